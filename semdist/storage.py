@@ -49,6 +49,14 @@ def read_bytes(url: str) -> bytes:
     return patiently(url, lambda: filesystem.cat_file(path))
 
 
+def decode(url: str, data: bytes) -> str:
+    """The text of a small file that a user wrote."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SemdistError(f"{url} is not UTF-8 text ({error}). Save it as UTF-8.") from None
+
+
 def hash_file(url: str) -> tuple[str, int]:
     """A file's SHA-256 and size."""
     filesystem, path = locate(url)

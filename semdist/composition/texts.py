@@ -16,7 +16,7 @@ from semdist.counts.shuffle import Cells, Window, count_pairs
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
-from semdist.storage import read_bytes
+from semdist.storage import decode, read_bytes
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -82,10 +82,7 @@ class TextFile(Stage):
         data = read_bytes(self.url)
         if hashlib.sha256(data).hexdigest() != self.sha256:
             raise SemdistError(f"{self.url} changed while it was read. Build again.")
-        try:
-            lines = enumerate(data.decode("utf-8-sig").splitlines(), 1)
-        except UnicodeDecodeError as error:
-            raise SemdistError(f"{self.url} is not UTF-8 ({error}). Save it as UTF-8.") from None
+        lines = enumerate(decode(self.url, data).splitlines(), 1)
         texts = [(number, text) for number, line in lines if (text := line.strip())]
         if not texts:
             raise SemdistError(f"{self.url} has no texts to compose.")

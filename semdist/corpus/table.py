@@ -27,7 +27,7 @@ from semdist.errors import SemdistError
 from semdist.locations import resolve
 from semdist.pipeline.stage import Stage
 from semdist.settings import Location, Settings
-from semdist.storage import read_bytes
+from semdist.storage import decode, read_bytes
 from semdist.store.artifact import Json
 from semdist.store.store import Store
 
@@ -154,12 +154,10 @@ def _stop_list(given: list[str] | str, tokenizer: Tokenizer) -> list[str]:
     """The user's stop words as the corpus's tokens. In a file, "#" starts a line of comment."""
     if isinstance(given, str):
         try:
-            lines = read_bytes(given).decode("utf-8-sig").splitlines()
+            lines = decode(given, read_bytes(given)).splitlines()
         except FileNotFoundError:
             raise SemdistError(
                 f"[corpus] stop_words is a list or a file, and there is no file {given}."
             ) from None
-        except UnicodeDecodeError:
-            raise SemdistError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
         given = [line for line in lines if not line.startswith("#")]
     return sorted({token for line in tokenizer.spelled(given) for token in line.split()})

@@ -12,6 +12,7 @@ import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import Score
+from semdist.storage import decode
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,10 +43,7 @@ class DataFile(NamedTuple):
         gets just those fields, in that order. Titles, comments and empty rows are passed over.
         `parse` raises ValueError for a line that is no row, and returns None to pass over one.
         """
-        try:
-            lines = re.split(r"\r*\n|\r", self.data.decode("utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise SemdistError(f"{self.url} is not UTF-8 ({error}). Save it as UTF-8.") from None
+        lines = re.split(r"\r*\n|\r", decode(self.url, self.data))
         rows: list[T] = []
         places = None
         for number, line in enumerate(lines, 1):

@@ -44,11 +44,13 @@ def receive(folder: Folder, prefix: str, senders: int, receiver: int) -> np.ndar
     return rows.reshape(len(ids), -1)[np.argsort(ids)]
 
 
-def send_result(folder: Folder, block: int, ids: np.ndarray, rows: np.ndarray, words: int) -> None:
-    """Hand a finished block to `write_result`, less its padding words."""
+def send_result(
+    folder: Folder, block: int, ids: np.ndarray, rows: np.ndarray, words: int, name: str = "vectors"
+) -> None:
+    """Hand a finished block of the matrix `name` to `write_result`, less its padding words."""
     real = ids < words
     parts = np.arange(words) // _part_rows(rows.shape[1])
-    send(folder, f"result-{block}", ids[real], rows[real], parts)
+    send(folder, f"result-{name}-{block}", ids[real], rows[real], parts)
 
 
 def write_result(
@@ -57,11 +59,12 @@ def write_result(
     partitions: int,
     shape: tuple[int, int],
     finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    name: str = "vectors",
 ) -> Json:
     """Gather the finished blocks into the artifact's row parts, through `finish`."""
     parts = range(-(-shape[0] // _part_rows(shape[1])))
-    written = job.map("gather", partial(_write_part, folder, partitions, finish), parts)
-    return matrix.layout(written, shape[1])
+    write = partial(_write_part, folder, name, partitions, finish)
+    return matrix.layout(job.map(f"gather {name}", write, parts), shape[1])
 
 
 def _part_rows(width: int) -> int:
@@ -69,8 +72,12 @@ def _part_rows(width: int) -> int:
 
 
 def _write_part(
-    folder: Folder, senders: int, finish: Callable[[np.ndarray], np.ndarray], task: Task, part: int
+    folder: Folder,
+    name: str,
+    senders: int,
+    finish: Callable[[np.ndarray], np.ndarray],
+    task: Task,
+    part: int,
 ) -> matrix.Part:
-    return matrix.write_part(
-        task.out, f"{part:05}", finish(receive(folder, "result", senders, part))
-    )
+    rows = finish(receive(folder, f"result-{name}", senders, part))
+    return matrix.write_part(task.out, f"{part:05}", rows, name)

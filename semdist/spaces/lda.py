@@ -32,6 +32,7 @@ class Lda(SpaceModel):
     """A content word's vector is p(word | topic) over the topics."""
 
     kind: ClassVar[str] = "lda"
+    version: ClassVar[int] = 2
     seed_spread: ClassVar[float] = 0.08
     least_agreement: ClassVar[float] = 0.4
 

@@ -32,6 +32,7 @@ class SkipGram(SpaceModel):
     """A word's vector is trained to tell the words around it from random ones."""
 
     kind: ClassVar[str] = "skipgram"
+    version: ClassVar[int] = 2
 
     dimensions: PositiveInt = 300
     """The length of a vector."""
@@ -88,9 +89,10 @@ class SkipGram(SpaceModel):
                 "and subsampled ones are removed. Set sample = 0, lower min_count, or add text."
             )
         final = trainer.checkpoint(len(rounds) - 1)
-        vectors = buckets.write_result(job, final, partitions, (words, self.dimensions))
+        shape = words, self.dimensions
         return {
-            "vectors": vectors,
+            "vectors": buckets.write_result(job, final, partitions, shape),
+            "outputs": buckets.write_result(job, final, partitions, shape, name="outputs"),
             "partitions": partitions,
             "pairs": pairs,
             "account": dict(account),
@@ -212,8 +214,10 @@ class _Trainer(Trainer[np.ndarray, _Outputs]):
         folder = self.checkpoint(round)
         ids = [np.flatnonzero(self._deal(side, round) == block) for side in (_ROWS, _COLUMNS)]
         if round == len(self.rounds) - 1:
-            vectors = rows[:, : self.model.dimensions]
-            buckets.send_result(folder, block, ids[_ROWS], vectors, self.words)
+            size = self.model.dimensions
+            buckets.send_result(folder, block, ids[_ROWS], rows[:, :size], self.words)
+            outputs = columns.vectors[:, :size]
+            buckets.send_result(folder, block, ids[_COLUMNS], outputs, self.words, "outputs")
             return
         for side, name, vectors in (_ROWS, "inputs", rows), (_COLUMNS, "outputs", columns.vectors):
             buckets.send(folder, f"{name}-{block}", ids[side], vectors, self._deal(side, round + 1))

@@ -23,16 +23,16 @@ Part = tuple[str, int, int]
 _CSR = {"data": np.float32, "indices": np.int32, "indptr": np.int32}
 
 
-def write_part(out: Folder, name: str, rows: Rows) -> Part:
-    """Write the next rows of an artifact's vectors."""
+def write_part(out: Folder, name: str, rows: Rows, matrix: str = "vectors") -> Part:
+    """Write the next rows of one of an artifact's matrices."""
     if isinstance(rows, np.ndarray):
         rows = rows.astype(np.float32, copy=False)
-        out.write_array(f"vectors/{name}.npy", rows)
+        out.write_array(f"{matrix}/{name}.npy", rows)
     else:
         rows = rows.sorted_indices()
         for member, dtype in _CSR.items():
             array = getattr(rows, member).astype(dtype, copy=False)
-            out.write_array(f"vectors/{name}.{member}.npy", array)
+            out.write_array(f"{matrix}/{name}.{member}.npy", array)
     # A row's sum is finite only if all of it is, and float64 cannot overflow on float32s.
     with np.errstate(invalid="ignore"):
         sums = rows.sum(axis=1, dtype=np.float64)
@@ -70,13 +70,15 @@ class Matrix:
     columns: int
     sparse: bool
     not_finite: int
+    name: str = "vectors"
 
     dtype = np.dtype(np.float32)
     ndim = 2
 
     @classmethod
-    def of(cls, artifact: Artifact) -> "Matrix":
-        return cls(artifact.folder, **artifact.info["vectors"])
+    def of(cls, artifact: Artifact, name: str = "vectors") -> "Matrix":
+        """The matrix whose parts are in the folder `name`, and whose layout is `info[name]`."""
+        return cls(artifact.folder, **artifact.info[name], name=name)
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -94,11 +96,12 @@ class Matrix:
 
     def part(self, index: int) -> Rows:
         name, rows = self.parts[index]
+        stem = f"{self.name}/{name}"
         if not self.sparse:
-            return self.folder.read_array(f"vectors/{name}.npy")
+            return self.folder.read_array(f"{stem}.npy")
         from scipy.sparse import csr_array
 
-        arrays = tuple(self.folder.read_array(f"vectors/{name}.{member}.npy") for member in _CSR)
+        arrays = tuple(self.folder.read_array(f"{stem}.{member}.npy") for member in _CSR)
         return csr_array(arrays, shape=(rows, self.columns))
 
     def blocks(self) -> Iterator[tuple[int, Rows]]:
@@ -146,7 +149,7 @@ class Matrix:
         if len(self.parts) == 1 and not self.sparse:
             return self.part(0)
         self._refuse_past_limit(len(self))
-        path = cache.file(self.folder.url, self.folder.digest, "vectors.npy", self._assemble)
+        path = cache.file(self.folder.url, self.folder.digest, f"{self.name}.npy", self._assemble)
         return np.load(path, mmap_mode="r")
 
     def _assemble(self, path: Path) -> None:
