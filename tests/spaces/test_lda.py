@@ -73,6 +73,10 @@ def test_planted_topics_are_recovered(build, tmp_path, partitions):
         assert mixture.max() == pytest.approx(10.1 / 10.4, abs=1e-3)
         found = [space[word][mixture.argmax()] for word in words]
         np.testing.assert_allclose(found, planted, atol=0.03)
+        top = space.top_words(mixture.argmax(), k=10)
+        assert dict(top.to_numpy()) == dict(zip(words, found, strict=True))
+        assert top["probability"].is_monotonic_decreasing
+        assert space.topics(k=3)["words"][mixture.argmax()] == list(top["word"][:3])
 
 
 def test_a_sentence_past_the_range_of_a_documents_counts_loses_no_token(build, tmp_path):
