@@ -1,31 +1,50 @@
-"""Progress on standard error: bars on a terminal, and a line for each stage everywhere."""
+"""Progress on standard error: bars on a terminal, or a line a minute, and each stage's end."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TaskID,
-    TaskProgressColumn,
-    TextColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+LINE_SECONDS = 60.0
 
 
-@dataclass(frozen=True)
 class Bar:
-    bars: Progress
-    id: TaskID
+    """One stage's current step. Time left follows the pace of what this run has done of it."""
 
-    def begin(self, step: str, total: int) -> None:
-        self.bars.reset(self.id, total=total, step=step)
+    def __init__(self, bars: Progress, name: str) -> None:
+        self._bars, self._name = bars, name
+        self.id = bars.add_task(name, total=None, step="", left="", note="")
+        self._start("", 0, 0)
+
+    def begin(self, step: str, total: int, done: int = 0) -> None:
+        self._start(step, total, done)
+        self._bars.reset(self.id, total=total, completed=done, step=step, left="", note="")
+
+    def _start(self, step: str, total: int, done: int) -> None:
+        self._step, self._total, self._note = step, total, ""
+        self._done = self._resumed = done
+        self._began = self._printed = time.monotonic()
+
+    def note(self, text: str) -> None:
+        self._note = text
+        self._bars.update(self.id, note=text)
 
     def advance(self, amount: int = 1) -> None:
-        self.bars.advance(self.id, amount)
+        self._done += amount
+        now = time.monotonic()
+        pace = (now - self._began) / max(1, self._done - self._resumed)
+        left = f"{timedelta(seconds=round(pace * max(0, self._total - self._done)))} left"
+        self._bars.update(self.id, completed=self._done, left=left)
+        due = now >= self._printed + LINE_SECONDS and self._done < self._total
+        if due and not self._bars.console.is_terminal:
+            self._printed = now
+            parts = f"{self._step} {self._done / self._total:.0%}", left, self._note
+            line = f"{'':6} {self._name:<32} {', '.join(filter(None, parts))}"
+            self._bars.console.print(line, soft_wrap=True)
 
 
 class Display:
@@ -36,7 +55,8 @@ class Display:
             TextColumn("{task.fields[step]}", style="dim", markup=False),
             BarColumn(),
             TaskProgressColumn(),
-            TimeRemainingColumn(),
+            TextColumn("{task.fields[left]}", style="progress.remaining", markup=False),
+            TextColumn("{task.fields[note]}", style="dim", markup=False),
             console=console,
             transient=True,
             refresh_per_second=4,
@@ -53,7 +73,7 @@ class Display:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Bar]:
-        bar = Bar(self._bars, self._bars.add_task(name, total=None, step=""))
+        bar = Bar(self._bars, name)
         try:
             yield bar
         finally:

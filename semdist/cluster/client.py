@@ -43,6 +43,7 @@ def connect(
             stack.enter_context(_quiet(name))
         if options.scheduler is not None:
             cluster: Any = options.scheduler
+            most = 1
         else:
             cluster = (_start_class if options.factory else _start_local)(options, stack)
             # Even a fixed number adapts, since that is what replaces a worker that is gone.
@@ -57,7 +58,7 @@ def connect(
         checks = [check]
         if isinstance(cluster, SpecCluster):
             checks.append(_Reaper(cluster))
-        executor = DaskExecutor(client, needs or Needs(), options.wait, checks)
+        executor = DaskExecutor(client, needs or Needs(), options.wait, checks, most)
         stack.callback(executor.stop)
         yield executor
 

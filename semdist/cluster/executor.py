@@ -25,12 +25,17 @@ class Executor(Protocol):
         *futures: Future | None,
         about: str = "",
         seat: float | None = None,
+        spare: bool = False,
     ) -> Future:
         """Start `function` on the results of `futures`.
 
         label: shared by like tasks. about: names this task and its input, should it kill workers.
         seat: from 0 up to 1; tasks with one seat prefer one worker.
+        spare: whether it should wait for a worker that has nothing else to do.
         """
+
+    def workers(self) -> int:
+        """How many workers there are, or may come. It may group work, but never change it."""
 
     def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's place in `futures` and its result, as it arrives. Raises its error."""

@@ -1,17 +1,22 @@
 """The block rotation that trainers share (stratified SGD; Gemulla et al. 2011).
 
 A model is cut into P row blocks and P column blocks. In step s of a sweep, task i holds row
-block i and column block (i + s) mod P. Tasks of one step share no parameter, so nothing is
+block i and column block i XOR s. Tasks of one step share no parameter, so nothing is
 merged, and any schedule on any number of workers gives the same bytes. Row blocks keep their
 worker and column blocks pass on. A round is some sweeps between two checkpoints.
+
+XOR nests: a sweep over G groups of blocks, whose tasks each sweep the blocks of their two groups,
+meets every block's partners in the same order as a sweep over all P. So a trainer may fold its
+blocks into as few tasks as the cluster needs (`groups_for`, `unfold`), and keep its bytes.
 """
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import log2
+from math import ceil, log2
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -27,6 +32,8 @@ R = TypeVar("R")
 C = TypeVar("C")
 
 MAX_PARTITIONS = 256
+# About this many tasks of a round are submitted ahead of those that have finished.
+TASKS_AHEAD = 64
 
 
 def _power_of_two(value: int) -> int:
@@ -50,6 +57,30 @@ class Turn(NamedTuple):
     step: int
     row: int
     column: int
+
+
+def groups_for(job: Job, partitions: int, least: float) -> int:
+    """How many tasks should share the `partitions` blocks of a step: a power of two.
+
+    least: what the size of a task calls for. Checkpoints are cut by group, so a resumed job
+    keeps the number.
+    """
+
+    def choose() -> int:
+        workers = job.executor.workers()
+        # Three workers would share four tasks no faster than two do.
+        wanted = max(least, 2 * workers if workers & (workers - 1) else workers)
+        return min(partitions, 2 ** ceil(log2(wanted)))
+
+    return job.once("groups", choose)
+
+
+def unfold(turn: Turn, fold: int) -> Iterator[Turn]:
+    """The turns of single blocks within a turn of two groups of `fold` blocks each."""
+    for step in range(fold):
+        for row in range(fold):
+            column = turn.column * fold + (row ^ step)
+            yield Turn(turn.round, turn.step * fold + step, turn.row * fold + row, column)
 
 
 @dataclass(frozen=True)
@@ -78,7 +109,10 @@ class Trainer(ABC, Generic[R, C]):
         return 1
 
     def prepare(self, round: int, index: int, order: Any) -> Any:
-        """Write what one of the round's orders asks for to `supplies(round)`; return statistics."""
+        """Write what one of the round's orders asks for to `supplies(round)`; return statistics.
+
+        It may run while the round before is still training.
+        """
         raise NotImplementedError
 
     @abstractmethod
@@ -93,6 +127,10 @@ class Trainer(ABC, Generic[R, C]):
     def save(self, round: int, block: int, rows: R, columns: C) -> Any:
         """Write both blocks to `checkpoint(round)`, and return small JSON statistics."""
 
+    def review(self, results: Sequence[Json]) -> str:
+        """A few words for the progress bar on the rounds so far. To stop training, raise."""
+        return ""
+
 
 def rotate(job: Job, trainer: Trainer[Any, Any], rounds: Sequence[Sequence[Any]]) -> list[Json]:
     """Train, from the last finished round if an earlier run was killed.
@@ -100,78 +138,107 @@ def rotate(job: Job, trainer: Trainer[Any, Any], rounds: Sequence[Sequence[Any]]
     rounds: for each, the orders that it waits for `prepare` to fill.
     Returns, for each round, the lists that were "prepared" and "saved". The last checkpoint stays.
     """
-    job.progress.begin("train", sum(map(trainer.sweeps, range(len(rounds)))) * trainer.partitions)
+    steps = [trainer.sweeps(round) * trainer.partitions for round in range(len(rounds))]
+    left = [round for round in range(len(rounds)) if not job.is_done(f"round-{round}")]
+    job.progress.begin("train", sum(steps), sum(steps) - sum(steps[round] for round in left))
+    supplies: dict[int, list[Future]] = {}
+
+    def run(round: int) -> Json:
+        for ahead in {round, round + 1}.intersection(left).difference(supplies):
+            supplies[ahead] = _prepare(job, trainer, ahead, rounds[ahead], ahead > round)
+        prepared = job.gather(supplies.pop(round))
+        return {"prepared": prepared, "saved": _Round(job, trainer, round).run()}
+
     results = []
-    for round, orders in enumerate(rounds):
-        if job.is_done(f"round-{round}"):
-            job.progress.advance(trainer.sweeps(round) * trainer.partitions)
-        results.append(job.once(f"round-{round}", partial(_run_round, job, trainer, round, orders)))
+    for round in range(len(rounds)):
+        results.append(job.once(f"round-{round}", partial(run, round)))
         trainer.scratch.remove(f"supplies-{round}")
         trainer.checkpoint(round - 1).remove()
+        job.progress.note(trainer.review(results))
     return results
 
 
-def _run_round(job: Job, trainer: Trainer[Any, Any], round: int, orders: Sequence[Any]) -> Json:
-    executor, size = job.executor, trainer.partitions
-    prepared = job.gather(
-        [
-            job.submit(
-                "prepare",
-                f"round {round}, on {describe(order)}",
-                partial(trainer.prepare, round, index, order),
-            )
-            for index, order in enumerate(orders)
-        ]
-    )
-
-    def seated(label: str, row: int, function: Any, *args: Any) -> Future:
-        return executor.submit(label, function, *args, seat=row / size)
-
-    def work(label: str, row: int, function: Any, *args: Any, step: int | None = None) -> Future:
-        what = f"round {round}{'' if step is None else f', step {step}'}, on block {row} of {size}"
-        return job.submit(label, what, function, *args, seat=row / size)
-
-    # A task's (rows, columns, tally) stays where it is; only the parts picked from it travel.
-    states = [work("load", row, partial(trainer.load, round, row)) for row in range(size)]
-    marks = []
-    for step in range(trainer.sweeps(round) * size):
-        columns = [seated("pass", row, itemgetter(1), states[row]) for row in range(size)]
-        total = None
-        if trainer.coupled:
-            tallies = [seated("tally", row, itemgetter(2), states[row]) for row in range(size)]
-            total = executor.submit("total", _add, *tallies)
-        if step:
-            columns = columns[1:] + columns[:1]
-            marks.append(seated("mark", 0, _mark, states[0]))
-        turns = [Turn(round, step, row, (row + step) % size) for row in range(size)]
-        states = [
-            work(
-                "train",
-                row,
-                partial(_train, trainer, turn),
-                states[row],
-                columns[row],
-                total,
-                step=step,
-            )
-            for row, turn in enumerate(turns)
-        ]
-    # After the last step, task i holds column block i - 1.
-    columns = [seated("pass", row, itemgetter(1), states[row]) for row in range(size)]
-    saves = [
-        work(
-            "save", row, partial(_save, trainer, round, row), states[row], columns[(row + 1) % size]
+def _prepare(
+    job: Job, trainer: Trainer[Any, Any], round: int, orders: Sequence[Any], spare: bool
+) -> list[Future]:
+    return [
+        job.submit(
+            "prepare",
+            f"round {round}, on {describe(order)}",
+            partial(trainer.prepare, round, index, order),
+            spare=spare,
         )
-        for row in range(size)
+        for index, order in enumerate(orders)
     ]
-    del states, columns
-    for index, _ in executor.completed(marks):
-        # Held longer, a mark that died with its worker would have its steps trained again.
-        marks[index].release()
+
+
+@dataclass(frozen=True)
+class _Round:
+    """A task's state, (rows, columns, tally), stays put; only the parts picked from it travel."""
+
+    job: Job
+    trainer: Trainer[Any, Any]
+    round: int
+
+    def run(self) -> list[Json]:
+        job, trainer, round = self.job, self.trainer, self.round
+        size, rows = trainer.partitions, range(trainer.partitions)
+        states = [self._work("load", row, partial(trainer.load, round, row)) for row in rows]
+        marks: deque[Future] = deque()
+        for step in range(trainer.sweeps(round) * size):
+            if step:
+                marks.append(job.executor.submit("mark", _mark, states[0], seat=0.0))
+            states = self._step(step, states)
+            self._follow(marks, max(2, TASKS_AHEAD // size))
+        columns = self._pass(states, size - 1)
+        saves = [
+            self._work("save", row, partial(_save, trainer, round, row), states[row], columns[row])
+            for row in rows
+        ]
+        del states, columns
+        self._follow(marks, 0)
+        results = job.gather(saves)
         job.progress.advance()
-    results = job.gather(saves)
-    job.progress.advance()
-    return {"prepared": prepared, "saved": results}
+        return results
+
+    def _step(self, step: int, states: list[Future]) -> list[Future]:
+        size, total = len(states), None
+        columns = self._pass(states, (step ^ max(0, step - 1)) % size)
+        if self.trainer.coupled:
+            total = self.job.executor.submit("total", _add, *self._pick("tally", 2, states))
+        turns = [Turn(self.round, step, row, row ^ step % size) for row in range(size)]
+        return [
+            self._work(
+                "train", turn.row, partial(_train, self.trainer, turn), *given, total, step=step
+            )
+            for turn, *given in zip(turns, states, columns, strict=True)
+        ]
+
+    def _pass(self, states: list[Future], flip: int) -> list[Future]:
+        """For each task i, the column block that task i XOR `flip` holds."""
+        columns = self._pick("pass", 1, states)
+        return [columns[row ^ flip] for row in range(len(states))]
+
+    def _pick(self, label: str, part: int, states: list[Future]) -> list[Future]:
+        return [
+            self.job.executor.submit(label, itemgetter(part), state, seat=row / len(states))
+            for row, state in enumerate(states)
+        ]
+
+    def _work(
+        self, label: str, row: int, function: Any, *futures: Future, step: int | None = None
+    ) -> Future:
+        size, when = self.trainer.partitions, "" if step is None else f", step {step}"
+        what = f"round {self.round}{when}, on block {row} of {size}"
+        return self.job.submit(label, what, function, *futures, seat=row / size)
+
+    def _follow(self, marks: deque[Future], ahead: int) -> None:
+        """Wait until only `ahead` steps are unfinished."""
+        while len(marks) > ahead:
+            self.job.gather([marks[0]])
+            # Held longer, a mark that died with its worker would have its steps trained again.
+            marks.popleft().release()
+            self.job.progress.advance()
 
 
 def _mark(state: object) -> None:

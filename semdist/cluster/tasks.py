@@ -30,7 +30,12 @@ class DaskExecutor:
     """
 
     def __init__(
-        self, client: Client, needs: Needs, wait: float, checks: Sequence[Callable[[], None]]
+        self,
+        client: Client,
+        needs: Needs,
+        wait: float,
+        checks: Sequence[Callable[[], None]],
+        most: int,
     ) -> None:
         self._client = client
         self._address = client.scheduler.address if client.scheduler else ""
@@ -38,6 +43,7 @@ class DaskExecutor:
         self._topic = f"semdist-{uuid.uuid4().hex}"
         self._enter = entry()
         self._wait = wait
+        self._most = most
         self._checks = checks
         self._failure: Exception | None = None
         self._blame = Blame()
@@ -48,6 +54,10 @@ class DaskExecutor:
         self._said_waiting = False
         self._admissions: dict[str, Future] = {}
         client.subscribe_topic(self._topic, self._blame.note)
+
+    def workers(self) -> int:
+        self._watch()
+        return max(self._most, len(self._admissions))
 
     def stop(self) -> None:
         """Make every job that waits or submits raise."""
@@ -60,11 +70,12 @@ class DaskExecutor:
         *futures: Future | None,
         about: str = "",
         seat: float | None = None,
+        spare: bool = False,
     ) -> Future:
         self._watch()
-        placement: dict[str, Any] = {}
+        placement: dict[str, Any] = {"priority": -spare}
         if seat is not None and (workers := sorted(self._admissions)):
-            placement = {
+            placement |= {
                 "workers": [workers[int(seat * len(workers))]],
                 "allow_other_workers": True,
             }

@@ -42,7 +42,7 @@ class EvaluationTable(Settings):
         scored = {}
         for model, inputs in models.items():
             section, *table = model.split(".")
-            if section == "spaces":
+            if section == "spaces" and len(table) == 1:
                 stage = ModelScores(
                     space=model, benchmarks=names, compositions=functions if phrasal else {}
                 )

@@ -72,6 +72,8 @@ def _reseeded(build: Build, current: Build) -> set[str]:
             return None
         manifest = side.artifact(f"spaces.{name}").manifest
         settings = {**manifest["settings"], "seed": None}
+        if "trained" in manifest["inputs"]:
+            manifest = side.artifact(f"spaces.{name}.trained").manifest
         return {"settings": settings, **{k: manifest[k] for k in ("kind", "version", "inputs")}}
 
     spaces = {n for n in build.names("spaces") if unseeded(build, n) == unseeded(current, n)}

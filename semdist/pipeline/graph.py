@@ -72,7 +72,11 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
         )
     models: dict[str, Stage] = {
         **{f"counts.{name}": table for name, table in recipe.counts.items()},
-        **{f"spaces.{name}": table for name, table in recipe.spaces.items()},
+        **{
+            name: stage
+            for table, space in recipe.spaces.items()
+            for name, stage in space.stages(f"spaces.{table}").items()
+        },
         **composed,
     }
     inputs = {name: stage.inputs() for name, stage in models.items()}

@@ -13,7 +13,11 @@ T = TypeVar("T")
 
 
 class Progress(Protocol):
-    def begin(self, step: str, total: int) -> None: ...
+    def begin(self, step: str, total: int, done: int = 0) -> None:
+        """done: how much of `total` an earlier run finished."""
+
+    def note(self, text: str) -> None:
+        """Show a few words beside the step, such as the latest loss."""
 
     def advance(self, amount: int = 1) -> None: ...
 
@@ -59,16 +63,15 @@ class Job:
 
     def map(self, step: str, function: Callable[[Task, T], Any], items: Sequence[T]) -> list[Any]:
         """Run `function(task, item)` on the cluster for each item; results in the items' order."""
-        self.progress.begin(step, len(items))
         receipts, futures = {}, {}
         for index, item in enumerate(items):
             name = f"{step}-{index}.json"
             if name in self._done:
                 receipts[index] = self._receipts.read_json(name)
-                self.progress.advance()
             else:
                 work = _Work(function, item, index, self.out.url, self.scratch, name)
                 futures[index] = self.submit(step, f"task {index}, on {describe(item)}", work)
+        self.progress.begin(step, len(items), len(receipts))
         indices = list(futures)
         for place, receipt in self.executor.completed(list(futures.values())):
             receipts[indices[place]] = receipt
@@ -88,11 +91,12 @@ class Job:
         function: Callable[..., Any],
         *futures: Future | None,
         seat: float | None = None,
+        spare: bool = False,
     ) -> Future:
         """Start a task that leaves no receipt. `what` names its input, should it kill workers."""
         about = f"[{self.name}] {step}, {what}"
         return self.executor.submit(
-            f"{self._spec.kind} {step}", function, *futures, about=about, seat=seat
+            f"{self._spec.kind} {step}", function, *futures, about=about, seat=seat, spare=spare
         )
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:

@@ -16,12 +16,29 @@ from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
 PART_CELLS = 2**23
+_EVEN_RUNS = 8
 
 
 def deal(words: int, partitions: int, *seed: int) -> np.ndarray:
     """Each id's bucket, int32."""
     runs = np.tile(np.arange(partitions, dtype=np.int32), (-(-words // partitions), 1))
     return np.random.default_rng(seed).permuted(runs, axis=1).ravel()
+
+
+def deal_by_mass(mass: np.ndarray, partitions: int, *seed: int) -> np.ndarray:
+    """Each id's bucket, int32, such that the buckets have about the same `mass`.
+
+    The first runs are dealt as by `deal`. A bucket that drew heavy words there gets fewer of the
+    later ones, so buckets differ in size, and a word's slot is its rank among its bucket's ids.
+    """
+    places = deal(len(mass), partitions, *seed)[: len(mass)]
+    head = min(len(mass), _EVEN_RUNS * partitions)
+    room = np.maximum(mass.sum() / partitions - np.bincount(places[:head], mass[:head]), 0)
+    if room.any():
+        shifts = np.random.default_rng([*seed, 1]).random(-(-len(mass) // partitions))
+        points = (places + np.repeat(shifts, partitions)[: len(mass)])[head:] / partitions
+        places[head:] = np.searchsorted(np.cumsum(room)[:-1] / room.sum(), points, side="right")
+    return places
 
 
 def send(folder: Folder, name: str, ids: np.ndarray, rows: np.ndarray, to: np.ndarray) -> None:

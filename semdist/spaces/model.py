@@ -30,6 +30,10 @@ class SpaceModel(Stage):
     def fit(self, job: Job) -> Json:
         """Write the vectors, and return statistics with their `matrix.layout` as "vectors"."""
 
+    def stages(self, name: str) -> dict[str, Stage]:
+        """The stages of the table `name`, each after its inputs. Others are named `name`.*."""
+        return {name: self}
+
     def word_ids(self, vocabulary: Folder) -> np.ndarray | None:
         """The rising vocabulary ids of the words that get a row; None for all of them."""
         return None

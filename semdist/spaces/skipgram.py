@@ -14,7 +14,8 @@ from semdist.corpus.vocabulary import read_column
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
 from semdist.spaces import buckets
-from semdist.spaces.model import Seed, SpaceModel, require_room
+from semdist.spaces.embedding import Embedding
+from semdist.spaces.model import Seed, require_room
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -28,11 +29,11 @@ _FINAL_RATE = 1e-4
 _ROWS, _COLUMNS, _ORDER, _START, _SAMPLE, _NOISE = range(6)
 
 
-class SkipGram(SpaceModel):
+class SkipGram(Embedding):
     """A word's vector is trained to tell the words around it from random ones."""
 
     kind: ClassVar[str] = "skipgram"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     dimensions: PositiveInt = 300
     """The length of a vector."""

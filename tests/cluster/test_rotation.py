@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from semdist.cluster.rotation import Trainer, partitions_for, rotate
+from semdist.cluster.rotation import Trainer, Turn, partitions_for, rotate, unfold
 from semdist.pipeline.job import Job
 from semdist.progress import Display
 from semdist.store.artifact import Spec
@@ -51,8 +51,18 @@ def test_every_row_block_meets_every_column_block_once_a_sweep(executor, tmp_pat
     job = make_job(executor, tmp_path, progress)
     (only,) = rotate(job, diary_trainer(job, size), [()])
     for block, (rows, columns) in enumerate(only["saved"]):
-        assert rows == [block, *([(block + s) % size, s * size] for s in range(2 * size))]
-        assert columns == [block, *((block - s) % size for s in range(2 * size))]
+        assert rows == [block, *([block ^ s % size, s * size] for s in range(2 * size))]
+        assert columns == [block, *(block ^ s % size for s in range(2 * size))]
+
+
+@pytest.mark.parametrize("fold", [1, 2, 4, 8])
+def test_folded_blocks_meet_in_the_order_of_single_ones(fold):
+    groups = range(8 // fold)
+    turns = [t for s in groups for row in groups for t in unfold(Turn(0, s, row, row ^ s), fold)]
+    for block in range(8):
+        expected = [(step, block ^ step) for step in range(8)]
+        assert [(t.step, t.column) for t in turns if t.row == block] == expected
+        assert [(t.step, t.row) for t in turns if t.column == block] == expected
 
 
 def test_training_resumes_after_its_last_finished_round(executor, tmp_path, progress):

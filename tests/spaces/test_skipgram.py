@@ -87,6 +87,24 @@ def test_words_of_one_topic_become_neighbours(build, tmp_path, partitions):
         assert {TOPIC_OF.get(other) for other in space.neighbors(word, 5)["word"]} == {topic}
 
 
+def test_other_vectors_are_chosen_without_training_again(build, tmp_path):
+    write_planted(tmp_path)
+    built = build(RECIPE + RECIPE.removeprefix(CORPUS).replace(".s]", ".t]") + 'vectors = "sum"')
+    plain, summed = built.space("s"), built.space("t")
+    assert built.names("spaces") == ["s", "t"]
+    assert built.artifact("spaces.t.trained").key == plain.artifact.key
+    assert not np.allclose(plain.vectors, plain.output_vectors)
+    for space in plain, summed:
+        np.testing.assert_array_equal(space.input_vectors, plain.vectors)
+        np.testing.assert_array_equal(space.summed_vectors, plain.vectors + plain.output_vectors)
+        np.testing.assert_array_equal(
+            space.using("output")["owl"], plain.output_vectors[plain.words.index("owl")]
+        )
+    assert plain.using("sum").neighbors("owl").equals(summed.neighbors("owl"))
+    with pytest.raises(SemdistError, match="Did you mean 'output'"):
+        plain.using("outputs")
+
+
 def test_a_ruinous_rate_is_an_error(build, tmp_path):
     write_planted(tmp_path)
     with pytest.raises(SemdistError, match=r"spaces.s\] diverged.*learning_rate"):
