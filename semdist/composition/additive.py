@@ -1,21 +1,17 @@
 """`additive`: p = u + v (Mitchell and Lapata, 2010)."""
 
-from typing import Any
-
 import numpy as np
 
-from semdist.composition.function import Composition
+from semdist.composition.function import Composition, Words
 from semdist.composition.units import Units
+from semdist.store.matrix import Rows
 
 
 class Additive(Composition):
-    def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        return u + v
-
-    def compose(self, table: Any, units: Units) -> Any:
+    def compose(self, words: Words, units: Units) -> Rows:
         """Order and bracketing cannot change a sum, so a batch is one sparse product."""
         from scipy.sparse import csr_array
 
         rows, bounds = units.known()
         ones = np.ones(len(rows), np.float32)
-        return csr_array((ones, rows, bounds), shape=(len(units), table.shape[0])) @ table
+        return csr_array((ones, rows, bounds), shape=(len(units), len(words.rows))) @ words.vectors

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from semdist.composition.function import Composition
+from semdist.composition.binary import Binary
 
 
-class Dilation(Composition):
+class Dilation(Binary):
     lam: float = 8.0
     """The factor by which the head is stretched along its modifier."""
 

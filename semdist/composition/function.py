@@ -1,47 +1,48 @@
-"""Composition functions: p = f(u, v), applied to whole batches of phrases or sentences."""
+"""What a composition function is, and what it is given."""
 
 from abc import abstractmethod
-from itertools import pairwise
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from semdist.composition.units import Units
+from semdist.query.search import paired_cosines
 from semdist.settings import Settings
+from semdist.store.artifact import Artifact
+from semdist.store.matrix import Rows
+
+if TYPE_CHECKING:
+    from semdist.query.space import Space
+
+
+@dataclass(frozen=True)
+class Words:
+    """The distinct words of a batch, to which its `Units` point.
+
+    vectors: float32, sparse if the space is. rows: their rows in the space, or -1.
+    state: what the function's `prepare` returned.
+    """
+
+    vectors: Rows
+    tokens: Sequence[str]
+    rows: np.ndarray
+    state: Any = None
 
 
 class Composition(Settings):
     """A subclass's fields are the model's parameters."""
 
-    rescaled: ClassVar[bool] = False
-    """Whether texts of more than two words are brought to unit length at every step."""
+    def prepare(self, space: "Space", fitted: Artifact | None) -> Any:
+        """What `compose` needs beside the words' vectors, such as stored weights."""
+        return None
 
     @abstractmethod
-    def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """Compose each row of u with its head, the same row of v. Both are float64 (n, dim)."""
+    def compose(self, words: Words, units: Units) -> Rows:
+        """One float32 row for each unit. Every unit has a known word."""
 
-    def compose(self, table: Any, units: Units) -> Any:
-        """One float32 row for each unit, from `table`'s word vectors, which may be sparse.
-
-        Every unit needs a known word. Holds a dense float64 row for each unit.
-        """
-        merges = units.merges()
-        long = np.diff(units.known()[1]) > 2
-        registers = np.empty((merges.register.max(initial=-1) + 1, table.shape[1]))
-
-        def fetch(operands: np.ndarray) -> np.ndarray:
-            is_word = operands >= 0
-            words = table[operands[is_word]]
-            vectors = np.empty((len(operands), table.shape[1]))
-            vectors[is_word] = words if isinstance(words, np.ndarray) else words.toarray()
-            vectors[~is_word] = registers[~operands[~is_word]]
-            return vectors
-
-        starts = np.flatnonzero(np.diff(merges.level, prepend=0))
-        for a, b in pairwise([*starts, len(merges.level)]):
-            result = self.combine(fetch(merges.modifier[a:b]), fetch(merges.head[a:b]))
-            if self.rescaled:
-                lengths = np.sqrt(np.einsum("ij,ij->i", result, result))
-                result /= np.where(long[merges.unit[a:b]] & (lengths > 0), lengths, 1)[:, None]
-            registers[merges.register[a:b]] = result
-        return fetch(merges.roots).astype(np.float32)
+    def cosines(self, words: Words, units: Units) -> np.ndarray:
+        """The cosine of units 0 and 1, of 2 and 3, and so on. NaN where there is none."""
+        vectors = self.compose(words, units)
+        return paired_cosines(vectors[::2], vectors[1::2])

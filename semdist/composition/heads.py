@@ -39,14 +39,14 @@ _HEAD_FIRST = {"VP", "PP", "WHPP"}
 
 
 @cache
-def _category(label: str) -> str:
+def category(label: str) -> str:
     """A label less its function tags and indices: NP for NP-SBJ#12."""
     return re.split(r"(?<=.)[-=#]", label.upper(), maxsplit=1)[0]
 
 
 def find_head(parent: str, children: Sequence[str]) -> int:
     """The place of the head among the labels of a constituent's children."""
-    parent, categories = _category(parent), [_category(child) for child in children]
+    parent, categories = category(parent), [category(child) for child in children]
     places = range(len(children))
     for from_right, labels in _SEARCHES.get(parent, ()):
         wanted = labels.split()

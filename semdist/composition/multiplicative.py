@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from semdist.composition.function import Composition
+from semdist.composition.binary import Binary
 
 
-class Multiplicative(Composition):
+class Multiplicative(Binary):
     rescaled: ClassVar[bool] = True
 
     def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:

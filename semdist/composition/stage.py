@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from pydantic import PositiveInt
 
 from semdist.composition import texts
-from semdist.composition.function import Composition
-from semdist.composition.units import Units
+from semdist.composition.composer import composition_of
+from semdist.composition.function import Composition, Words
+from semdist.composition.units import Constituents, Units
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import SHARD_INPUTS, Shard, training_shards
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
-from semdist.registry import COMPOSITIONS
 from semdist.settings import Settings
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
@@ -85,11 +85,6 @@ class Composed(Stage):
         # The function is part of the content: without units, it is all that later stages read.
         named = {"model": self.model, "parameters": self.parameters}
         return {"function": named, "vectors": vectors, "account": dict(account)}
-
-
-def composition_of(settings: Json) -> Composition:
-    """The function with this `model` and these `parameters`."""
-    return COMPOSITIONS.get(settings["model"], "model")(**settings["parameters"])
 
 
 @dataclass(frozen=True)
@@ -182,7 +177,7 @@ def _compose(
     )
 
     parts: list[matrix.Part] = []
-    for covered, block in _blocks(function, vectors.take(used), units):
+    for covered, block in _blocks(function, Words(vectors.take(used), (), used), units):
         name = f"{task.index:05}-{len(parts):03}"
         task.out.write_table(f"texts/{name}.parquet", table.take(covered))
         parts.append(matrix.write_part(task.out, name, block))
@@ -196,19 +191,19 @@ def _trees(table: pa.Table) -> dict[int, Any]:
         return {}
     parsed = np.flatnonzero(table["labels"].is_valid().to_numpy())
     shapes = (table[name].take(parsed).to_pylist() for name in ("labels", "parents"))
-    return dict(zip(parsed.tolist(), zip(*shapes, strict=True), strict=True))
+    return dict(zip(parsed.tolist(), map(Constituents, *shapes), strict=True))
 
 
-def _blocks(function: Composition, words: matrix.Rows, units: Units) -> Any:
+def _blocks(function: Composition, words: Words, units: Units) -> Any:
     """Runs of about PART_BYTES: the units whose vectors are not zero, and those vectors."""
     from scipy.sparse import csr_array
 
-    step, size = max(1, BATCH_CELLS // words.shape[1]), 0
+    step, size = max(1, BATCH_CELLS // words.vectors.shape[1]), 0
     covered, batches = [], []
     for first in range(0, len(units), step):
         end = min(first + step, len(units))
         batch = function.compose(words, units.between(first, end))
-        if not isinstance(words, np.ndarray):
+        if not isinstance(words.vectors, np.ndarray):
             batch = csr_array(batch)
         kept = np.flatnonzero((batch != 0).sum(axis=1))
         if len(kept):

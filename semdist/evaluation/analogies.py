@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semdist.composition.function import Composition
+from semdist.composition.composer import Composer
 from semdist.evaluation.benchmark import Benchmark, DataFile, Pin, item_ids
 from semdist.evaluation.metrics import accuracy, coverage, mean_draws
 from semdist.evaluation.scores import Score
@@ -36,9 +36,7 @@ class Analogies(Benchmark):
         items = pd.DataFrame(rows, columns=["section", *_WORDS])
         return items.assign(item=item_ids(map(" ".join, rows)))
 
-    def predict(
-        self, items: pd.DataFrame, space: Space, function: Composition | None
-    ) -> np.ndarray:
+    def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         """1 for a right answer and 0 for a wrong one."""
         found = {word: space.lexicon.find(word) for word in set(items[_WORDS].to_numpy().flat)}
         rows = items[_WORDS].map(found.__getitem__).to_numpy()

@@ -17,7 +17,7 @@ from semdist.storage import decode
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semdist.composition.function import Composition
+    from semdist.composition.composer import Composer
     from semdist.query.space import Space
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class Benchmark(ABC):
 
     @abstractmethod
     def predict(
-        self, items: "pd.DataFrame", space: "Space", function: "Composition | None"
+        self, items: "pd.DataFrame", space: "Space", composer: "Composer | None"
     ) -> np.ndarray:
         """A float for each item; NaN where the model does not cover it."""
 

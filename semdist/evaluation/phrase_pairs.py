@@ -6,13 +6,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from semdist.composition.function import Composition
-from semdist.composition.relations import head_last
-from semdist.composition.units import Units
+from semdist.composition.composer import Composer
 from semdist.evaluation.benchmark import Benchmark, DataFile, Pin, number
 from semdist.evaluation.metrics import coverage, interval, spearman_draws
 from semdist.evaluation.scores import Score
-from semdist.query.search import paired_cosines
 from semdist.query.space import Space
 
 _RELATIONS = {
@@ -22,7 +19,6 @@ _RELATIONS = {
 }
 _LAST_TEST_PARTICIPANT = 108
 _COLUMNS = ["participant", "type", "ver", "s1lemma1", "s1lemma2", "s2lemma1", "s2lemma2", "rating"]
-_BATCH = 16
 
 
 def _rating(fields: list[str]) -> tuple[str, str, str, bool, float]:
@@ -57,25 +53,16 @@ class Ml2010(Benchmark):
             for (relation, a, b), ratings in sorted(items.items())
         )
 
-    def predict(
-        self, items: pd.DataFrame, space: Space, function: Composition | None
-    ) -> np.ndarray:
-        assert function
-        pairs = [
-            [
-                head_last([space.lexicon.find(word) for word in text.split()], relation)
-                for text in texts
-            ]
-            for relation, *texts in items[["relation", "first", "second"]].to_numpy()
+    def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
+        assert composer
+        first, second = (
+            list(map(composer.read, items[side], items["relation"])) for side in ("first", "second")
+        )
+        known = [
+            not (composer.unknown(a) or composer.unknown(b))
+            for a, b in zip(first, second, strict=True)
         ]
-        rows = np.array(pairs)
-        known = np.flatnonzero((rows >= 0).all(axis=(1, 2)))
-        predictions = np.full(len(items), np.nan)
-        for start in range(0, len(known), _BATCH):
-            batch = known[start : start + _BATCH]
-            vectors = space.compose_units(function, Units.of(rows[batch].reshape(-1, 2)))
-            predictions[batch] = paired_cosines(vectors[::2], vectors[1::2])
-        return predictions
+        return np.where(known, composer.similarities(first, second), np.nan)
 
     def draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
         return np.mean(_by_type(items, items["test"], predictions), axis=0)

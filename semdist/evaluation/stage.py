@@ -7,7 +7,7 @@ from typing import ClassVar
 import pyarrow as pa
 from pydantic import Field
 
-from semdist.composition.stage import composition_of
+from semdist.composition.composer import Composer, composition_of
 from semdist.evaluation.data import BenchmarkData
 from semdist.evaluation.scores import HIGHER_IS_BETTER, SCORES, predictions_name
 from semdist.pipeline.job import Job, Task
@@ -94,7 +94,8 @@ def _score(
     benchmark = BENCHMARKS.get(name, _DATA)
     space = SPACES.get(artifact.kind, _DATA).view(artifact.kind, artifact)
     items = data.read_table(f"{name}.parquet").to_pandas()
-    predictions = benchmark.predict(items, space, composition_of(settings) if settings else None)
+    composer = Composer(space, composition_of(settings)) if settings else None
+    predictions = benchmark.predict(items, space, composer)
     composition = settings["model"] if settings else None
     table = pa.table(
         {"item": items["item"].tolist(), "prediction": pa.array(predictions, from_pandas=True)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semdist.composition.function import Composition
+from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import Benchmark, DataFile, Pin, item_ids, number
 from semdist.evaluation.metrics import coverage, interval, spearman_draws
@@ -38,9 +38,7 @@ class WordPairs(Benchmark):
     def read(self, files: list[DataFile]) -> pd.DataFrame:
         return _read_pairs(files[0])
 
-    def predict(
-        self, items: pd.DataFrame, space: Space, function: Composition | None
-    ) -> np.ndarray:
+    def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         rows = np.array(
             [[space.lexicon.find(word) for word in items[c]] for c in ("first", "second")]
         )

@@ -84,6 +84,7 @@ class Build:
         if name not in self._spaces:
             artifact = self.artifact(f"spaces.{name}")
             self._spaces[name] = SPACES.get(artifact.kind, name).view(name, artifact)
+            self._spaces[name].composers.look_in(self._stages, self.artifact)
         return self._spaces[name]
 
     def counts(self, name: str) -> Counts:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
 from semdist.query.search import Search
 from semdist.query.space import Space
@@ -27,11 +28,10 @@ class Composed:
         self.space = space
         self.vectors = Matrix.of(artifact)
         self._search = Search(self.vectors)
-        function = artifact.info["function"]
-        self._function = {"model": function["model"], **function["parameters"]}
+        self.composer = Composer.stored(space, artifact)
 
     def __repr__(self) -> str:
-        model = self._function["model"]
+        model = self.artifact.info["function"]["model"]
         return f"<Composed {self.name}: {model} on {self.space.name}, {len(self):,} texts>"
 
     def __len__(self) -> int:
@@ -45,10 +45,10 @@ class Composed:
 
     def compose(self, text: str, *, relation: str | None = None) -> np.ndarray:
         """The vector of a new text or bracketed tree."""
-        return self.space.compose(text, relation=relation, **self._function)
+        return self.composer.vector(text, relation)
 
     def similarity(self, a: str, b: str, *, relation: str | None = None) -> float:
-        return self.space.similarity(a, b, relation=relation, **self._function)
+        return self.composer.similarity(a, b, relation)
 
     def neighbors(self, text: str, k: int = 10, *, relation: str | None = None) -> pd.DataFrame:
         """The `k` stored texts nearest to a text, indexed by row. Columns: text, similarity."""

@@ -1,23 +1,19 @@
 """A stored word space, as a notebook sees it."""
 
-import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semdist.composition.function import Composition
-from semdist.composition.relations import head_last
-from semdist.composition.units import Units
+from semdist.composition.composer import Composer, Composers
+from semdist.composition.text import Text
 from semdist.corpus.tokenizer import Tokenizer
-from semdist.corpus.trees import Tree, parse_tree
-from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
-from semdist.query.lexicon import Lexicon, require_text
-from semdist.query.search import Search, paired_cosines, unit
-from semdist.registry import COMPOSITIONS
+from semdist.errors import SemdistError
+from semdist.query.lexicon import Lexicon
+from semdist.query.search import Search, unit
 from semdist.store.artifact import Artifact, Json
-from semdist.store.matrix import Matrix, Rows, dense
+from semdist.store.matrix import Matrix, dense
 
 
 class Space:
@@ -32,6 +28,7 @@ class Space:
         self.artifact = artifact
         self.matrix = Matrix.of(artifact)
         self.search = Search(self.matrix)
+        self.composers = Composers(self)
 
     def __repr__(self) -> str:
         words, dimensions = self.matrix.shape
@@ -83,6 +80,10 @@ class Space:
     def __getitem__(self, word: str) -> np.ndarray:
         return self.matrix[self.lexicon.row(word)]
 
+    def composer(self, model: str = "additive", **parameters: Any) -> Composer:
+        """What composes batches of texts. Without parameters it has the tuned ones, if any."""
+        return self.composers.get(model, parameters)
+
     def compose(
         self, text: str, model: str = "additive", *, relation: str | None = None, **parameters: Any
     ) -> np.ndarray:
@@ -92,16 +93,15 @@ class Space:
         >>> space.compose("(VP (VB solve) (NP (NNS problems)))", model="dilation")
         >>> space.compose("solve problems", model="dilation", relation="verb-object")
         """
-        return self._compose(text, model, relation=relation, **parameters)[0]
+        return self.composer(model, **parameters).vector(text, relation)
 
     def similarity(self, a: str, b: str, model: str = "additive", **options: Any) -> float:
         """The cosine of two words or texts. `options` are those of `compose`.
 
         >>> space.similarity("old person", "elderly lady")
         """
-        first, _ = self._compose(a, model, directed=True, **options)
-        second, _ = self._compose(b, model, directed=True, **options)
-        return float(paired_cosines(first[None], second[None])[0])
+        relation = options.pop("relation", None)
+        return self.composer(model, **options).similarity(a, b, relation)
 
     def neighbors(
         self, text: str, k: int = 10, model: str = "additive", **options: Any
@@ -110,7 +110,12 @@ class Space:
 
         >>> space.neighbors("barn owl", k=5)
         """
-        return self._nearest(*self._compose(text, model, directed=True, **options), k)
+        relation = options.pop("relation", None)
+        composer = self.composer(model, **options)
+        read = composer.checked(text, relation, stacklevel=3)
+        vector = dense(composer.vectors([read]))[0]
+        self._require_direction(text, vector)
+        return self._nearest(vector, [row for row in self.lexicon.rows(read.tokens) if row >= 0], k)
 
     def analogy(self, a: str, b: str, c: str, k: int = 10) -> pd.DataFrame:
         """`a` is to `b` as `c` is to these words, by 3CosAdd. Columns: word, similarity.
@@ -132,52 +137,10 @@ class Space:
         vectors.expandos["count"] = self.counts.copy()
         return vectors
 
-    def compose_units(self, function: Composition, units: Units) -> Rows:
-        """A row for each unit, whose words are given as this space's rows."""
-        known = units.rows >= 0
-        rows = units.rows.copy()
-        used, rows[known] = np.unique(rows[known], return_inverse=True)
-        return function.compose(self.matrix.take(used), Units(rows, units.bounds, units.trees))
-
-    def _read(self, text: str) -> tuple[list[int], Tree | None]:
-        """A text's rows, -1 for unknown words, and its tree if it is one."""
-        require_text(text)
-        tree = parse_tree(text, self.lexicon.tokenizer)
-        tokens = tree.tokens if tree else self.lexicon.tokens(text)
-        rows = self.lexicon.rows(tokens)
-        unknown = list(dict.fromkeys(t for t, row in zip(tokens, rows, strict=True) if row < 0))
-        if not tokens:
-            raise SemdistError(f"{text!r} has no words.")
-        if max(rows) < 0:
-            if len(unknown) == 1:
-                raise self.lexicon.unknown(unknown[0])
-            raise NotFoundError(f"No word of {text!r} is in {self.lexicon.owner}.")
-        if unknown:
-            message = f"Left out, as not in {self.lexicon.owner}: {', '.join(map(repr, unknown))}."
-            warnings.warn(message, UnknownWordsWarning, stacklevel=4)
-        return rows, tree
-
-    def _compose(
-        self,
-        text: str,
-        model: str,
-        *,
-        relation: str | None = None,
-        directed: bool = False,
-        **parameters: Any,
-    ) -> tuple[np.ndarray, list[int]]:
-        """A text's vector, and the rows of its known words."""
-        function = COMPOSITIONS.get(model, "model").parse(parameters, model)
-        rows, tree = self._read(text)
-        if tree and relation:
-            raise SemdistError("A tree says which word is the head, so it takes no relation.")
-        trees = {0: (tree.labels, tree.parents)} if tree else {}
-        vector = dense(self.compose_units(function, Units.of([head_last(rows, relation)], trees)))[
-            0
-        ]
-        if directed:
-            self._require_direction(text, vector)
-        return vector, [row for row in rows if row >= 0]
+    def _read(self, text: str) -> tuple[list[int], Text]:
+        """A text's rows, -1 for unknown words, and the text as it was read."""
+        read = self.composer().checked(text)
+        return self.lexicon.rows(read.tokens), read
 
     def _require_direction(self, text: str, vector: np.ndarray) -> None:
         if not vector.any():

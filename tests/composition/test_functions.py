@@ -8,9 +8,10 @@ from scipy.sparse import csr_array
 
 from semdist.composition.additive import Additive
 from semdist.composition.dilation import Dilation
+from semdist.composition.function import Words
 from semdist.composition.heads import find_head
 from semdist.composition.multiplicative import Multiplicative
-from semdist.composition.units import Units
+from semdist.composition.units import Constituents, Units
 from semdist.store.matrix import dense
 
 TABLE = np.random.default_rng(0).uniform(0.5, 2, (6, 5)).astype(np.float32)
@@ -33,10 +34,16 @@ trees = st.recursive(
 def test_the_worked_example_of_mitchell_and_lapata():
     table = np.array([[0, 6, 2, 10, 4], [1, 8, 4, 4, 0]], np.float32)
     phrase = Units.of([[0, 1]])
-    assert Additive().compose(table, phrase).tolist() == [[1, 14, 6, 14, 4]]
-    assert Multiplicative().compose(table, phrase).tolist() == [[0, 48, 8, 40, 0]]
+    assert Additive().compose(Words(table, (), np.arange(table.shape[0])), phrase).tolist() == [
+        [1, 14, 6, 14, 4]
+    ]
+    assert Multiplicative().compose(
+        Words(table, (), np.arange(table.shape[0])), phrase
+    ).tolist() == [[0, 48, 8, 40, 0]]
     # u·u = 156 and u·v = 96
-    assert Dilation(lam=2).compose(table, phrase).tolist() == [[156, 1824, 816, 1584, 384]]
+    assert Dilation(lam=2).compose(
+        Words(table, (), np.arange(table.shape[0])), phrase
+    ).tolist() == [[156, 1824, 816, 1584, 384]]
 
 
 def by_recursion(formula, node):
@@ -78,12 +85,14 @@ def test_a_batch_equals_plain_recursion(function, formula, nodes, sparse):
         flatten(node, -1, rows, labels, parents)
         texts.append(rows)
         if isinstance(node, int) or node[0] != "chain":
-            shapes[unit] = labels, parents
+            shapes[unit] = Constituents(labels, parents)
     table = csr_array(TABLE) if sparse else TABLE
-    found = dense(function.compose(table, Units.of(texts, shapes)))
+    found = dense(
+        function.compose(Words(table, (), np.arange(table.shape[0])), Units.of(texts, shapes))
+    )
     for node, rows, vector in zip(nodes, texts, found, strict=True):
         expected = by_recursion(formula, node)
-        if function.rescaled and sum(row >= 0 for row in rows) > 2:
+        if getattr(function, "rescaled", False) and sum(row >= 0 for row in rows) > 2:
             expected /= np.linalg.norm(expected)
         np.testing.assert_allclose(vector, expected, rtol=1e-5)
 
@@ -91,7 +100,9 @@ def test_a_batch_equals_plain_recursion(function, formula, nodes, sparse):
 @pytest.mark.parametrize("function", [Multiplicative(), Dilation()])
 @pytest.mark.parametrize("scale", [1e-8, 1e6])
 def test_a_long_text_neither_overflows_nor_vanishes(function, scale):
-    (vector,) = function.compose(TABLE * np.float32(scale), Units.of([[0, 1, 2] * 500]))
+    (vector,) = function.compose(
+        Words(TABLE * np.float32(scale), (), np.arange(6)), Units.of([[0, 1, 2] * 500])
+    )
     assert np.linalg.norm(vector) == pytest.approx(1)
 
 
