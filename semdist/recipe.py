@@ -15,7 +15,7 @@ from semdist.composition.function import Composition
 from semdist.composition.stage import ComposedTable
 from semdist.corpus.table import CorpusTable
 from semdist.corpus.vocabulary import Vocabulary
-from semdist.counts.stage import WindowCounts
+from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError, suggest
 from semdist.evaluation.stage import EvaluationTable
 from semdist.locations import resolve
@@ -58,7 +58,7 @@ class Recipe:
     seed: int
     corpus: CorpusTable
     vocabulary: Vocabulary
-    counts: dict[str, WindowCounts]
+    counts: dict[str, CountsTable]
     spaces: dict[str, SpaceModel]
     composed: dict[str, tuple[ComposedTable, Composition]]
     evaluation: EvaluationTable | None
@@ -112,7 +112,10 @@ def _parse(path: Path, document: Json) -> Recipe:
         top.seed,
         CorpusTable.parse(top.corpus, "[corpus]", base),
         Vocabulary.parse(top.vocabulary, "[vocabulary]"),
-        {n: WindowCounts.parse(t, where) for n, t, where in _tables("counts", top.counts)},
+        {
+            n: CountsTable.parse({"seed": top.seed, **t}, where)
+            for n, t, where in _tables("counts", top.counts)
+        },
         {n: _space(t, where, top.seed) for n, t, where in _tables("spaces", top.spaces)},
         {n: _composed(t, where) for n, t, where in _tables("composed", top.composed)},
         None

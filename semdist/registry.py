@@ -33,6 +33,7 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
     {
         "explicit": "spaces.explicit:Explicit",
         "svd": "spaces.svd:Svd",
+        "nmf": "spaces.nmf:Nmf",
         "skipgram": "spaces.skipgram:SkipGram",
         "lda": "spaces.lda:Lda",
     },

@@ -12,7 +12,8 @@ from semdist.corpus.batches import SENTENCES
 from semdist.corpus.text import TEXT_INPUTS
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.corpus.trees import parse_tree
-from semdist.counts.shuffle import Cells, Window, count_pairs
+from semdist.counts.shuffle import Cells, count_pairs
+from semdist.counts.windows import Window
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
@@ -39,7 +40,7 @@ class Phrases(Stage):
 
     def run(self, job: Job) -> Json:
         write = partial(self._write, job.inputs["vocabulary"].folder)
-        return {"parts": count_pairs(job, Window(0, 1, content_only=True), write)[1]}
+        return {"parts": count_pairs(job, Window(0, 1, content_only=True), write).written}
 
     def _write(self, vocabulary: Folder, task: Task, cells: Cells) -> int:
         words = vocabulary.read_table("words.parquet", ["word"])["word"].combine_chunks()

@@ -52,6 +52,10 @@ class Shard:
             kept[left_out["document"].to_numpy()] = False
         return documents, kept
 
+    def documents(self, columns: list[str]) -> pa.Table:
+        table = self.folder.read_table(f"documents/{self.name}.parquet", columns)
+        return table.filter(self._documents()[1]) if self.split else table
+
     def sentences(self, columns: list[str]) -> pa.Table:
         table = self.folder.read_table(f"sentences/{self.name}.parquet", columns)
         if not self.split:

@@ -1,87 +1,110 @@
-"""Counting kernels. A cell's key is word << 32 | context, so sorted keys are sorted rows."""
+"""Counting kernels: a row at a time into a dense accumulator, so pairs are never sorted."""
 
 import numba
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from semdist.spaces.kernels.simd import prefetch
+
+_AHEAD = 8
+_FIRST_CELLS = 2**23
+
+
+@numba.njit(nogil=True, cache=True)
+def group(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort of int32 `rows`, which are below `size`. Negative ones are left out.
+
+    Returns int64 (size + 1,) bounds, and the int32 places in `rows` that they divide.
+    """
+    bounds = np.zeros(size + 2, np.int64)
+    for row in rows:
+        if row >= 0:
+            bounds[row + 2] += 1
+    for row in range(size):
+        bounds[row + 2] += bounds[row + 1]
+    places = np.empty(bounds[-1], np.int32)
+    for place in range(len(rows)):
+        row = rows[place]
+        if row >= 0:
+            places[bounds[row + 1]] = place
+            bounds[row + 1] += 1
+    return bounds[:-1], places
 
 
 @numba.njit(nogil=True, cache=True)
 def count_windows(
-    ids: np.ndarray, sentences: np.ndarray, size: int, before: int, after: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Count each word's contexts, up to `before` places back and `after` ahead in its sentence.
+    text: np.ndarray,
+    bounds: np.ndarray,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    weights: np.ndarray,
+    columns: int,
+    spare: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Add up the windows around spans of `text`, as the arrays of a CSR matrix.
 
-    ids: int32 (tokens,), below `size`; -1 keeps a place and counts for nothing.
-    sentences: int64 (n + 1,), their bounds in `ids`.
-    Returns sorted keys and their counts, both int64. Allocates 12 bytes a token and 16 a cell.
+    text: int32, each token's first column, with -1 before and after every sentence. The `spare`
+    columns after the last stand for words that only keep their place.
+    bounds: int64 (rows + 1,), each row's spans in the int32 arrays `firsts` and `lasts`.
+    before, after: int32, what each distance from 1 up adds to a token's column. Their lengths are
+    the window's. weights: int64, positive, by distance.
+    Returns int64 counts, rising int32 columns and int64 row bounds.
     """
-    starts = np.zeros(size + 2, np.int64)
-    for word in ids:
-        if word >= 0:
-            starts[word + 2] += 1
-    most = 0
-    for word in range(size):
-        most += min(starts[word + 2] * (before + after), size)
-        starts[word + 2] += starts[word + 1]
+    sums = np.zeros(columns + spare, np.int64)
+    touched = np.empty(len(sums) + 1, np.uint32)
+    # A bit for each column, and one for each 64 of those, give the touched columns in order.
+    fine = np.zeros(len(sums) // 64 + 1, np.uint64)
+    coarse = np.zeros(len(fine) // 64 + 1, np.uint64)
+    one, six, low = np.uint64(1), np.uint64(6), np.uint64(63)
 
-    # Every use of every word, grouped by word: where its window starts, it stands, and it ends.
-    uses = np.empty((starts[-1], 3), np.int32)
-    for sentence in range(len(sentences) - 1):
-        first, end = sentences[sentence], sentences[sentence + 1]
-        for place in range(first, end):
-            word = ids[place]
-            if word >= 0:
-                use = starts[word + 1]
-                starts[word + 1] += 1
-                uses[use, 0] = max(first, place - before)
-                uses[use, 1] = place
-                uses[use, 2] = min(end, place + after + 1)
-
-    keys, counts = np.empty(most, np.int64), np.empty(most, np.int64)
-    row, touched = np.zeros(size, np.int64), np.empty(size + 1, np.int32)
+    room = min((bounds[-1] - bounds[0]) * (len(before) + len(after)), _FIRST_CELLS)
+    counts, contexts = np.empty(room, np.int64), np.empty(room, np.int32)
+    ends = np.zeros(len(bounds), np.int64)
     cells = 0
-    for word in range(size):
+    for row in range(len(bounds) - 1):
         found = 0
-        for use in range(starts[word], starts[word + 1]):
-            for place in range(uses[use, 0], uses[use, 2]):
-                context = ids[place]
-                if context >= 0 and place != uses[use, 1]:
-                    touched[found] = context
-                    found += row[context] == 0
-                    row[context] += 1
-        if found > size // 64:
-            found = 0
-            for context in range(size):
-                touched[found] = context
-                found += row[context] != 0
-        elif found:
-            touched[:found].sort()
-        for context in touched[:found]:
-            keys[cells] = word << 32 | context
-            counts[cells] = row[context]
-            row[context] = 0
-            cells += 1
-    return keys[:cells], counts[:cells]
+        for span in range(bounds[row], bounds[row + 1]):
+            ahead = np.uint64(min(span + _AHEAD, len(firsts) - 1))
+            prefetch(text, firsts[ahead] - 4)
+            prefetch(text, lasts[ahead] + 4)
+            first, last = firsts[span], lasts[span]
+            for step in range(len(before)):
+                token = text[np.uint64(first - 1 - step)]
+                if token < 0:
+                    break
+                column = np.uint32(token + before[step])
+                touched[np.uint64(found)] = column
+                found += sums[column] == 0
+                sums[column] += weights[step]
+            for step in range(len(after)):
+                token = text[np.uint64(last + 1 + step)]
+                if token < 0:
+                    break
+                column = np.uint32(token + after[step])
+                touched[np.uint64(found)] = column
+                found += sums[column] == 0
+                sums[column] += weights[step]
 
-
-@numba.njit(nogil=True, cache=True)
-def merge(
-    left_keys: np.ndarray, left: np.ndarray, right_keys: np.ndarray, right: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of two sets of cells, each with sorted, distinct keys."""
-    keys = np.empty(len(left) + len(right), np.int64)
-    counts = np.empty(len(keys), np.int64)
-    i = j = cells = 0
-    while i < len(left) and j < len(right):
-        from_left, from_right = left_keys[i] <= right_keys[j], right_keys[j] <= left_keys[i]
-        keys[cells] = min(left_keys[i], right_keys[j])
-        counts[cells] = left[i] * from_left + right[j] * from_right
-        i += from_left
-        j += from_right
-        cells += 1
-    for rest in range(i, len(left)):
-        keys[cells], counts[cells] = left_keys[rest], left[rest]
-        cells += 1
-    for rest in range(j, len(right)):
-        keys[cells], counts[cells] = right_keys[rest], right[rest]
-        cells += 1
-    return keys[:cells], counts[:cells]
+        if cells + found > len(counts):
+            counts = np.concatenate((counts[:cells], np.empty(cells + found, np.int64)))
+            contexts = np.concatenate((contexts[:cells], np.empty(cells + found, np.int32)))
+        for index in range(found):
+            at = np.uint64(touched[index])
+            fine[at >> six] |= one << (at & low)
+            coarse[at >> six >> six] |= one << (at >> six & low)
+        for top in range(len(coarse) if found else 0):
+            groups, coarse[top] = coarse[top], 0
+            while groups:
+                middle = np.uint64(top) << six | trailing_zeros(groups)
+                groups &= groups - one
+                bits, fine[middle] = fine[middle], 0
+                while bits:
+                    at = middle << six | trailing_zeros(bits)
+                    bits &= bits - one
+                    contexts[np.uint64(cells)], counts[np.uint64(cells)] = at, sums[at]
+                    sums[at] = 0
+                    cells += at < np.uint64(columns)
+        ends[row + 1] = cells
+    return counts[:cells], contexts[:cells], ends

@@ -1,22 +1,29 @@
-"""Counting word pairs on the cluster: map over shards, then add up by range of words."""
+"""Counting on the cluster: map over shards, then add up by range of words."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from semdist.corpus.text import Shard, batched, read_tokens, training_shards
+from semdist.corpus.accounts import Tally
+from semdist.corpus.text import Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
+from semdist.counts.contexts import Contexts, Size
+from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.ranges import cut
 from semdist.store.folder import Folder
+from semdist.store.matrix import Rows
 
-TASK_PAIRS = 30_000_000
+TASK_PAIRS = 85_000_000
 RANGE_CELLS = 8_000_000
 RANGE_WORDS = 32_768
+MAX_COLUMNS = 2**26
 
 
 class Cells(NamedTuple):
@@ -29,64 +36,93 @@ class Cells(NamedTuple):
     counts: np.ndarray
 
 
-@dataclass(frozen=True)
-class Window:
-    before: int
-    after: int
-    content_only: bool = False
+class Counted(NamedTuple):
+    """The bounds of the ranges of words, what was written for each, and what was left out."""
+
+    bounds: list[int]
+    written: list[Any]
+    columns: int
+    account: Counter[str]
 
 
-def count_pairs(
-    job: Job, window: Window, write: Callable[[Task, Cells], Any]
-) -> tuple[list[int], list[Any]]:
-    """Count the training text, and hand each range's cells to `write` on a worker.
+def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any]) -> Counted:
+    """Count the training text, and hand each range's cells to `write` on a worker."""
+    vocabulary = job.inputs["vocabulary"]
+    size = contexts.survey(job)
+    if size.columns > MAX_COLUMNS:
+        raise SemdistError(
+            f"[{job.name}] would have {size.columns:,} contexts, and the limit is "
+            f"{MAX_COLUMNS:,}. Use fewer positions, a smaller vocabulary or fewer documents."
+        )
+    if vocabulary.info["words"] * size.reach * contexts.scale >= 2**63:
+        raise SemdistError(f"[{job.name}]: the total would pass 2⁶³. Use a narrower window.")
+    bounds = job.call("cut", partial(_cut_ranges, size), vocabulary.folder)
+    groups = batched(training_shards(job.inputs), TASK_PAIRS / contexts.cost(size))
+    sent = job.map("count", partial(_count, contexts, bounds, size.columns), groups)
+    add = partial(_add, [firsts for firsts, _ in sent], size.columns, write)
+    account = sum((Counter(tally) for _, tally in sent), Counter[str]())
+    return Counted(bounds, job.map("add", add, list(pairwise(bounds))), size.columns, account)
 
-    Returns the bounds of the ranges, and what `write` returned for each.
-    """
-    vocabulary = job.inputs["vocabulary"].folder
-    width = window.before + window.after
-    bounds = job.call("cut", partial(_cut_ranges, width), vocabulary)
-    groups = batched(training_shards(job.inputs), TASK_PAIRS / max(width, 8))
-    job.map("count", partial(_count, window, vocabulary, bounds), groups)
-    return bounds, job.map("add", partial(_add, len(groups), write), list(pairwise(bounds)))
 
-
-def _cut_ranges(width: int, task: Task, vocabulary: Folder) -> list[int]:
+def _cut_ranges(size: Size, task: Task, vocabulary: Folder) -> list[int]:
     counts = read_column(vocabulary, "count")
-    # A row has at most one cell for each of its pairs, and at most one for each word.
-    cells = np.minimum(counts * width, len(counts))
+    # A row has at most one cell for each of its pairs, and at most one for each context.
+    cells = np.minimum(counts * size.reach, size.columns)
     return cut(np.maximum(cells, RANGE_CELLS / RANGE_WORDS), RANGE_CELLS)
 
 
 def _count(
-    window: Window, vocabulary: Folder, bounds: list[int], task: Task, shards: list[Shard]
-) -> None:
-    from semdist.counts.kernels import count_windows
+    contexts: Contexts, bounds: list[int], columns: int, task: Task, shards: list[Shard]
+) -> tuple[list[int], Tally]:
+    """Write a piece for each range, in files of bounded size. Returns each file's first range."""
+    tally = Tally()
+    rows_of = contexts.of_words(shards, (bounds[-1], columns), tally)
+    firsts, held = [0], []
+    for part, (start, stop) in enumerate(pairwise(bounds), 1):
+        held.append(rows_of(start, stop))
+        if stop == bounds[-1] or sum(rows.nnz for rows in held) >= RANGE_CELLS // 4:
+            _write_pieces(task.scratch, f"counted-{task.index}-{firsts[-1]}", held)
+            firsts.append(part)
+            held = []
+    return firsts[:-1], tally
 
-    ids, sentences, _ = read_tokens(shards)
-    if window.content_only:
-        ids[~read_column(vocabulary, "content")[ids]] = -1
-    keys, counts = count_windows(ids, sentences, bounds[-1], window.before, window.after)
-    cuts = np.searchsorted(keys, np.array(bounds, np.int64) << 32)
-    pieces = ({"key": keys[a:b], "count": counts[a:b]} for a, b in pairwise(cuts))
-    task.scratch.write_pieces(f"counted-{task.index}", pieces, compress=True)
+
+def _write_pieces(scratch: Folder, name: str, blocks: list[Rows]) -> None:
+    narrow = np.min_scalar_type(max(rows.data.max(initial=0) for rows in blocks))
+    pieces = (
+        {
+            "context": pa.ListArray.from_arrays(rows.indptr, rows.indices),
+            "count": pa.ListArray.from_arrays(rows.indptr, rows.data.astype(narrow)),
+        }
+        for rows in blocks
+    )
+    scratch.write_pieces(name, pieces)
+
+
+def _read_piece(scratch: Folder, name: str, piece: int, columns: int) -> Rows:
+    from scipy.sparse import csr_array
+
+    contexts, counts = scratch.read_piece(name, piece).columns
+    data = counts.values.to_numpy().astype(np.int64)
+    arrays = data, contexts.values.to_numpy(), contexts.offsets.to_numpy()
+    return csr_array(arrays, shape=(len(contexts), columns))
 
 
 def _add(
-    senders: int, write: Callable[[Task, Cells], Any], task: Task, words: tuple[int, int]
+    senders: list[list[int]],
+    columns: int,
+    write: Callable[[Task, Cells], Any],
+    task: Task,
+    words: tuple[int, int],
 ) -> Any:
-    from semdist.counts.kernels import merge
-
-    def total(first: int, end: int) -> Any:
+    def total(first: int, end: int) -> Rows:
         """Halving keeps only a few partial sums in memory, however many senders there are."""
         if end - first == 1:
-            return task.scratch.read_arrays(f"counted-{first}", task.index)
+            file = senders[first][bisect_right(senders[first], task.index) - 1]
+            return _read_piece(task.scratch, f"counted-{first}-{file}", task.index - file, columns)
         middle = (first + end) // 2
-        merged = merge(*total(first, middle), *total(middle, end))
-        for array in merged:
-            array.flags.writeable = False  # Like the pieces, so that one compilation serves.
-        return merged
+        return total(first, middle) + total(middle, end)
 
-    keys, counts = total(0, senders)
-    word, context = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-    return write(task, Cells(*words, word, context, counts))
+    rows = total(0, len(senders))
+    word = np.repeat(np.arange(*words, dtype=np.int32), np.diff(rows.indptr))
+    return write(task, Cells(*words, word, rows.indices, rows.data))

@@ -1,75 +1,106 @@
-"""Weighted counts, one stored range of words at a time."""
+"""Weighted counts. A block of rows needs only itself and the totals of the columns."""
 
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, model_validator
 
-from semdist.counts.stage import part_name
-from semdist.errors import SemdistError
-from semdist.pipeline.job import Job
 from semdist.settings import Settings
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Rows
 
+_LOGS = "pmi", "ppmi", "plmi"
 
-class Weighting(Settings):
-    """The settings of every space that starts from counts."""
 
-    counts: str
-    """The name of a `[counts]` table."""
-    weighting: Literal["ratio", "ppmi"] = "ppmi"
-    """`ratio` is p(c|w) / p(c), and `ppmi` is its logarithm, clipped at 0."""
+class Formula(Settings):
+    """How a count becomes a weight. A pair that never occurs always has the weight 0."""
+
+    weighting: Literal[
+        "count", "probability", "ratio", "pmi", "ppmi", "plmi", "plog", "tfidf", "log_entropy"
+    ] = "ppmi"
+    """`ratio` is p(c|w) / p(c), `pmi` is its logarithm, and `ppmi` clips that at 0."""
     smoothing: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Take p(c) as proportional to its count raised to this power."""
-    contexts: PositiveInt | None = None
-    """Keep only this many columns: the most frequent content words. All words by default."""
+    shift: Annotated[float, Field(gt=0)] = 1.0
+    """Subtract the logarithm of this from PMI, as that many negative samples would."""
 
-    def columns(self, counts: Artifact) -> np.ndarray:
-        """The contexts that become columns, as rising ids."""
-        if self.contexts is None:
-            return np.arange(counts.info["shape"][1])
-        content = counts.folder.read_table("contexts.parquet", ["content"])["content"].to_numpy()
-        return np.flatnonzero(content)[: self.contexts]
+    @model_validator(mode="after")
+    def _takes_options(self) -> Self:
+        for key, users in ("smoothing", ("ratio", *_LOGS)), ("shift", _LOGS):
+            if getattr(self, key) != 1 and self.weighting not in users:
+                raise ValueError(
+                    f'{key} means nothing with weighting = "{self.weighting}". '
+                    f"It is for {', '.join(users)}."
+                )
+        return self
 
-    def width(self, job: Job) -> int:
-        """The number of columns. Refuses counts that would leave the matrix blank."""
-        counts = job.inputs["counts"]
-        if not counts.info["total"]:
-            raise SemdistError(
-                f"[{job.name}]: counts.{self.counts} is empty, since no two words of the "
-                "vocabulary share a sentence. Lower min_count, or add text."
-            )
-        if not (width := len(self.columns(counts))):
-            raise SemdistError(f"[{job.name}] contexts: the vocabulary has no content words.")
-        return width
 
-    def weigh(self, counts: Artifact, part: int) -> Rows:
-        """One range of words as a sparse float32 block.
+@dataclass(frozen=True)
+class Weigher:
+    """totals: float64, every context's count. columns: the rising ids of those kept; None for all.
 
-        Probabilities come from all the counts, whichever columns are kept.
-        """
+    Probabilities come from all the contexts, whichever are kept.
+    """
+
+    formula: Formula
+    totals: np.ndarray
+    columns: np.ndarray | None = None
+
+    @cached_property
+    def _smoothed_total(self) -> float:
+        return (self.totals**self.formula.smoothing).sum()
+
+    def row_statistics(self, rows: Rows) -> np.ndarray:
+        """What the formula needs of each CSR row: its idf, its entropy weight or its total."""
+        sizes = np.diff(rows.indptr)
+        if self.formula.weighting == "tfidf":
+            return np.log(len(self.totals) / np.maximum(sizes, 1))
+        totals = rows.sum(axis=1, dtype=np.float64)
+        if self.formula.weighting != "log_entropy":
+            return totals
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        shares = rows.data / totals[owners]
+        entropy = -np.bincount(owners, shares * np.log(shares), len(sizes))
+        weights = 1 - entropy / np.log(max(len(self.totals), 2))
+        # A word that is spread evenly has the weight 0, and rounding must not give it a direction.
+        return np.where(weights > 1e-12, weights, 0)
+
+    def cells(self, counts: np.ndarray, statistics: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """The weights of positive counts, given their rows' statistics and columns' totals."""
+        name, smoothing, shift = self.formula.weighting, self.formula.smoothing, self.formula.shift
+        if name in ("count", "tfidf"):
+            return counts * (statistics if name == "tfidf" else 1.0)
+        if name in ("plog", "log_entropy"):
+            return np.log1p(counts) * (statistics if name == "log_entropy" else 1.0)
+        weights = counts / statistics
+        if name == "probability":
+            return weights
+        weights /= (totals if smoothing == 1 else totals**smoothing) / self._smoothed_total
+        if name == "ratio":
+            return weights
+        np.log(weights, out=weights)
+        weights -= np.log(shift)
+        if name != "pmi":
+            np.maximum(weights, 0, out=weights)
+        return weights * counts if name == "plmi" else weights
+
+    def weights(self, rows: Rows) -> np.ndarray:
+        """The float64 weight of each stored cell of CSR rows."""
+        statistics = np.repeat(self.row_statistics(rows), np.diff(rows.indptr))
+        return self.cells(rows.data, statistics, self.totals[rows.indices])
+
+    def __call__(self, rows: Rows) -> Rows:
+        """CSR rows of counts over all contexts, as float32 CSR rows over the kept columns."""
         from scipy.sparse import csr_array
 
-        start, stop = counts.info["bounds"][part : part + 2]
-        by_word, by_context = (
-            counts.folder.read_table(name, ["total"])["total"].to_numpy().astype(np.float64)
-            for name in ("words.parquet", "contexts.parquet")
-        )
-        by_context **= self.smoothing
-        columns = self.columns(counts)
-        column_of = np.full(len(by_context), -1, np.int32)
-        column_of[columns] = np.arange(len(columns))
+        arrays = self.weights(rows).astype(np.float32), rows.indices.copy(), rows.indptr.copy()
+        weighted = csr_array(arrays, shape=rows.shape)
+        weighted.eliminate_zeros()
+        return weighted if self.columns is None else weighted[:, self.columns]
 
-        word, context, count = (c.to_numpy() for c in counts.folder.read_table(part_name(part)))
-        values = count / by_word[word]
-        values /= (by_context / by_context.sum())[context]
-        if self.weighting == "ppmi":
-            np.log(values, out=values)
-        column = column_of[context]
-        kept = (values > 0) & (column >= 0)
-        indptr = np.searchsorted(word[kept], np.arange(start, stop + 1)).astype(np.int32)
-        return csr_array(
-            (values[kept].astype(np.float32), column[kept], indptr),
-            shape=(stop - start, len(columns)),
-        )
+
+def context_totals(counts: Artifact) -> np.ndarray:
+    totals = counts.folder.read_table("contexts.parquet", ["total"])["total"].to_numpy()
+    return totals / counts.info["scale"]

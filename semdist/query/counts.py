@@ -5,9 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from semdist.corpus.tokenizer import Tokenizer
-from semdist.counts.stage import part_name
+from semdist.counts.documents import read_documents
+from semdist.counts.stage import part_name, read_part
+from semdist.counts.weighting import Formula, Weigher, context_totals
+from semdist.errors import SemdistError
 from semdist.query.lexicon import Lexicon
 from semdist.store.artifact import Artifact
 
@@ -32,7 +37,7 @@ class Counts:
     def path(self) -> str:
         """A Parquet folder with the columns word, context and count, sorted by the first two.
 
-        They hold places in `words` and `contexts`.
+        They hold places in `words` and `contexts`, and each count times `scale`.
         """
         return (self.artifact.folder / "counts").url
 
@@ -52,25 +57,73 @@ class Counts:
             Lexicon(f"the contexts of counts {self.name}", self.contexts, tokenizer),
         )
 
-    def count(self, word: str, context: str) -> int:
-        """One cell, read without loading the rest."""
-        row, column = self._lexicons[0].row(word), self._lexicons[1].row(context)
+    @property
+    def scale(self) -> int:
+        """The files hold each count times this, which is above 1 only with distance weights."""
+        return self.artifact.info["scale"]
+
+    @cached_property
+    def documents(self) -> pd.DataFrame:
+        """With documents as contexts, their `id` and `title`. The index is the context."""
+        return read_documents(self.artifact, f"counts {self.name}").to_pandas()
+
+    def _read(self, word: str, *where: tuple[str, str, int]) -> pa.Table:
+        row = self._lexicons[0].row(word)
         part = bisect_right(self.artifact.info["bounds"], row) - 1
-        where = [("word", "==", row), ("context", "==", column)]
-        return sum(self.artifact.folder.read_rows(part_name(part), where)["count"].to_pylist())
+        return self.artifact.folder.read_rows(part_name(part), [("word", "==", row), *where])
+
+    def _unscaled(self, counts: Any) -> Any:
+        return counts if self.scale == 1 else counts / self.scale
+
+    def count(self, word: str, context: str) -> int | float:
+        """One cell, read without loading the rest. A float only with distance weights."""
+        cell = self._read(word, ("context", "==", self._lexicons[1].row(context)))
+        return self._unscaled(sum(cell["count"].to_pylist()))
+
+    def top_contexts(
+        self,
+        word: str,
+        k: int = 10,
+        weighting: str = "ppmi",
+        *,
+        min_count: float = 0,
+        **options: float,
+    ) -> pd.DataFrame:
+        """A word's `k` contexts of greatest weight. Columns: context, count, weight.
+
+        It reads only that word's row. `options` are `smoothing` and `shift`. PMI favours contexts
+        that were seen once, which `min_count` leaves out.
+
+        >>> counts.top_contexts("owl", weighting="plmi")
+        """
+        from scipy.sparse import csr_array
+
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise SemdistError(f"k = {k!r}: ask for 1 or more contexts.")
+        formula = Formula.parse({"weighting": weighting, **options}, "top_contexts")
+        row = self._read(word)
+        contexts, counts = row["context"].to_numpy(), self._unscaled(row["count"].to_numpy())
+        cells = csr_array((counts, contexts, [0, len(row)]), shape=(1, len(self.contexts)))
+        weights = Weigher(formula, context_totals(self.artifact)).weights(cells)
+        order = np.lexsort((contexts, -counts, -weights))
+        best = order[((weights != 0) & (counts >= min_count))[order]][:k]
+        names = pd.array([self.contexts[context] for context in contexts[best]], "str")
+        return pd.DataFrame({"context": names, "count": counts[best], "weight": weights[best]})
 
     @cached_property
     def matrix(self) -> Any:
-        """All the counts in memory, as an int64 SciPy CSR array (words, contexts)."""
+        """All the counts in memory, as a SciPy CSR array (words, contexts).
+
+        It is int64, or float64 with distance weights.
+        """
         from scipy.sparse import csr_array
 
         info = self.artifact.info
-        data, indices = (np.empty(sum(info["cells"]), dtype) for dtype in (np.int64, np.int32))
-        sizes, at = np.zeros(info["shape"][0], np.int64), 0
-        for part, cells in enumerate(info["cells"]):
-            table = self.artifact.folder.read_table(part_name(part))
-            data[at : at + cells] = table["count"].to_numpy()
-            indices[at : at + cells] = table["context"].to_numpy()
-            sizes += np.bincount(table["word"].to_numpy(), minlength=len(sizes))
-            at += cells
-        return csr_array((data, indices, np.cumsum([0, *sizes])), shape=tuple(info["shape"]))
+        data = np.empty(sum(info["cells"]), np.int64 if self.scale == 1 else np.float64)
+        indices, ends = np.empty(len(data), np.int32), [np.zeros(1, np.int64)]
+        for part in range(len(info["cells"])):
+            rows, at = read_part(self.artifact, part), ends[-1][-1]
+            data[at : at + rows.nnz] = self._unscaled(rows.data)
+            indices[at : at + rows.nnz] = rows.indices
+            ends.append(at + rows.indptr[1:])
+        return csr_array((data, indices, np.concatenate(ends)), shape=tuple(info["shape"]))

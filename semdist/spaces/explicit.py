@@ -3,24 +3,20 @@
 from functools import partial
 from typing import ClassVar
 
-from semdist.counts.weighting import Weighting
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import SpaceModel
+from semdist.spaces.weighted import WeightedSpace
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 
 
-class Explicit(Weighting, SpaceModel):
+class Explicit(WeightedSpace):
     """With `ratio` and 2,000 contexts, the simple space of Mitchell and Lapata (2010)."""
 
     kind: ClassVar[str] = "explicit"
+    version: ClassVar[int] = 2
 
-    def inputs(self) -> dict[str, str]:
-        return {"counts": f"counts.{self.counts}", "vocabulary": "vocabulary"}
-
-    def fit(self, job: Job) -> Json:
+    def fit_columns(self, job: Job, width: int) -> Json:
         counts = job.inputs["counts"]
-        width = self.width(job)
         parts = job.map("weigh", partial(self._write, counts), range(len(counts.info["cells"])))
         job.call("contexts", self._write_contexts, counts)
         return {"vectors": matrix.layout(parts, width, sparse=True)}

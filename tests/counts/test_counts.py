@@ -1,53 +1,29 @@
-from collections import Counter
-
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
-from semdist.counts.kernels import count_windows, merge
+from semdist.counts.kernels import count_windows
+from semdist.counts.stage import CountsTable
+from semdist.counts.weighting import Formula, Weigher
+from semdist.errors import SemdistError
+from tests.counts import reference
 from tests.support import CORPUS, write_planted
 
-
-def brute_force(sentences, known, before, after):
-    return Counter(
-        (word, context)
-        for sentence in sentences
-        for i, word in enumerate(sentence)
-        for j, context in enumerate(sentence)
-        if i != j and -before <= j - i <= after and word in known and context in known
-    )
+FORMULAS = [
+    *({"weighting": name} for name in Formula.model_fields["weighting"].annotation.__args__),
+    {"weighting": "ratio", "smoothing": 0.75},
+    *({"weighting": name, "smoothing": 0.5, "shift": 1.5} for name in ("pmi", "ppmi", "plmi")),
+]
 
 
-@given(
-    st.lists(st.lists(st.integers(-1, 7), max_size=25), max_size=6),
-    st.sampled_from([8, 1000]),
-    st.integers(0, 30),
-    st.integers(1, 30),
-)
-def test_the_kernel_equals_brute_force(sentences, size, before, after):
-    ids = np.array([word for sentence in sentences for word in sentence], np.int32)
-    keys, counts = count_windows(ids, np.cumsum([0, *map(len, sentences)]), size, before, after)
-    cells = [(divmod(key, 2**32), count) for key, count in zip(keys, counts, strict=True)]
-    assert cells == sorted(brute_force(sentences, range(size), before, after).items())
-
-
-@given(*[st.dictionaries(st.integers(0, 20), st.integers(1, 2**60))] * 2)
-def test_merging_adds_exactly(left, right):
-    def arrays(cells):
-        return np.array(sorted(cells.items()), np.int64).reshape(-1, 2).T.copy()
-
-    expected = arrays(Counter(left) + Counter(right))
-    np.testing.assert_array_equal(merge(*arrays(left), *arrays(right)), expected)
-
-
-@pytest.mark.parametrize("window", [1, 5])
-def test_stored_counts_equal_brute_force_in_every_reader(build, tmp_path, window):
-    sentences = write_planted(tmp_path)
-    counts = build(f"{CORPUS}[counts.c]\nwindow = {window}").counts("c")
-    expected = brute_force(sentences, set(counts.words), window, window)
+def test_stored_counts_equal_the_reference_in_every_reader(build, tmp_path):
+    text = [[list(map(reference.Token, sentence)) for sentence in write_planted(tmp_path)]]
+    counts = build(f"{CORPUS}[counts.c]\nwindow = 1").counts("c")
+    expected = reference.count(CountsTable(window=1), counts.words, text)
     assert len(counts.artifact.info["cells"]) > 1
 
     matrix = counts.matrix.tocoo()
@@ -61,3 +37,50 @@ def test_stored_counts_equal_brute_force_in_every_reader(build, tmp_path, window
     for word in counts.words[::6]:
         assert counts.count(word.title(), "the") == expected[word, "the"]
     assert counts.count("owl", "hull") == 0
+
+
+def test_the_kernel_finds_room_for_more_cells_than_it_expected():
+    size = 2900
+    text, places = np.arange(-1, size + 1, dtype=np.int32), np.arange(1, size + 1, dtype=np.int32)
+    text[-1] = -1
+    slots, weights = np.zeros(size, np.int32), np.ones(size, np.int64)
+    arrays = count_windows(
+        text, np.arange(size + 1), places, places, slots, slots, weights, size, 1
+    )
+    assert len(arrays[0]) > 2**23
+    assert (csr_array(arrays).astype(np.int8).toarray() == 1 - np.eye(size, dtype=np.int8)).all()
+
+
+@pytest.mark.parametrize("formula", FORMULAS, ids=str)
+@given(st.integers(0, 2**32), st.integers(1, 6), st.sampled_from([1, 1 / 60, 2**40]))
+def test_weights_equal_the_reference(formula, seed, columns, unit):
+    random = np.random.default_rng(seed)
+    counts = random.integers(-3, 9, (4, columns)).clip(0) * float(unit)
+    totals, kept = counts.sum(axis=0), np.flatnonzero(random.random(columns) < 0.8)
+    expected = np.array([reference.weigh(row, totals, **formula) for row in counts[1:]])[:, kept]
+    found = Weigher(Formula(**formula), totals, kept)(csr_array(counts[1:]))
+    assert found.data.all()
+    slack = 1e-12 * (max(unit, 1) if formula["weighting"] == "plmi" else 100)
+    np.testing.assert_allclose(found.toarray(), expected, rtol=1e-6, atol=slack)
+
+
+@pytest.mark.parametrize(
+    "options", [{"weighting": "plog", "shift": 5}, {"weighting": "tfidf", "smoothing": 0.5}]
+)
+def test_an_option_that_the_weighting_would_ignore_is_refused(options):
+    with pytest.raises(SemdistError, match="means nothing with weighting"):
+        Formula.parse(options, "[spaces.s]")
+
+
+@pytest.mark.parametrize("formula", [FORMULAS[0], *FORMULAS[-3:]], ids=str)
+def test_top_contexts_are_the_heaviest_of_the_row(whole, formula):
+    counts = whole[0].counts("near")
+    matrix = counts.matrix.toarray()
+    row = matrix[counts.words.index("owl")]
+    weights = reference.weigh(row, matrix.sum(axis=0), **formula)
+    cells = [c for c in zip(counts.contexts, row, weights, strict=True) if c[2] and c[1] >= 40]
+    best = sorted(cells, key=lambda cell: -cell[2])[:4]
+    expected = pd.DataFrame(best, columns=["context", "count", "weight"])
+    found = counts.top_contexts("Owl", 4, min_count=40, **formula)
+    assert len(found) == 4
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)

@@ -55,12 +55,13 @@ def add_product(
                 store(out, at + offset * LANES, value)
 
 
-def gram(panel: np.ndarray) -> np.ndarray:
-    """panelᵀ panel in float64, which keeps the small directions that squaring would lose."""
-    total = np.zeros((panel.shape[1], panel.shape[1]))
-    for start in range(0, len(panel), 4096):
-        rows = panel[start : start + 4096].astype(np.float64)
-        total += rows.T @ rows
+def moments(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """weights @ panel, above panelᵀ panel. Float64 keeps the directions that squaring shrinks."""
+    total = np.zeros((len(weights) + panel.shape[1], panel.shape[1]))
+    for start in range(0, len(panel), 2048):
+        rows = panel[start : start + 2048].astype(np.float64)
+        total[: len(weights)] += weights[:, start : start + 2048] @ rows
+        total[len(weights) :] += rows.T @ rows
     return total
 
 
@@ -70,5 +71,5 @@ def principal_axes(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Null directions are dropped.
     """
     squares, axes = np.linalg.eigh(gram)
-    kept = np.flatnonzero(squares > max(squares[-1], 0) * _NULL)[::-1]
+    kept = np.flatnonzero(squares > squares.max(initial=0) * _NULL)[::-1]
     return np.sqrt(squares[kept]), axes[:, kept]

@@ -1,0 +1,125 @@
+"""What every kind of context has in common: which tokens count, and how they become rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from semdist.corpus.accounts import Tally
+from semdist.corpus.text import Shard, Tokens
+from semdist.corpus.vocabulary import read_column
+from semdist.pipeline.job import Job
+from semdist.store.folder import Folder
+from semdist.store.matrix import Rows
+
+WordRows = Callable[[int, int], Rows]
+"""From a first word and a stop, those words' counts as an int64 CSR array."""
+
+
+class Size(NamedTuple):
+    """columns: how many contexts there are. reach: about how many of them a token has."""
+
+    columns: int
+    reach: float
+
+
+class Spans(NamedTuple):
+    """Runs of a shard's tokens, from `starts` up to `ends`, that add to `rows` of `size` rows."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    rows: np.ndarray
+    size: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which tokens count. listed: the vocabulary ids of each context word; None for all words."""
+
+    sample: float = 0
+    seed: int = 0
+    listed: list[list[int]] | None = None
+
+    def read(self, shard: Shard, tally: Tally) -> tuple[Tokens, np.ndarray]:
+        """A shard's text, and whether subsampling keeps each token (Mikolov et al. 2013)."""
+        tokens = shard.tokens()
+        if not self.sample:
+            return tokens, np.ones(len(tokens.ids), bool)
+        assert shard.vocabulary
+        # The last chance is that of words outside the vocabulary, which always keep their place.
+        chances = np.append(keep_chances(read_column(shard.vocabulary, "count"), self.sample), 1)
+        draws = np.random.default_rng([self.seed, shard.index]).random(len(tokens.ids))
+        kept = draws < chances[tokens.ids]
+        rare, thinned = int((tokens.ids < 0).sum()), int((~kept).sum())
+        tally.keep("words", len(kept) - rare - thinned)
+        tally.drop("words", "rare", rare)
+        tally.drop("words", "subsampled", thinned)
+        return tokens, kept
+
+    def context_ids(self, words: int) -> np.ndarray:
+        """int32 (words + 1,): each word's place among the context words, or -1, and then -1."""
+        if self.listed is None:
+            return np.append(np.arange(words, dtype=np.int32), np.int32(-1))
+        places = np.full(words + 1, -1, np.int32)
+        for place, ids in enumerate(self.listed):
+            places[ids] = place
+        return places
+
+
+@dataclass(frozen=True)
+class Contexts(ABC):
+    """A kind of context. It travels to workers, so it holds only settings and paths."""
+
+    reading: Reading = field(default=Reading(), kw_only=True)
+
+    @property
+    def scale(self) -> int:
+        """What one co-occurrence at full weight adds to a cell."""
+        return 1
+
+    def cost(self, size: Size) -> float:
+        """The memory that counting takes for each token, as a number of pairs."""
+        return max(size.reach, 10)
+
+    @abstractmethod
+    def survey(self, job: Job) -> Size:
+        """Find what the columns are, before anything is counted."""
+
+    @abstractmethod
+    def describe(self, words: pa.Table, columns: int) -> pa.Table:
+        """Each column's `context` and `content`, given each context word's `word` and `content`."""
+
+    @abstractmethod
+    def of_words(self, shards: Sequence[Shard], shape: tuple[int, int], tally: Tally) -> WordRows:
+        """Read some shards for a matrix of this shape, with a row for each word."""
+
+    @abstractmethod
+    def of_spans(self, shard: Shard, spans: Spans, shape: tuple[int, int]) -> Rows:
+        """The contexts around spans, as if each were one word that is never subsampled."""
+
+
+def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
+    """The share of each word's uses that subsampling keeps, as in word2vec's code."""
+    ratio = sample * counts.sum() / counts
+    return np.minimum(np.sqrt(ratio) + ratio, 1)
+
+
+def count_cells(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Rows:
+    """How often each (row, column) is listed, as an int64 CSR array. Negative ones are skipped."""
+    from scipy.sparse import csr_array
+
+    known = (rows >= 0) & (columns >= 0)
+    places = rows[known].astype(np.int32), columns[known].astype(np.int32)
+    return csr_array((np.ones(len(places[0]), np.int64), places), shape=shape)
+
+
+def context_words(vocabulary: Folder, reading: Reading, names: list[str] | None) -> pa.Table:
+    """The `word` and `content` of each context word. names: what the listed ones are called."""
+    words = vocabulary.read_table("words.parquet", ["word", "content"])
+    if reading.listed is None:
+        return words
+    content = words["content"].to_numpy()
+    return pa.table({"word": names, "content": [content[ids].any() for ids in reading.listed]})

@@ -1,0 +1,82 @@
+"""Contexts that are the training documents, numbered in the corpus's order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from semdist.corpus.accounts import Tally
+from semdist.corpus.shards import offsets_of
+from semdist.corpus.text import Shard, batched, training_shards
+from semdist.counts.contexts import Contexts, Size, Spans, WordRows, count_cells
+from semdist.errors import NotFoundError
+from semdist.pipeline.job import Job, Task
+from semdist.store.artifact import Artifact
+from semdist.store.folder import Folder
+from semdist.store.matrix import Rows
+
+_LIST_WORDS = 30_000_000
+_FIRSTS = "first_documents.npy"
+
+
+@dataclass(frozen=True)
+class Documents(Contexts):
+    """folder: the counts' own, which holds the number of each shard's first document."""
+
+    folder: Folder
+
+    def cost(self, size: Size) -> float:
+        return 25
+
+    def survey(self, job: Job) -> Size:
+        shards = training_shards(job.inputs)
+        sizes = np.zeros(shards[-1].index + 1, np.int64)
+        listed = job.map("list", _list, batched(shards, _LIST_WORDS))
+        sizes[[shard.index for shard in shards]] = np.concatenate(listed)
+        job.out.write_array(_FIRSTS, offsets_of(sizes))
+        return Size(int(sizes.sum()), 1)
+
+    def describe(self, words: pa.Table, columns: int) -> pa.Table:
+        numbers = pa.array(np.arange(columns)).cast(pa.string())
+        return pa.table({"context": numbers, "content": np.ones(columns, bool)})
+
+    def of_words(self, shards: Sequence[Shard], shape: tuple[int, int], tally: Tally) -> WordRows:
+        words, documents = [], []
+        for shard in shards:
+            tokens, kept = self.reading.read(shard, tally)
+            words.append(tokens.ids[kept])
+            documents.append(self._owners(shard, tokens.documents)[kept])
+        counts = count_cells(np.concatenate(words), np.concatenate(documents), shape)
+        return lambda start, stop: counts[start:stop]
+
+    def of_spans(self, shard: Shard, spans: Spans, shape: tuple[int, int]) -> Rows:
+        owners = self._owners(shard, shard.own_tokens().documents)
+        return count_cells(spans.rows, owners[spans.starts], (spans.size, shape[1]))
+
+    def _owners(self, shard: Shard, bounds: np.ndarray) -> np.ndarray:
+        """Each token's document."""
+        first = self.folder.read_array(_FIRSTS)[shard.index]
+        return np.repeat(np.arange(first, first + len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+
+
+def _list(task: Task, shards: list[Shard]) -> list[int]:
+    tables = [shard.documents(["id", "title"]) for shard in shards]
+    task.out.write_table(f"documents/{task.index:05}.parquet", pa.concat_tables(tables))
+    return [len(table) for table in tables]
+
+
+def document_parts(artifact: Artifact) -> list[str]:
+    """The files with the documents' `id` and `title`, in order."""
+    return sorted(name for name in artifact.manifest["files"] if name.startswith("documents/"))
+
+
+def read_documents(artifact: Artifact, owner: str) -> pa.Table:
+    """Every document's `id` and `title`, which the export of a licensed corpus leaves out."""
+    parts = document_parts(artifact)
+    if not parts or not artifact.folder.exists(parts[0]):
+        raise NotFoundError(
+            f'There is no list of documents in {owner}. Only context = "document" makes one, and '
+            "the export of a licensed corpus leaves it out."
+        )
+    return pa.concat_tables(map(artifact.folder.read_table, parts))
