@@ -48,13 +48,28 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
     },
 )
 
-BENCHMARKS: Registry["Benchmark"] = Registry(
+
+class _Benchmarks(Registry["Benchmark"]):
+    """A name with a suffix, such as "pairs.csv", is a user's own file."""
+
+    def get(self, name: object, where: str) -> "Benchmark":
+        if isinstance(name, str) and "." in name:
+            return import_module("semdist.evaluation.own_pairs").OWN_PAIRS
+        return super().get(name, where)
+
+
+BENCHMARKS = _Benchmarks(
     "benchmark",
     {
         "wordsim353": "evaluation.word_pairs:WORDSIM353",
         "simlex999": "evaluation.word_pairs:SIMLEX999",
         "men": "evaluation.word_pairs:MEN",
         "google-analogy": "evaluation.analogies:GOOGLE",
+        "ml2008": "evaluation.phrase_pairs:ML2008",
         "ml2010": "evaluation.phrase_pairs:ML2010",
+        "gs2011": "evaluation.phrase_pairs:GS2011",
+        "ks2014": "evaluation.phrase_pairs:KS2014",
+        "sick": "evaluation.sentence_pairs:SICK",
+        "stsbenchmark": "evaluation.sentence_pairs:STSBENCHMARK",
     },
 )

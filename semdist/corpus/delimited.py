@@ -69,7 +69,7 @@ def read_delimited(
         raise SemdistError(f"{name} is a table {lacks_column(layout.names, text_column)}.")
     width = len(layout.names)
     spaced = width > 1 and layout.names[1].startswith(" ")
-    rows = _rows(record_lines(stream, name), layout.delimiter, name, spaced)
+    rows = split_rows(record_lines(stream, name), layout.delimiter, name, spaced)
     tally.drop("rows", "header", len(list(islice(rows, layout.skip))))
     for number, row in rows:
         if width == 1:
@@ -86,7 +86,7 @@ def read_delimited(
 
 def _first_rows(head: str, delimiter: str) -> list[list[str]]:
     lines = islice(io.StringIO(head, newline=None), 200)
-    return [row for _, row in islice(_rows(lines, delimiter, ""), 50)]
+    return [row for _, row in islice(split_rows(lines, delimiter, ""), 50)]
 
 
 def _is_regular(rows: list[list[str]], delimiter: str) -> bool:
@@ -103,7 +103,7 @@ def _is_regular(rows: list[list[str]], delimiter: str) -> bool:
     return bool(rows[0][1]) and all(_COLUMN_NAME.fullmatch(field) for field in rows[0])
 
 
-def _rows(
+def split_rows(
     lines: Iterator[str], delimiter: str, name: str, spaced: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not blank, after its line number.

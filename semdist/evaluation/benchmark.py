@@ -1,5 +1,6 @@
 """What a benchmark is: pinned files, their items, a model's answers, and scores for those."""
 
+import csv
 import math
 import re
 from abc import ABC, abstractmethod
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from semdist.query.space import Space
 
 T = TypeVar("T")
+
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 class Pin(NamedTuple):
@@ -46,9 +49,11 @@ class DataFile(NamedTuple):
         lines = re.split(r"\r*\n|\r", decode(self.url, self.data))
         rows: list[T] = []
         places = None
+        # A sentence may hold a semicolon, so the mark that most lines have is tried first.
+        marks = sorted("\t;,", key=lambda mark: -sum(mark in line for line in lines))
         for number, line in enumerate(lines, 1):
-            separator = next((mark for mark in "\t;," if mark in line), None)
-            fields = [part.strip().strip('"') for part in line.split(separator)]
+            separator = next((mark for mark in marks if mark in line), None)
+            fields = _split(line, separator)
             filled = sum(map(bool, fields))
             if not filled or line.startswith("#"):
                 continue
@@ -66,6 +71,15 @@ class DataFile(NamedTuple):
         if not rows:
             raise SemdistError(f"{self.url} has no line with {expected}.")
         return rows
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    if separator in (",", ";"):
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return [field.strip() for field in fields]
+    # Between tabs, a quote that does not enclose its whole field is part of the text.
+    fields = [field.strip() for field in line.split(separator)]
+    return [f[1:-1].replace('""', '"') if _QUOTED.fullmatch(f) else f for f in fields]
 
 
 def _find_columns(fields: list[str], columns: Sequence[str]) -> list[int] | None:
@@ -99,6 +113,8 @@ class Benchmark(ABC):
 
     composes: ClassVar[bool] = False
     """Whether its items are phrases or sentences, which need a composition function."""
+    folder: ClassVar[str | None] = None
+    """The folder of its files under `[evaluation] data`, if that is not its name."""
 
     @abstractmethod
     def read(self, files: list[DataFile]) -> "pd.DataFrame":
@@ -120,3 +136,15 @@ class Benchmark(ABC):
     @abstractmethod
     def score(self, items: "pd.DataFrame", predictions: np.ndarray) -> list[Score]:
         """The headline score, whose subset is "all", and then any others."""
+
+    def tested(self, items: "pd.DataFrame") -> np.ndarray:
+        """A mask of the items behind the headline score."""
+        return np.ones(len(items), bool)
+
+    def development(self, items: "pd.DataFrame") -> "pd.DataFrame":
+        """The items that parameters may be tuned on, numbered from 0. There may be none."""
+        return items[:0]
+
+    def development_score(self, items: "pd.DataFrame", predictions: np.ndarray) -> float:
+        """The score on any rows of `development`, from no test rating. Higher is better."""
+        return np.nan

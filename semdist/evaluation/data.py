@@ -1,7 +1,11 @@
 """The benchmarks' items, copied into the store so that workers need nothing else to score."""
 
 import hashlib
-from typing import ClassVar
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import PurePath
+from typing import TYPE_CHECKING, ClassVar
 
 import pyarrow as pa
 
@@ -15,46 +19,120 @@ from semdist.store import cache
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WORD = re.compile(r"\w+")
+
+
+def is_file(entry: str) -> bool:
+    """Whether an entry of `[evaluation] benchmarks` is a user's own file, and not a name."""
+    return not set(entry).isdisjoint("./\\")
+
+
+def name_of(entry: str) -> str:
+    """What the scores call an entry: a file goes by its name, with its suffix."""
+    return PurePath(entry).name
+
+
+def locations(entries: Sequence[str], folder: str | None) -> list[str]:
+    """The files and folders of benchmarks, which are no part of a corpus around them."""
+    published = [entry for entry in entries if folder and not is_file(entry)]
+    return [*filter(is_file, entries), *(f"{folder}/{folder_name(name)}" for name in published)]
+
 
 class BenchmarkData(Stage):
-    """hashes: by benchmark, those of its files. folder: where they lie; None to download them."""
+    """hashes: by benchmark, those of its files. folder: where they lie; None to download them.
+
+    own: by name, where each of the user's own files lies. spelling: words to replace in the texts.
+    phrasal: the benchmarks that need a composition function.
+    """
 
     kind: ClassVar[str] = "benchmarks"
+    version: ClassVar[int] = 2
 
     hashes: dict[str, list[str]]
     folder: str | None
+    own: dict[str, str]
+    spelling: dict[str, str]
+    phrasal: list[str]
 
     @classmethod
-    def of(cls, names: list[str], folder: str | None) -> "BenchmarkData":
+    def of(
+        cls, entries: Sequence[str], folder: str | None, spelling: Mapping[str, str] = {}
+    ) -> "BenchmarkData":
         """Reads the files in `folder`, but downloads nothing: pinned files have known hashes."""
-        hashes = {}
-        for name in names:
+        hashes, own, phrasal = {}, {}, []
+        for entry in dict.fromkeys(entries):
+            name = name_of(entry)
             benchmark = BENCHMARKS.get(name, "[evaluation] benchmarks")
-            if folder is None:
+            composes = benchmark.composes
+            if is_file(entry):
+                if own.setdefault(name, entry) != entry:
+                    raise SemdistError(
+                        f"[evaluation] benchmarks: {own[name]} and {entry} would have one name in "
+                        "the scores. Rename one."
+                    )
+                hashes[name] = _hashes(files := [_read_own(entry)])
+                # Reading it now also finds its mistakes before anything is trained.
+                texts = benchmark.read(files)[["first", "second"]].to_numpy().flat
+                composes = any(" " in text for text in texts)
+            elif folder is None:
                 hashes[name] = [pin.sha256 for pin in benchmark.files.values()]
             else:
                 hashes[name] = _hashes([_read(folder, name, file) for file in benchmark.files])
-        return cls(hashes=hashes, folder=folder)
+            if composes:
+                phrasal.append(name)
+        return cls(hashes=hashes, folder=folder, own=own, spelling=dict(spelling), phrasal=phrasal)
 
     def identity(self) -> Json:
-        return {"hashes": self.hashes}
+        return {"hashes": self.hashes, "spelling": self.spelling}
 
     def run(self, job: Job) -> Json:
         sizes = {}
         for name, hashes in self.hashes.items():
-            benchmark = BENCHMARKS.get(name, job.name)
-            files = [
-                _read(self.folder, name, file) if self.folder else download(name, file, pin)
-                for file, pin in benchmark.files.items()
-            ]
-            if _hashes(files) != hashes:
+            if _hashes(files := self._files(name)) != hashes:
                 raise SemdistError(
                     f"The files of {name} changed while they were read. Build again."
                 )
-            items = pa.Table.from_pandas(benchmark.read(files), preserve_index=False)
-            job.out.write_table(f"{name}.parquet", items.replace_schema_metadata())
-            sizes[name] = len(items)
-        return {"items": sizes}
+            items = _respelled(BENCHMARKS.get(name, job.name).read(files), self.spelling)
+            table = pa.Table.from_pandas(items, preserve_index=False)
+            job.out.write_table(f"{name}.parquet", table.replace_schema_metadata())
+            sizes[name] = len(table)
+        return {"items": sizes, "phrasal": sorted(self.phrasal)}
+
+    def _files(self, name: str) -> list[DataFile]:
+        if name in self.own:
+            return [_read_own(self.own[name])]
+        return [
+            _read(self.folder, name, file)
+            if self.folder
+            else download(folder_name(name), file, pin)
+            for file, pin in BENCHMARKS.get(name, "[evaluation] benchmarks").files.items()
+        ]
+
+
+def _respelled(items: "pd.DataFrame", spelling: Mapping[str, str]) -> "pd.DataFrame":
+    """Rated pairs with these words replaced. Their ids stay, so that builds can be compared."""
+    if not spelling or "first" not in items:
+        return items
+    lowered = {word.lower(): other for word, other in spelling.items()}
+    replace = partial(_WORD.sub, lambda word: lowered.get(word[0].lower(), word[0]))
+    return items.assign(first=items["first"].map(replace), second=items["second"].map(replace))
+
+
+def _read_own(url: str) -> DataFile:
+    try:
+        return DataFile(url, read_bytes(url))
+    except FileNotFoundError:
+        raise SemdistError(
+            f"[evaluation] benchmarks: there is no file {url}. The published benchmarks are "
+            f"{', '.join(BENCHMARKS.places)}."
+        ) from None
+
+
+def folder_name(benchmark: str) -> str:
+    return BENCHMARKS.get(benchmark, "[evaluation] benchmarks").folder or benchmark
 
 
 def _hashes(files: list[DataFile]) -> list[str]:
@@ -62,14 +140,14 @@ def _hashes(files: list[DataFile]) -> list[str]:
 
 
 def _read(root: str, benchmark: str, name: str) -> DataFile:
-    """The file `benchmark`/`name`, in any letter case."""
-    url = root
-    for part in benchmark, name:
+    """The file `name` in a benchmark's folder, in any letter case."""
+    url, folder = root, folder_name(benchmark)
+    for part in folder, name:
         names = Folder(url).names()
         matches = [part] if part in names else [n for n in names if n.lower() == part.lower()]
         if not matches:
             raise SemdistError(
-                f"[evaluation] data: the benchmark {benchmark} needs {root}/{benchmark}/{name}, "
+                f"[evaluation] data: the benchmark {benchmark} needs {root}/{folder}/{name}, "
                 "which is missing."
             )
         url = f"{url}/{matches[0]}"

@@ -19,26 +19,78 @@ def _weighted_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (ends - sizes / 2 - ends[:, -1:] / 2)[:, group[np.argsort(order)]]
 
 
-def _spearman(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    a, b = _weighted_ranks(x, weights), _weighted_ranks(y, weights)
+def _centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    # Equal values must come out as exact zeros, which their rounded mean would not give.
+    shifted = values - values[0]
+    return shifted - (weights * shifted).sum(axis=1, keepdims=True) / weights.sum(axis=1)[:, None]
+
+
+_SCALES = {"spearman": _weighted_ranks, "pearson": _centred}
+
+
+def _correlation(metric: str, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    a, b = _SCALES[metric](x, weights), _SCALES[metric](y, weights)
     scale = np.sqrt((weights * a * a).sum(axis=1) * (weights * b * b).sum(axis=1))
     return (weights * a * b).sum(axis=1) / np.where(scale > 0, scale, np.nan)
 
 
-def spearman_draws(
-    predictions: np.ndarray, ratings: np.ndarray, items: np.ndarray, seed: int = 0
+def correlation_draws(
+    metric: str, predictions: np.ndarray, ratings: np.ndarray, items: np.ndarray, seed: int | None
 ) -> np.ndarray:
-    """Spearman's rho of predictions with ratings, and then that of each bootstrap resample.
+    """The "spearman" or "pearson" of predictions with ratings, then that of each resample.
 
     predictions: one for each item, NaN if it is not covered. items: the item of each rating.
-    All are NaN with fewer than three covered items.
+    All are NaN with fewer than three covered items. Without a `seed`, nothing is resampled.
     """
     covered = ~np.isnan(predictions[items])
     x, y = predictions[items][covered], ratings[covered]
     distinct, owner = np.unique(items[covered], return_inverse=True)
     if len(distinct) < 3:
-        return np.full(1 + RESAMPLES, np.nan)
-    return np.concatenate([_spearman(x, y, w[:, owner]) for w in _resamples(len(distinct), seed)])
+        return np.full(1 if seed is None else 1 + RESAMPLES, np.nan)
+    batches = _resamples(len(distinct), seed)
+    return np.concatenate([_correlation(metric, x, y, w[:, owner]) for w in batches])
+
+
+def spearman_draws(
+    predictions: np.ndarray, ratings: np.ndarray, items: np.ndarray, seed: int = 0
+) -> np.ndarray:
+    return correlation_draws("spearman", predictions, ratings, items, seed)
+
+
+def agreement_draws(
+    ratings: np.ndarray, items: np.ndarray, raters: np.ndarray, seed: int = 0
+) -> np.ndarray:
+    """Human agreement, and then that of each resample. Each argument has an entry for each rating.
+
+    Each rater in turn stands in for a model: their ratings are correlated, by Spearman's rho, with
+    everyone else's single ratings of the same items. The result is the mean over the raters who
+    share three items with others and do not give them all one rating.
+    """
+    from scipy.sparse import csr_array
+
+    distinct, items = np.unique(items, return_inverse=True)
+    values, levels = np.unique(ratings, return_inverse=True)
+    rhos = []
+    if len(distinct) >= 3:
+        weights = np.concatenate(list(_resamples(len(distinct), seed)))
+        shape = len(distinct), len(values)
+        everyone = csr_array((np.ones(len(items)), (items, levels)), shape)
+        for rater in np.unique(raters):
+            own = raters == rater
+            others = everyone - csr_array((np.ones(own.sum()), (items[own], levels[own])), shape)
+            met = others[items[own]].tocoo()
+            shared = items[own][met.row]
+            if len(np.unique(shared)) < 3:
+                continue
+            # A scale has few values, so a table of how often each two meet is all that is ranked.
+            cells, cell = np.unique(
+                levels[own][met.row] * len(values) + met.col, return_inverse=True
+            )
+            table = csr_array((met.data, (shared, cell)), (len(distinct), len(cells)))
+            x, y = np.divmod(cells, len(values))
+            rhos.append(_correlation("spearman", x, y, weights @ table))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.nanmean(np.reshape(rhos, (-1, 1 + RESAMPLES)), axis=0)
 
 
 def mean_draws(values: np.ndarray) -> np.ndarray:
@@ -49,10 +101,12 @@ def mean_draws(values: np.ndarray) -> np.ndarray:
     return np.concatenate([(w * values).mean(axis=1) for w in _resamples(len(values), 0)])
 
 
-def _resamples(size: int, seed: int) -> Iterator[np.ndarray]:
+def _resamples(size: int, seed: int | None) -> Iterator[np.ndarray]:
     """Batches of how often each item is drawn. The first has each item once."""
-    random = np.random.default_rng(seed)
     yield np.ones((1, size))
+    if seed is None:
+        return
+    random = np.random.default_rng(seed)
     for _ in range(RESAMPLES // _BATCH):
         drawn = random.integers(size, size=(_BATCH, size)) + size * np.arange(_BATCH)[:, None]
         yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
@@ -63,6 +117,20 @@ def interval(draws: np.ndarray) -> tuple[float, float, float]:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         low, high = np.nanquantile(draws[1:], [0.025, 0.975])
     return float(draws[0]), float(low), float(high)
+
+
+def p_value(differences: np.ndarray) -> float:
+    """The two-sided p-value of no difference, from paired draws. It is never under 2 / 1,001."""
+    resampled = differences[1:][np.isfinite(differences[1:])]
+    rarer = min((resampled <= 0).sum(), (resampled >= 0).sum())
+    return min(1.0, float(2 * (rarer + 1) / (len(resampled) + 1)))
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """P-values adjusted for being tested together (Holm, 1979)."""
+    order = np.argsort(p, kind="stable")
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
 def accuracy(correct: np.ndarray) -> tuple[float, float, float]:

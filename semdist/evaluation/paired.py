@@ -70,7 +70,7 @@ def difference(after: Headline, before: Headline) -> Difference:
     benchmark = BENCHMARKS.get(after.key.benchmark, "scores")
     items = after.data.folder.read_table(f"{after.key.benchmark}.parquet").to_pandas()
     both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
-    shared = ~np.isnan(both).any(axis=0)
+    shared = ~np.isnan(both).any(axis=0) & benchmark.tested(items)
     # The same items are covered, so the two are resampled alike.
     new, old = (benchmark.draws(items, np.where(shared, side, np.nan)) for side in both)
     draws = new - old

@@ -26,7 +26,14 @@ class Score(NamedTuple):
     coverage: float
 
 
-HIGHER_IS_BETTER = {"spearman": True, "spearman_of_means": True, "accuracy": True}
+HIGHER_IS_BETTER = {
+    "spearman": True,
+    "spearman_of_means": True,
+    "pearson": True,
+    "accuracy": True,
+    "cosine": True,
+    "human_agreement": True,
+}
 
 
 def predictions_name(benchmark: str, composition: str | None) -> str:

@@ -5,11 +5,12 @@ from functools import partial
 from typing import ClassVar
 
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from semdist.composition.composer import Composer, composition_of
-from semdist.evaluation.data import BenchmarkData
+from semdist.evaluation.data import BenchmarkData, is_file, name_of
 from semdist.evaluation.scores import HIGHER_IS_BETTER, SCORES, predictions_name
+from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS, COMPOSITIONS, SPACES
@@ -24,21 +25,37 @@ class EvaluationTable(Settings):
     benchmarks: list[str] = Field(
         ["wordsim353", "simlex999", "men", "google-analogy", "ml2010"], min_length=1
     )
-    """Each space is scored on all of them, and each composed table on those of phrases."""
+    """Each space is scored on all of them, and each composed table on those of phrases.
+
+    A path, such as "ratings/pairs.csv", is a file of your own rated pairs.
+    """
     compositions: list[str] = Field(["additive", "multiplicative", "dilation"])
     """The functions with which each space is scored on phrases."""
     data: Location | None = None
     """A folder with a subfolder for each benchmark. Without it, they are downloaded once."""
+    spelling: dict[str, str] = Field(default_factory=dict)
+    """Words to replace in the rated pairs, such as { centre = "center" }."""
+
+    @field_validator("benchmarks")
+    @classmethod
+    def _from_recipe(cls, entries: list[str], info: ValidationInfo) -> list[str]:
+        for entry in entries:
+            if is_file(entry) and "." not in name_of(entry):
+                raise ValueError(f"the file {name_of(entry)} needs a suffix, such as .csv.")
+        return [resolve(entry, info.context) if is_file(entry) else entry for entry in entries]
+
+    def data_stage(self, entries: list[str]) -> BenchmarkData:
+        return BenchmarkData.of(entries, self.data, self.spelling)
 
     def stages(self, models: Mapping[str, Mapping[str, str]]) -> dict[str, Stage]:
         """The stages that score `models`, which maps the names of stages to their inputs."""
-        names = list(dict.fromkeys(self.benchmarks))
-        stages: dict[str, Stage] = {_DATA: BenchmarkData.of(names, self.data)}
+        data = self.data_stage(self.benchmarks)
+        names, phrasal = list(data.hashes), data.phrasal
+        stages: dict[str, Stage] = {_DATA: data}
         functions = {
             name: COMPOSITIONS.get(name, "[evaluation] compositions")().model_dump()
             for name in self.compositions
         }
-        phrasal = [name for name in names if BENCHMARKS.get(name, _DATA).composes]
         scored = {}
         for model, inputs in models.items():
             section, *table = model.split(".")
@@ -79,7 +96,7 @@ class ModelScores(Stage):
         runs = [
             (name, function)
             for name in self.benchmarks
-            for function in (functions if BENCHMARKS.get(name, job.name).composes else [None])
+            for function in (functions if name in job.inputs["data"].info["phrasal"] else [None])
         ]
         score = partial(_score, job.inputs["data"].folder, job.inputs["space"])
         rows = [row for rows in job.map("score", score, runs) for row in rows]

@@ -7,6 +7,7 @@ from semdist.composition.stage import Composed
 from semdist.composition.texts import Phrases, TextFile
 from semdist.corpus.sources import HashCache
 from semdist.errors import SemdistError
+from semdist.evaluation.data import locations
 from semdist.locations import resolve
 from semdist.pipeline.stage import Stage
 from semdist.recipe import Recipe
@@ -51,8 +52,8 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     store = Store.at(recipe.store)
     hashes = HashCache(store.root / "cache" / "hashes" / recipe.name)
     own = [*store.folders(), str(recipe.path)]
-    if recipe.evaluation and recipe.evaluation.data:
-        own += [f"{recipe.evaluation.data}/{name}" for name in recipe.evaluation.benchmarks]
+    if recipe.evaluation:
+        own += locations(recipe.evaluation.benchmarks, recipe.evaluation.data)
 
     composed: dict[str, Stage] = {}
     for name, (table, function) in recipe.composed.items():

@@ -1,0 +1,206 @@
+"""A user's own table of rated pairs of words, phrases or sentences."""
+
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from semdist.composition.text import Text
+from semdist.corpus.delimited import split_rows
+from semdist.errors import SemdistError
+from semdist.evaluation.benchmark import DataFile, number
+from semdist.evaluation.rated import RatedPairs, Rating, gather
+from semdist.storage import decode
+
+_TEXT = "(?:w|s|word|phrase|sent|sentence|text|item|term|stimulus)"
+_PERSON = "(?:rater|participant|subject|subj|annotator|judge|worker)"
+# Matched against a column's name in lower case, without spaces and punctuation.
+_NAMES = {
+    "first": rf"first{_TEXT}?|{_TEXT}[1a]|prime|cue",
+    "second": rf"second{_TEXT}?|{_TEXT}[2b]|target",
+    "rating": r"(?:mean|average|avg|human|gold|similarity|sim|relatedness|rating|score)+",
+    "rater": rf"{_PERSON}(?:id|no|nr|number)?",
+    "relation": "relation",
+    "split": "split",
+}
+_ONE_RATER = rf"(?:{_PERSON}|rating|r|p)\d+"
+_COUNTER = r"|(?:item|pair|row|trial)?(?:id|no|nr|number|index)?"
+_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a"}
+_IS_DEV = {"test": False, "dev": True, "development": True}
+_TITLE_ROWS = 10
+_REMEDY = "Name its columns first, second and rating."
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class _Columns(NamedTuple):
+    """ratings: the place of each column of ratings, and the rater that its name gives, if any."""
+
+    first: int
+    second: int
+    ratings: dict[int, str]
+    rater: int | None
+    relation: int | None
+    split: int | None
+
+
+@dataclass(frozen=True)
+class OwnPairs(RatedPairs):
+    """A row is a pair and one rating, or a rating by each rater. A pair has no order."""
+
+    def read(self, files: list[DataFile]) -> pd.DataFrame:
+        (file,) = files
+        header, rows = _table(file)
+        columns = _columns(file.url, header, rows)
+        ratings = []
+        for line, cells in rows:
+            try:
+                ratings += _ratings(cells, columns)
+            except SemdistError as error:
+                raise SemdistError(f"{file.url}, line {line}: {error}") from None
+        items = gather(ratings)
+        if (size := self.tested(items).sum()) < 3:
+            raise SemdistError(f"{file.url} has {size} pairs to test on; a correlation needs 3.")
+        return items
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        number(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _key(name: str) -> str:
+    """A column's name, without a scale such as "(1-7)"."""
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
+
+
+def _roles(header: list[str]) -> dict[str, list[int]]:
+    keys = list(map(_key, header))
+    return {
+        role: [place for place, key in enumerate(keys) if re.fullmatch(pattern, key)]
+        for role, pattern in _NAMES.items()
+    }
+
+
+def _table(file: DataFile) -> tuple[list[str], list[_Row]]:
+    """The header, which is empty if there is none, and the rows under it, all of one width."""
+    if file.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise SemdistError(f"{file.url} is a workbook or an archive. Save its table as CSV.")
+    text = decode(file.url, file.data)
+
+    def split(delimiter: str) -> list[_Row]:
+        rows = split_rows(io.StringIO(text, newline=None), delimiter, file.url, spaced=True)
+        return [_Row(line, [" ".join(cell.split()) for cell in cells]) for line, cells in rows]
+
+    def fitness(rows: list[_Row]) -> tuple[bool, int]:
+        widths = Counter(len(row.cells) for row in rows if _is_rated(row.cells))
+        return _named_header(rows) is not None, max(widths.values(), default=0)
+
+    # Spaces part columns only where nothing else does, and a decimal comma loses a tie.
+    rows = max(map(split, "\t;|,"), key=fitness)
+    rows = rows if any(fitness(rows)) else split(" ")
+    if not any(fitness(rows)):
+        raise SemdistError(f"{file.url} has no row with two texts and a rating.")
+
+    rows = [row for row in rows if not row.cells[0].startswith("# ")]
+    start, header = _start(rows)
+    body = [row for row in rows[start:] if row.cells != header]
+    width = len(header) or Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    for line, cells in body:
+        if any(cells[width:]):
+            raise SemdistError(
+                f"{file.url}, line {line}: {len(cells)} cells stand in {width} columns. Put quotes "
+                "around a text or number that holds the separator."
+            )
+    return header, [_Row(line, cells + [""] * (width - len(cells))) for line, cells in body]
+
+
+def _is_rated(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) > 2 and any(map(_is_number, cells))
+
+
+def _named_header(rows: list[_Row]) -> int | None:
+    roles = (_roles(row.cells) for row in rows[:_TITLE_ROWS])
+    return next((at for at, own in enumerate(roles) if own["first"] and own["second"]), None)
+
+
+def _start(rows: list[_Row]) -> tuple[int, list[str]]:
+    """Where the ratings start, below any titles, and the header above them."""
+    if (named := _named_header(rows)) is not None:
+        return named + 1, rows[named].cells
+    rated = next((at for at, row in enumerate(rows) if _is_rated(row.cells)), len(rows))
+    filled = [sum(cell.lower() not in _MISSING for cell in row.cells) for row in rows[:rated]]
+    if full := [at for at, cells in enumerate(filled) if cells > 2]:
+        return full[-1] + 1, rows[full[-1]].cells
+    # A row with two cells may be a pair that lacks its rating, so it is not taken for a title.
+    return next((at for at, cells in enumerate(filled) if cells > 1), rated), []
+
+
+def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
+    """By their names or, where only one reading is possible, by what they hold."""
+    if not rows:
+        raise SemdistError(f"{url} has no row with two texts and a rating.")
+    header = header or [f"column {place + 1}" for place in range(len(rows[0].cells))]
+    roles = _roles(header)
+    taken = {place for places in roles.values() for place in places}
+    texts, numbers = [], []
+    for place, name in enumerate(header):
+        cells = [cell for row in rows if (cell := row.cells[place]).lower() not in _MISSING]
+        if cells and place not in taken and not re.fullmatch(_COUNTER, _key(name)):
+            (numbers if 2 * sum(map(_is_number, cells)) > len(cells) else texts).append(place)
+
+    def refuse(what: str, places: list[int]) -> SemdistError:
+        among = ", ".join(repr(header[place]) for place in places or range(len(header)))
+        return SemdistError(f"{url}: it is not clear which of {among} {what}. {_REMEDY}")
+
+    pair = roles["first"] + roles["second"]
+    if len(pair) < 2:
+        pair += texts
+    if len(pair) != 2:
+        raise refuse("hold the two texts", pair if len(pair) > 2 else [])
+    ratings = {p: header[p] for p in numbers if re.fullmatch(_ONE_RATER, _key(header[p]))}
+    if len(ratings) < 2:
+        if len(places := roles["rating"] or numbers) != 1:
+            raise refuse("holds the rating", places)
+        ratings = {places[0]: ""}
+    rater, relation, split = (next(iter(roles[r]), None) for r in ("rater", "relation", "split"))
+    return _Columns(*pair, ratings, rater, relation, split)
+
+
+def _ratings(cells: list[str], columns: _Columns) -> list[Rating]:
+    def optional(place: int | None) -> str:
+        return "" if place is None else cells[place]
+
+    first, second = sorted([cells[columns.first], cells[columns.second]])
+    if not first:
+        raise SemdistError("a text is missing. Fill it in, or delete the row.")
+    relation = optional(columns.relation).lower() or None
+    for text in first, second:
+        # Refuses a relation that is unknown, or does not fit the text.
+        Text(text.split(), relation)
+    if (split := optional(columns.split).lower() or "test") not in _IS_DEV:
+        raise SemdistError(f"the split is 'test' or 'dev', not {split!r}.")
+    given = {place: cells[place] for place in columns.ratings}
+    given = {place: cell for place, cell in given.items() if cell.lower() not in _MISSING}
+    if not given:
+        raise SemdistError(f"{first!r} and {second!r} have no rating. Add one, or delete the row.")
+    for cell in given.values():
+        if not _is_number(cell):
+            raise SemdistError(f"the rating {cell!r} is not a number.")
+    raters = {place: columns.ratings[place] or optional(columns.rater) for place in given}
+    return [
+        Rating(first, second, number(cell), raters[place], relation, _IS_DEV[split])
+        for place, cell in given.items()
+    ]
+
+
+OWN_PAIRS = OwnPairs({})

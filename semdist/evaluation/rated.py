@@ -1,0 +1,159 @@
+"""Pairs of texts whose likeness people rated, scored by the correlation with composed cosines."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from semdist.composition.composer import Composer
+from semdist.evaluation.benchmark import Benchmark, item_ids
+from semdist.evaluation.metrics import agreement_draws, correlation_draws, coverage, interval
+from semdist.evaluation.scores import Score
+from semdist.query.space import Space
+
+
+class Rating(NamedTuple):
+    """rater: empty if unknown. dev: whether it is for development, and not for the test."""
+
+    first: str
+    second: str
+    value: float
+    rater: str = ""
+    relation: str | None = None
+    dev: bool = False
+
+
+def gather(ratings: Iterable[Rating]) -> pd.DataFrame:
+    """An item for each pair, whatever the order of the ratings."""
+    pairs: dict[tuple[str, str, str], list[Rating]] = {}
+    for rating in ratings:
+        pairs.setdefault((rating.relation or "", rating.first, rating.second), []).append(rating)
+    return tabulate(sorted(pairs[key]) for key in sorted(pairs))
+
+
+def tabulate(items: Iterable[list[Rating]]) -> pd.DataFrame:
+    """A row for each item's ratings.
+
+    `test` and `dev` list their values. `raters` gave those in `test`, and `rating` is their mean.
+    """
+    rows = []
+    for ratings in items:
+        test = [rating for rating in ratings if not rating.dev]
+        rows.append(
+            {
+                "relation": ratings[0].relation,
+                "first": ratings[0].first,
+                "second": ratings[0].second,
+                "rating": sum(r.value for r in test) / len(test) if test else np.nan,
+                "test": [rating.value for rating in test],
+                "raters": [rating.rater for rating in test],
+                "dev": [rating.value for rating in ratings if rating.dev],
+            }
+        )
+    table = pd.DataFrame(rows)
+    table.insert(0, "item", item_ids(table["first"] + " / " + table["second"]))
+    return table
+
+
+@dataclass(frozen=True)
+class RatedPairs(Benchmark):
+    """Its items come from `tabulate`. Models are correlated with every single rating."""
+
+    composes: ClassVar[bool] = True
+    metric: ClassVar[str] = "spearman"
+    phrase_words: ClassVar[int] = 3
+    """A text of up to this many words is covered only if all are known. A longer one needs one."""
+
+    def groups(self, items: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The rows of each part that is scored alone. The headline is the mean of their scores."""
+        return {"all": np.arange(len(items))}
+
+    def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
+        composer = composer or space.composer("additive")
+        relations = [name if isinstance(name, str) else None for name in items["relation"]]
+        sides = [list(map(composer.read, items[side], relations)) for side in ("first", "second")]
+        lacking = [
+            [
+                len(text.tokens) <= self.phrase_words and bool(composer.unknown(text))
+                for text in side
+            ]
+            for side in sides
+        ]
+        return np.where(np.any(lacking, axis=0), np.nan, composer.similarities(*sides))
+
+    def tested(self, items: pd.DataFrame) -> np.ndarray:
+        return items["test"].map(len).to_numpy() > 0
+
+    def development(self, items: pd.DataFrame) -> pd.DataFrame:
+        return items[items["dev"].map(len) > 0].reset_index(drop=True)
+
+    def development_score(self, items: pd.DataFrame, predictions: np.ndarray) -> float:
+        return float(np.mean(self._by_group(items, items["dev"], predictions, resampled=False)))
+
+    def draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+        return np.mean(self._by_group(items, items["test"], predictions), axis=0)
+
+    def score(self, items: pd.DataFrame, predictions: np.ndarray) -> list[Score]:
+        tested, groups = self.tested(items), self.groups(items)
+
+        def overall(subset: str, metric: str, draws: list[np.ndarray], rows: np.ndarray) -> Score:
+            mean = np.mean(draws, axis=0)
+            return Score(subset, metric, *interval(mean), coverage(predictions[rows]))
+
+        def with_groups(subset: str, prefix: str, metric: str, draws: list) -> list[Score]:
+            each = zip(groups.items(), draws, strict=True)
+            return [
+                overall(subset, metric, draws, tested),
+                *(overall(prefix + g, metric, [d], rows) for (g, rows), d in each if g != "all"),
+            ]
+
+        test = self._by_group(items, items["test"], predictions)
+        scores = with_groups("all", "", self.metric, test)
+        if (developed := items["dev"].map(len).to_numpy() > 0).any():
+            dev = self._by_group(items, items["dev"], predictions)
+            scores.append(overall("dev", self.metric, dev, developed))
+        if self.metric == "pearson":
+            ranks = self._by_group(items, items["test"], predictions, metric="spearman")
+            scores.append(overall("ranks", "spearman", ranks, tested))
+        if items["test"].map(len).max() > 1:
+            means = self._by_group(items, items["rating"], predictions)
+            scores.append(overall("means", "spearman_of_means", means, tested))
+        if items["raters"].explode().nunique() > 1:
+            agreement = self._agreement(items, predictions)
+            scores += with_groups("humans", "humans/", "human_agreement", agreement)
+        return scores
+
+    def _by_group(
+        self,
+        items: pd.DataFrame,
+        ratings: "pd.Series",
+        predictions: np.ndarray,
+        metric: str | None = None,
+        resampled: bool = True,
+    ) -> list[np.ndarray]:
+        """The draws of each group, which is resampled apart from the others."""
+        owners, values = _flat(ratings)
+        draws = []
+        for seed, rows in enumerate(self.groups(items).values()):
+            own = np.isin(owners, rows)
+            chosen = values[own].astype(float), owners[own], seed if resampled else None
+            draws.append(correlation_draws(metric or self.metric, predictions, *chosen))
+        return draws
+
+    def _agreement(self, items: pd.DataFrame, predictions: np.ndarray) -> list[np.ndarray]:
+        """The draws of each group's human agreement, on the items that the model covers."""
+        (owners, values), (_, raters) = _flat(items["test"]), _flat(items["raters"])
+        draws = []
+        for seed, rows in enumerate(self.groups(items).values()):
+            own = np.isin(owners, rows) & ~np.isnan(predictions[owners])
+            ratings = values[own].astype(float), owners[own], raters[own].astype(str)
+            draws.append(agreement_draws(*ratings, seed))
+        return draws
+
+
+def _flat(lists: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
+    """The place of each value's list, and the values."""
+    each = lists.reset_index(drop=True).explode().dropna()
+    return each.index.to_numpy(), each.to_numpy()
