@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,10 +85,11 @@ class Recipe:
         }
 
 
-def load_recipe(file: str | os.PathLike[str]) -> Recipe:
+def load_recipe(file: str | os.PathLike[str], edit: Callable[[Json], Json] = dict) -> Recipe:
+    """edit: changes the file's tables before they are checked."""
     path = Path(resolve(file))
     try:
-        return _parse(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return parse_recipe(path, edit(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except OSError as error:
         raise SemdistError(f"The recipe {file} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -99,7 +100,8 @@ def load_recipe(file: str | os.PathLike[str]) -> Recipe:
         raise SemdistError(f"{file}: {error}") from None
 
 
-def _parse(path: Path, document: Json) -> Recipe:
+def parse_recipe(path: Path, document: Json) -> Recipe:
+    """The recipe that a file at `path` would be, if it held these tables."""
     base = path.parent
     top = RecipeFile.parse(document, "at the top", base)
     name = path.stem if top.name is None else top.name

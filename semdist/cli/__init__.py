@@ -5,12 +5,14 @@ import signal
 import sys
 import warnings
 
+from typer import Typer
+
 from semdist.cli import corpora, nightly  # noqa: F401  (they add their commands to `app`)
 from semdist.cli.commands import app
 from semdist.errors import SemdistError
 
 
-def main() -> None:
+def main(app: Typer = app) -> None:
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     logging.getLogger("semdist").addHandler(logging.StreamHandler())
     # Unwinding closes the cluster and frees the lease, as it does after Ctrl-C.

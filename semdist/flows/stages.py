@@ -1,5 +1,8 @@
 """A graph of stages as Prefect tasks that share one Dask cluster."""
 
+from collections.abc import Callable
+from typing import Any
+
 from prefect import get_run_logger, task
 from prefect.cache_policies import NONE
 from prefect.futures import PrefectFuture, wait
@@ -15,10 +18,12 @@ from semdist.progress import Display
 from semdist.store.lease import Lease
 
 
-def run_stages(graph: Graph, options: ClusterOptions, lease: Lease) -> list[Outcome]:
+def run_stages(
+    graph: Graph, options: ClusterOptions, lease: Lease, connect: Callable[..., Any] = connect
+) -> list[Outcome]:
     """Run what is not stored yet, each stage as soon as its inputs are finished.
 
-    The first failure stops the other stages, and is raised.
+    The first failure stops the other stages, and is raised. connect: opens the cluster.
     """
     steps = plan(graph)
     graph.prepare()

@@ -14,6 +14,8 @@ from semdist.store.history import History
 from semdist.store.lease import Lease
 
 MARKER = "semdist.json"
+EXPERIMENT = "@"
+"""Stands between a recipe's name and an experiment's, in the name of the experiment's history."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,8 @@ class Store:
             }
             if not found:
                 raise NotFoundError(f"The store {self.root.url} has no build '{build}'.")
+        # A sweep must not change what opening the store means.
+        found = {name: found[name] for name in found if EXPERIMENT not in name} or found
         if len(found) > 1:
             raise SemdistError(
                 f"The store {self.root.url} holds several recipes: {', '.join(found)}. "

@@ -1,0 +1,57 @@
+"""A flow that builds variants of a recipe, which share its store and leave its current build."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from semdist.flows.server import prefect_server
+from semdist.pipeline.graph import build_graph
+from semdist.pipeline.publish import publish, writing
+from semdist.query.build import Build
+from semdist.recipe import Recipe
+from semdist.store.artifact import Json
+from semdist.store.store import EXPERIMENT, Store
+
+T = TypeVar("T")
+
+Builder = Callable[[Recipe], tuple[Build, Json]]
+"""Builds a variant. Returns the build, and the summary that `semdist build --json` prints."""
+
+
+def run_experiment(name: str, recipe: Recipe, body: Callable[[Builder], T], **flags: Any) -> T:
+    """Call `body` inside one Prefect flow, on one cluster. `flags` are those of `semdist build`.
+
+    Its builds are logged as the recipe RECIPE@`name`, so the recipe itself can build meanwhile.
+    """
+    options = recipe.cluster.overridden(**flags)
+    own = f"{recipe.name}{EXPERIMENT}{name}"
+    results: list[T] = []
+
+    def experiment() -> None:
+        from semdist.cluster.client import connect
+        from semdist.flows.stages import run_stages
+
+        with writing(replace(recipe, name=own)) as lease, ExitStack() as stack:
+            executors: list[Any] = []
+
+            def shared_cluster(*arguments: Any) -> AbstractContextManager[Any]:
+                if not executors:
+                    executors.append(stack.enter_context(connect(*arguments)))
+                return nullcontext(executors[0])
+
+            def build(variant: Recipe) -> tuple[Build, Json]:
+                graph = build_graph(replace(variant, name=own)).held_by(lease)
+                summary = publish(graph, run_stages(graph, options, lease, shared_cluster), lease)
+                return Build(Store.at(recipe.store), graph.history, summary["build"]), summary
+
+            # Prefect would search a returned value for futures, and copy it.
+            results.append(body(build))
+
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with prefect_server():
+        from prefect import flow
+
+        flow(experiment, name=f"semdist-{name}", flow_run_name=own, persist_result=False)()
+    return results[0]
