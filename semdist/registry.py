@@ -69,6 +69,7 @@ BENCHMARKS = _Benchmarks(
         "ml2010": "evaluation.phrase_pairs:ML2010",
         "gs2011": "evaluation.phrase_pairs:GS2011",
         "ks2014": "evaluation.phrase_pairs:KS2014",
+        "lazaridou2013": "evaluation.derived_words:LAZARIDOU2013",
         "sick": "evaluation.sentence_pairs:SICK",
         "stsbenchmark": "evaluation.sentence_pairs:STSBENCHMARK",
     },

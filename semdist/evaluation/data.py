@@ -142,7 +142,7 @@ def _hashes(files: list[DataFile]) -> list[str]:
 def _read(root: str, benchmark: str, name: str) -> DataFile:
     """The file `name` in a benchmark's folder, in any letter case."""
     url, folder = root, folder_name(benchmark)
-    for part in folder, name:
+    for part in folder, *name.split("/"):
         names = Folder(url).names()
         matches = [part] if part in names else [n for n in names if n.lower() == part.lower()]
         if not matches:

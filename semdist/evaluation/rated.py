@@ -87,7 +87,8 @@ class RatedPairs(Benchmark):
         return items["test"].map(len).to_numpy() > 0
 
     def development(self, items: pd.DataFrame) -> pd.DataFrame:
-        return items[items["dev"].map(len) > 0].reset_index(drop=True)
+        own = items[items["dev"].map(len) > 0]
+        return own.drop(columns=["rating", "test", "raters"]).reset_index(drop=True)
 
     def development_score(self, items: pd.DataFrame, predictions: np.ndarray) -> float:
         return float(np.mean(self._by_group(items, items["dev"], predictions, resampled=False)))

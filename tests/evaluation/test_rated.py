@@ -127,7 +127,8 @@ def test_sentences_saved_again_with_commas_and_quotes_are_the_same(shared):
 
 def test_the_development_score_of_one_phrase_type_reads_no_test_rating(shared):
     benchmark, items, (path,) = load(shared, "ml2010")
-    dev = benchmark.development(items).query("relation == 'noun-noun'").drop(columns="test")
+    dev = benchmark.development(items).query("relation == 'noun-noun'")
+    assert set(dev) == {"item", "relation", "first", "second", "dev"}
     table = pd.read_csv(path, sep=" ").query("type == 'compoundnouns'")
     table = table[table["participant"].str[11:].astype(int) > 108]
     letters = table.iloc[:, 3:7].sum(axis=1).str.len()
