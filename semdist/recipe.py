@@ -78,7 +78,7 @@ class Recipe:
                 name: {"model": s.kind, **s.model_dump()} for name, s in self.spaces.items()
             },
             "composed": {
-                name: {**table.model_dump(), **function.model_dump()}
+                name: {**table.model_dump(), **function.stated()}
                 for name, (table, function) in self.composed.items()
             },
             "evaluation": self.evaluation.model_dump() if self.evaluation else None,

@@ -43,8 +43,17 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
     "composition model",
     {
         "additive": "composition.additive:Additive",
+        "average": "composition.additive:Average",
+        "weighted_additive": "composition.weighted:WeightedAdditive",
+        "kintsch": "composition.kintsch:Kintsch",
         "multiplicative": "composition.multiplicative:Multiplicative",
+        "combined": "composition.weighted:Combined",
+        "tensor_product": "composition.tensor:TensorProduct",
+        "circular_convolution": "composition.convolution:CircularConvolution",
+        "spatter_code": "composition.spatter:SpatterCode",
         "dilation": "composition.dilation:Dilation",
+        "head_only": "composition.head_only:HeadOnly",
+        "sif": "composition.sif:Sif",
     },
 )
 

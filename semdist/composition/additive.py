@@ -1,4 +1,4 @@
-"""`additive`: p = u + v (Mitchell and Lapata, 2010)."""
+"""`additive`: p = u + v (Mitchell and Lapata, 2010), and `average`: the mean of all the words."""
 
 import numpy as np
 
@@ -9,9 +9,24 @@ from semdist.store.matrix import Rows
 
 class Additive(Composition):
     def compose(self, words: Words, units: Units) -> Rows:
-        """Order and bracketing cannot change a sum, so a batch is one sparse product."""
-        from scipy.sparse import csr_array
+        return bags(units, len(words.rows)) @ words.vectors
 
-        rows, bounds = units.known()
-        ones = np.ones(len(rows), np.float32)
-        return csr_array((ones, rows, bounds), shape=(len(units), len(words.rows))) @ words.vectors
+
+class Average(Composition):
+    def compose(self, words: Words, units: Units) -> Rows:
+        return bags(units, len(words.rows), mean=True) @ words.vectors
+
+
+def bags(units: Units, words: int, weights: np.ndarray | None = None, mean: bool = False) -> Rows:
+    """Sparse float32 (units, words): each word's share in each unit's sum, or in its mean.
+
+    Order and bracketing cannot change a sum, so a batch is one product with this.
+    """
+    from scipy.sparse import csr_array
+
+    rows, bounds = units.known()
+    shares = np.ones(len(rows), np.float32) if weights is None else weights[rows]
+    if mean:
+        shares = shares / np.repeat(np.diff(bounds), np.diff(bounds))
+    arrays = shares.astype(np.float32, copy=False), rows.astype(np.int32), bounds.astype(np.int32)
+    return csr_array(arrays, shape=(len(units), words))

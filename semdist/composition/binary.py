@@ -1,13 +1,23 @@
 """Functions p = f(u, v) that are applied step by step, to all texts of a batch at once."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from semdist.composition.function import Composition, Words
-from semdist.composition.units import Units
+from semdist.composition.function import WIDE, Composition, Words
+from semdist.composition.relations import RELATIONS
+from semdist.composition.units import Steps, Units
+from semdist.query.search import lengths
+from semdist.settings import require_known_keys
+from semdist.store.artifact import Json
 from semdist.store.matrix import Rows, dense
+
+# Longer vectors are cut to this length, so that float32 holds them.
+_LONGEST = 1e30
 
 
 class Binary(Composition):
@@ -15,26 +25,146 @@ class Binary(Composition):
     """Whether texts of more than two words are brought to unit length at every step."""
 
     @abstractmethod
-    def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """Compose each row of u with its head, the same row of v. Both are float64 (n, dim)."""
+    def combine(self, u: Rows, v: Rows) -> Rows:
+        """Compose each row of u with its head, the same row of v.
+
+        Both are float64 (n, dim). They may be sparse if the function `keeps_zeros`.
+        """
+
+    def step(self, words: Words, steps: Steps, u: Rows, v: Rows) -> Rows:
+        """`combine`, for a function that also asks which words these are, or their relation."""
+        return self.combine(u, v)
 
     def compose(self, words: Words, units: Units) -> Rows:
-        table = words.vectors
-        steps, roots = units.steps()
-        long = np.diff(units.known()[1]) > 2
-        registers = np.empty((steps.register.max(initial=-1) + 1, table.shape[1]))
+        step = partial(self.step, words)
+        return walk(words.vectors, units, step, self.keeps_zeros, self.rescaled)
 
-        def fetch(operands: np.ndarray) -> np.ndarray:
-            is_word = operands >= 0
-            vectors = np.empty((len(operands), table.shape[1]))
-            vectors[is_word] = dense(table[operands[is_word]])
-            vectors[~is_word] = registers[~operands[~is_word]]
-            return vectors
 
-        for group in steps.groups():
-            result = self.combine(fetch(group.modifier), fetch(group.head))
-            if self.rescaled:
-                lengths = np.sqrt(np.einsum("ij,ij->i", result, result))
-                result /= np.where(long[group.unit] & (lengths > 0), lengths, 1)[:, None]
-            registers[group.register] = result
-        return fetch(roots).astype(np.float32)
+class Tuned(Binary):
+    """A function whose parameters may differ by relation, and are tuned unless one is given."""
+
+    relations: dict[str, Json] = Field(default_factory=dict)
+    """By relation, the parameters that differ there."""
+
+    @classmethod
+    @abstractmethod
+    def grid(cls) -> Iterator[Json]:
+        """The settings that tuning tries. Each has all the parameters that are tuned."""
+
+    @classmethod
+    def _tuned_keys(cls) -> set[str]:
+        return {"relations", *next(cls.grid())}
+
+    @model_validator(mode="after")
+    def _check_relations(self) -> Self:
+        require_known_keys(self.relations, RELATIONS[1:], "relations")
+        for relation, parameters in self.relations.items():
+            where = f"relations.{relation}"
+            require_known_keys(parameters, list(next(self.grid())), where)
+            self.parse(parameters, where)
+        return self
+
+    @property
+    def tunable(self) -> bool:
+        return not self.model_fields_set & self._tuned_keys()
+
+    def stated(self) -> Json:
+        return self.model_dump(exclude=self._tuned_keys() if self.tunable else None)
+
+    def under(self, steps: Steps) -> Self:
+        """This function with the parameters for the relation of `steps`."""
+        own = self.relations.get(RELATIONS[steps.relation[0]])
+        return self.model_copy(update=own) if own else self
+
+    def step(self, words: Words, steps: Steps, u: Rows, v: Rows) -> Rows:
+        return self.under(steps).combine(u, v)
+
+
+def dots(u: Rows, v: Rows) -> np.ndarray:
+    """The product of each row of u with the same row of v."""
+    return np.einsum("ij,ij->i", u, v) if isinstance(u, np.ndarray) else (u * v).sum(axis=1)
+
+
+def scaled(rows: Rows, factors: np.ndarray) -> Rows:
+    """Each row times its factor."""
+    if isinstance(rows, np.ndarray):
+        return rows * factors[:, None]
+    data = rows.data * np.repeat(factors, np.diff(rows.indptr))
+    return type(rows)((data, rows.indices, rows.indptr), shape=rows.shape)
+
+
+def spread(rows: Rows, places: np.ndarray, size: int) -> Rows:
+    """`size` rows, of which those at `places` are `rows` and the rest are zero."""
+    if isinstance(rows, np.ndarray):
+        result = np.zeros((size, rows.shape[1]), rows.dtype)
+        result[places] = rows
+        return result
+    rows = rows[np.argsort(places)]
+    sizes = np.zeros(size + 1, rows.indptr.dtype)
+    sizes[np.sort(places) + 1] = np.diff(rows.indptr)
+    bounds = np.cumsum(sizes, dtype=sizes.dtype)
+    return type(rows)((rows.data, rows.indices, bounds), shape=(size, rows.shape[1]))
+
+
+def walk(
+    table: Rows,
+    units: Units,
+    step: Callable[[Steps, Rows, Rows], Rows],
+    keeps_zeros: bool = False,
+    rescaled: bool = False,
+) -> Rows:
+    """Take all the steps of `units`, and return their float32 vectors.
+
+    Holds a float64 row for each unit and each branch of its tree.
+    """
+    steps, roots = units.steps()
+    long = np.diff(units.known()[1]) > 2
+    sparse = keeps_zeros and not isinstance(table, np.ndarray) and table.shape[1] > WIDE
+    size = steps.register.max(initial=-1) + 1
+    registers = _SparseRegisters(table, size) if sparse else _DenseRegisters(table, size)
+    for group in steps.groups():
+        result = step(group, registers.read(group.modifier), registers.read(group.head))
+        if (limited := long[group.unit]).any():
+            length = lengths(result)
+            wanted = np.ones_like(length) if rescaled else np.minimum(length, _LONGEST)
+            limited &= (length > 0) & (length != wanted)
+            if limited.any():
+                result = scaled(
+                    result, np.divide(wanted, length, np.ones_like(length), where=limited)
+                )
+        registers.write(group.register, result)
+    return registers.read(roots).astype(np.float32)
+
+
+class _DenseRegisters:
+    def __init__(self, table: Rows, size: int) -> None:
+        self._table = table
+        self._held = np.empty((size, table.shape[1]))
+
+    def read(self, operands: np.ndarray) -> np.ndarray:
+        is_word = operands >= 0
+        if not is_word.any():
+            return self._held[~operands]
+        vectors = np.empty((len(operands), self._held.shape[1]))
+        vectors[is_word] = dense(self._table[operands[is_word]])
+        vectors[~is_word] = self._held[~operands[~is_word]]
+        return vectors
+
+    def write(self, registers: np.ndarray, vectors: np.ndarray) -> None:
+        self._held[registers] = vectors
+
+
+class _SparseRegisters:
+    def __init__(self, table: Rows, size: int) -> None:
+        self._table = table
+        self._held = type(table)((size, table.shape[1]), dtype=np.float64)
+
+    def read(self, operands: np.ndarray) -> Rows:
+        words, results = np.flatnonzero(operands >= 0), np.flatnonzero(operands < 0)
+        fresh = spread(self._table[operands[words]].astype(np.float64), words, len(operands))
+        return fresh + spread(self._held[~operands[results]], results, len(operands))
+
+    def write(self, registers: np.ndarray, vectors: Rows) -> None:
+        kept = np.ones(self._held.shape[0])
+        kept[registers] = 0
+        self._held = scaled(self._held, kept) + spread(vectors, registers, len(kept))

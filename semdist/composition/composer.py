@@ -1,28 +1,39 @@
 """A space, a composition function and whatever was fitted for it: all that composes texts."""
 
+import json
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from semdist.composition.binary import scaled, spread
 from semdist.composition.function import Composition, Words
 from semdist.composition.relations import STEM_AFFIX, is_affix
+from semdist.composition.spelling import spelled
 from semdist.composition.text import Text
 from semdist.composition.units import Units
 from semdist.corpus.trees import parse_tree
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
 from semdist.query.lexicon import require_text
+from semdist.query.search import lengths, unit
 from semdist.registry import COMPOSITIONS
 from semdist.store.artifact import Artifact, Json
-from semdist.store.matrix import Rows, dense, stack
+from semdist.store.matrix import Matrix, Rows, dense, stack
 
 if TYPE_CHECKING:
     from semdist.query.space import Space
 
 BATCH_CELLS = 2**20
+FIT_SUFFIX = ".fit"
+"""Ends the name of each stage that tunes or fits a function."""
+_FIT = re.compile(rf"(composed|evaluation\.spaces\.[^.]+)\.[^.]+{re.escape(FIT_SUFFIX)}")
+_RAREST = 1000
+_KEPT_COMPOSERS = 16
 
 
 class Composer:
@@ -40,15 +51,23 @@ class Composer:
         self.space = space
         self.function = function
         self.fitted = fitted
-
-    @classmethod
-    def stored(cls, space: "Space", artifact: Artifact) -> "Composer":
-        """The composer of an artifact that names its function, such as a composed table."""
-        return cls(space, composition_of(artifact.info["function"]))
+        self._strict = False
 
     @cached_property
     def state(self) -> Any:
         return self.function.prepare(self.space, self.fitted)
+
+    def varied(self, parameters: Json) -> "Composer":
+        """A copy with other values of tuned parameters, which shares what was prepared."""
+        other = copy(self)
+        other.function, other.state = self.function.model_copy(update=parameters), self.state
+        return other
+
+    def strict(self) -> "Composer":
+        """A copy whose `similarities` cover no pair in which a text backs off."""
+        other = self.varied({})
+        other._strict = True
+        return other
 
     def read(self, text: str | Text, relation: str | None = None) -> Text:
         """Tokenise a text or a bracketed tree the way that the corpus was."""
@@ -70,16 +89,27 @@ class Composer:
         """The distinct tokens that composing leaves out."""
         tokens = list(dict.fromkeys(self.read(text).tokens))
         rows = self.space.lexicon.rows(tokens)
-        return [token for token, row in zip(tokens, rows, strict=True) if row < 0]
+        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self._invents(t)]
 
     def vectors(self, texts: Sequence[str | Text]) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
         read = [self.read(text) for text in texts]
         covered = np.flatnonzero([self._has_word(text) for text in read])
-        blocks = [self.function.compose(*b) for b in self._batches([read[i] for i in covered])]
-        if not blocks:
-            return np.zeros((len(read), self.space.matrix.columns), np.float32)
-        return _spread(stack(blocks), covered, len(read))
+        batches = self._batches([read[place] for place in covered], self.function.fixed_size)
+        if not (blocks := [self.function.compose(*batch) for batch in batches]):
+            return np.zeros((len(read), self.function.width(self.space.matrix.columns)), np.float32)
+        rows = stack(blocks)
+        return rows if len(covered) == len(read) else spread(rows, covered, len(read))
+
+    def backs_off(self, texts: Sequence[str | Text]) -> np.ndarray:
+        """For each text, whether a simpler model stands in for a fitted one at any step."""
+        read = [self.read(text) for text in texts]
+        result = np.zeros(len(read), bool)
+        if self.function.may_back_off:
+            covered = np.flatnonzero([self._has_word(text) for text in read])
+            batches = self._batches([read[place] for place in covered])
+            result[covered] = np.concatenate([[], *(self.function.backs_off(*b) for b in batches)])
+        return result
 
     def similarities(self, a: Sequence[str | Text], b: Sequence[str | Text]) -> np.ndarray:
         """The cosine of each text of `a` with the same one of `b`; NaN if it is not covered."""
@@ -90,6 +120,8 @@ class Composer:
         batches = self._batches([text for place in covered for text in pairs[place]])
         result = np.full(len(pairs), np.nan)
         result[covered] = np.concatenate([[], *(self.function.cosines(*b) for b in batches)])
+        if self._strict:
+            result[self.backs_off(a) | self.backs_off(b)] = np.nan
         return result
 
     def checked(self, text: str | Text, relation: str | None = None, stacklevel: int = 4) -> Text:
@@ -126,27 +158,63 @@ class Composer:
             )
         return float(cosine)
 
+    def known(self, rows: np.ndarray) -> np.ndarray:
+        """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""
+        return (rows >= 0) | (self.function.unknown == "spelling")
+
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
-        """The table for distinct tokens, which have these rows in the space."""
-        return Words(self.space.matrix.take(rows), tokens, rows, self.state)
+        """The table for distinct tokens that get a vector, and have these rows in the space."""
+        stored, others = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
+        listed = np.array([tokens[place] in self._affixes for place in others], bool)
+        affixes, invented = others[listed], others[~listed]
+        matrix = self.space.matrix
+        blocks = [matrix.take(rows[stored])] if len(stored) else []
+        if self.fitted and len(affixes):
+            places = [self._affixes[tokens[place]] for place in affixes]
+            blocks.append(Matrix.of(self.fitted, "affixes").take(places))
+        if self.function.normalize:
+            blocks = [unit(b) if isinstance(b, np.ndarray) else unit(b).tocsr() for b in blocks]
+        if len(invented):
+            signs = spelled([tokens[place] for place in invented], matrix.columns, matrix.sparse)
+            blocks.append(scaled(signs, np.full(len(invented), self._invented_length, np.float32)))
+        if len(others):
+            blocks = [spread(stack(blocks), np.concatenate([stored, affixes, invented]), len(rows))]
+        return Words(blocks[0], tokens, rows, self.state)
+
+    @cached_property
+    def _affixes(self) -> dict[str, int]:
+        names = self.fitted.info.get("affix_names", []) if self.fitted else []
+        return {name: row for row, name in enumerate(names)}
+
+    @cached_property
+    def _invented_length(self) -> float:
+        size = len(self.space.matrix)
+        rarest = lengths(self.space.matrix.take(np.arange(max(0, size - _RAREST), size)))
+        usual = 1 if self.function.normalize or not rarest.any() else np.median(rarest[rarest > 0])
+        return self.function.unknown_length * float(usual)
+
+    def _invents(self, token: str) -> bool:
+        return self.function.unknown == "spelling" or token in self._affixes
 
     def _has_word(self, text: Text) -> bool:
-        return max(self.space.lexicon.rows(text.tokens), default=-1) >= 0
+        known = max(self.space.lexicon.rows(text.tokens), default=-1) >= 0
+        return known or any(map(self._invents, text.tokens))
 
-    def _batches(self, texts: list[Text]) -> Iterator[tuple[Words, Units]]:
+    def _batches(self, texts: list[Text], cut: bool = True) -> Iterator[tuple[Words, Units]]:
         """Runs of an even number of texts, so that no pair is parted."""
-        size = 2 * max(1, BATCH_CELLS // (2 * self.space.matrix.columns))
+        width = max(self.space.matrix.columns, self.function.width(self.space.matrix.columns))
+        size = 2 * max(8, BATCH_CELLS // (2 * width)) if cut else max(1, len(texts))
         for first in range(0, len(texts), size):
             batch = texts[first : first + size]
             distinct = list(dict.fromkeys(token for text in batch for token in text.tokens))
-            rows = np.array(self.space.lexicon.rows(distinct), np.int64)
-            tokens = [token for token, row in zip(distinct, rows, strict=True) if row >= 0]
-            places = {token: place for place, token in enumerate(tokens)}
+            found = zip(distinct, self.space.lexicon.rows(distinct), strict=True)
+            rows = {token: row for token, row in found if row >= 0 or self._invents(token)}
+            places = {token: place for place, token in enumerate(rows)}
             units = Units.of(
                 ([places.get(token, -1) for token in text.tokens] for text in batch),
-                {unit: shape for unit, text in enumerate(batch) if (shape := text.shape())},
+                {n: shape for n, text in enumerate(batch) if (shape := text.shape())},
             )
-            yield self.words(tokens, rows[rows >= 0]), units
+            yield self.words(list(rows), np.array(list(rows.values()), np.int64)), units
 
 
 class Composers:
@@ -154,27 +222,47 @@ class Composers:
 
     def __init__(self, space: "Space") -> None:
         self._space = space
-        self._stages: Mapping[str, Json] = {}
-        self._load: Callable[[str], Artifact] | None = None
+        self._fits: dict[str, Callable[[], Artifact]] = {}
+        self._kept: dict[str, Composer] = {}
 
     def look_in(self, stages: Mapping[str, Json], load: Callable[[str], Artifact]) -> None:
         """stages: a build's entries by name. load: gives the artifact of one of those."""
-        self._stages, self._load = stages, load
+        # The evaluation's come first, so that queries reproduce the space's own scores.
+        for name in sorted(stages, key=lambda name: not name.startswith("evaluation.")):
+            own = stages[name]["inputs"].get("space") == f"spaces.{self._space.name}"
+            if own and _FIT.fullmatch(name):
+                self._fits[name] = partial(load, name)
 
     def get(self, model: str, parameters: Json) -> Composer:
-        return Composer(self._space, COMPOSITIONS.get(model, "model").parse(parameters, model))
+        """With what a stage tuned or fitted for these parameters, if any did."""
+        function = COMPOSITIONS.get(model, "model").parse(parameters, model)
+        key = json.dumps([model, bool(parameters), function.stated()])
+        if key not in self._kept:
+            if len(self._kept) >= _KEPT_COMPOSERS:
+                self._kept.clear()
+            fitted = self._find(model, function, any_fit=function.needs_fit and not parameters)
+            if fitted:
+                function = composition_of(fitted.info["function"])
+            elif function.needs_fit:
+                raise SemdistError(
+                    f"This build has no {model} that was fitted on space {self._space.name}"
+                    f"{' with these parameters' if parameters else ''}. Add a [composed] table "
+                    f'with model = "{model}" to the recipe, and build again.'
+                )
+            self._kept[key] = Composer(self._space, function, fitted)
+        return self._kept[key]
+
+    def of_table(self, name: str, composed: Artifact) -> Composer:
+        load = self._fits.get(f"composed.{name}{FIT_SUFFIX}")
+        function = composition_of(composed.info["function"])
+        return Composer(self._space, function, load() if load else None)
+
+    def _find(self, model: str, function: Composition, any_fit: bool) -> Artifact | None:
+        fits = [fit for load in self._fits.values() if (fit := load()).settings["model"] == model]
+        alike = [fit for fit in fits if fit.settings["parameters"] == function.stated()]
+        return next(iter(alike + fits if any_fit else alike), None)
 
 
 def composition_of(settings: Json) -> Composition:
     """The function with this `model` and these `parameters`."""
     return COMPOSITIONS.get(settings["model"], "model")(**settings["parameters"])
-
-
-def _spread(rows: Rows, places: np.ndarray, size: int) -> Rows:
-    """`size` rows, of which those at `places` are `rows` and the rest are zero."""
-    if len(places) == size:
-        return rows
-    from scipy.sparse import csr_array
-
-    ones = np.ones(len(places), np.float32)
-    return csr_array((ones, (places, np.arange(len(places)))), shape=(size, len(places))) @ rows

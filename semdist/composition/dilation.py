@@ -1,19 +1,28 @@
 """`dilation`: p = (u·u) v + (lam - 1) (u·v) u (Mitchell and Lapata, 2010)."""
 
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import ClassVar, Literal
 
-import numpy as np
+from semdist.composition.binary import Tuned, dots, scaled
+from semdist.store.artifact import Json
+from semdist.store.matrix import Rows
 
-from semdist.composition.binary import Binary
 
-
-class Dilation(Binary):
+class Dilation(Tuned):
     lam: float = 8.0
-    """The factor by which the head is stretched along its modifier."""
+    """The factor by which one vector is stretched along the other."""
+    stretch: Literal["head", "modifier"] = "head"
+    """Which one is stretched. With "modifier", u and v change places."""
 
     rescaled: ClassVar[bool] = True
 
-    def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        uu = np.einsum("ij,ij->i", u, u)[:, None]
-        uv = np.einsum("ij,ij->i", u, v)[:, None]
-        return uu * v + (self.lam - 1) * uv * u
+    @classmethod
+    def grid(cls) -> Iterator[Json]:
+        for stretch in "head", "modifier":
+            for lam in 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 13, 16, 20:
+                yield {"lam": float(lam), "stretch": stretch}
+
+    def combine(self, u: Rows, v: Rows) -> Rows:
+        if self.stretch == "modifier":
+            u, v = v, u
+        return scaled(v, dots(u, u)) + scaled(u, (self.lam - 1) * dots(u, v))

@@ -3,18 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from semdist.composition.units import Units
+from semdist.pipeline.job import Job
 from semdist.query.search import paired_cosines
 from semdist.settings import Settings
-from semdist.store.artifact import Artifact
+from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Rows
 
 if TYPE_CHECKING:
     from semdist.query.space import Space
+
+WIDE = 4096
+"""Past this many dimensions, the vectors of a sparse space are kept sparse where they can be."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,47 @@ class Words:
 class Composition(Settings):
     """A subclass's fields are the model's parameters."""
 
+    normalize: bool = False
+    """Bring each word's vector to length 1 first."""
+    unknown: Literal["drop", "spelling"] = "drop"
+    """Leave an unknown word out, or give it a vector that is hashed from its spelling."""
+    unknown_length: PositiveFloat = 1.0
+    """The length of such a vector, as a multiple of that of the space's rarest words."""
+
+    reads: ClassVar[Literal["sentences", "phrases", "uses"] | None] = None
+    """What `fit` learns from: the corpus's sentences, observed phrase vectors, or verbs' uses."""
+    needs_fit: ClassVar[bool] = False
+    """Whether it composes nothing until a build has fitted it."""
+    may_back_off: ClassVar[bool] = False
+    in_space: ClassVar[bool] = True
+    """Whether a text's vector has the dimensions of the words', and can be compared with them."""
+    fixed_size: ClassVar[bool] = True
+    """Whether all texts get vectors of one size, which a table of `units` needs."""
+
+    @property
+    def keeps_zeros(self) -> bool:
+        """Whether texts in a sparse space get sparse vectors."""
+        return True
+
+    @property
+    def tunable(self) -> bool:
+        """Whether it has parameters that are tuned, and was given none of them."""
+        return False
+
+    def stated(self) -> Json:
+        """Its parameters, defaults included, less those that are left to tuning."""
+        return self.model_dump()
+
+    def width(self, columns: int) -> int:
+        """The size of a text's vector, in a space of this many dimensions."""
+        return columns
+
+    def fit(self, job: Job) -> Json:
+        """Write what `prepare` reads. The inputs are "space" and those that `reads` asks for."""
+        return {}
+
     def prepare(self, space: "Space", fitted: Artifact | None) -> Any:
-        """What `compose` needs beside the words' vectors, such as stored weights."""
+        """What `compose` needs beside the words' vectors. Tuned parameters must not change it."""
         return None
 
     @abstractmethod
@@ -46,3 +90,7 @@ class Composition(Settings):
         """The cosine of units 0 and 1, of 2 and 3, and so on. NaN where there is none."""
         vectors = self.compose(words, units)
         return paired_cosines(vectors[::2], vectors[1::2])
+
+    def backs_off(self, words: Words, units: Units) -> np.ndarray:
+        """For each unit, whether a simpler model stands in at any step."""
+        return np.zeros(len(units), bool)

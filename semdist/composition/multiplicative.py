@@ -2,13 +2,12 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from semdist.composition.binary import Binary
+from semdist.store.matrix import Rows
 
 
 class Multiplicative(Binary):
     rescaled: ClassVar[bool] = True
 
-    def combine(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    def combine(self, u: Rows, v: Rows) -> Rows:
         return u * v

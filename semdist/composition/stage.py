@@ -2,9 +2,11 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +14,15 @@ import pyarrow.compute as pc
 from pydantic import PositiveInt
 
 from semdist.composition import texts
-from semdist.composition.composer import composition_of
+from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
+from semdist.composition.fitting import fitting_stages
 from semdist.composition.function import Composition, Words
-from semdist.composition.units import Constituents, Units
+from semdist.composition.lookup import corpus_rows, view
+from semdist.composition.units import Constituents, Dependencies, Shape, Units
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import SHARD_INPUTS, Shard, training_shards
+from semdist.errors import SemdistError
+from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.settings import Settings
@@ -24,8 +30,12 @@ from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
+if TYPE_CHECKING:
+    from semdist.evaluation.data import BenchmarkData
+
 BATCH_CELLS = 2**18
 PART_BYTES = 2**26
+_WIDEST = 2**16
 
 
 class ComposedTable(Settings):
@@ -42,15 +52,59 @@ class ComposedTable(Settings):
     max_units: PositiveInt | None = None
     """Store only a hashed sample of this many units."""
 
+    def file(self, base: Path) -> str | None:
+        """Where the file of texts lies, if `units` names one."""
+        listed = self.units is not None and self.units not in ("sentences", "phrases")
+        return resolve(str(self.units), base) if listed else None
+
+    def stages(
+        self,
+        name: str,
+        function: Composition,
+        base: Path,
+        models: Mapping[str, Mapping[str, str]],
+        data: "BenchmarkData | None",
+    ) -> dict[str, Stage]:
+        """The stages of the table `name`, each after its inputs.
+
+        base: the recipe's folder. models: the spaces' inputs. data: the benchmarks to tune on.
+        """
+        if self.units and not function.fixed_size:
+            raise SemdistError(
+                f"[{name}] {self.model} gives tensors, too large to store. Remove `units`."
+            )
+        fit, listing = f"{name}{FIT_SUFFIX}", f"{name}.units"
+        named = (f"{name}.data", data) if data else None
+        stages = fitting_stages(fit, self.model, function, f"spaces.{self.space}", models, named)
+        if self.units == "phrases":
+            stages[listing] = texts.Phrases(min_count=self.min_count)
+        elif file := self.file(base):
+            stages[listing] = texts.TextFile.at(file, f"[{name}]")
+        stages[name] = Composed(
+            space=self.space,
+            model=self.model,
+            parameters=function.stated(),
+            fitted=fit if fit in stages else None,
+            sentences=self.units == "sentences",
+            listing=listing if listing in stages else None,
+            max_units=self.max_units,
+        )
+        return stages
+
 
 class Composed(Stage):
-    """listing: the stage that lists the texts, unless they are the corpus's sentences."""
+    """listing: the stage that lists the texts, unless they are the corpus's sentences.
+
+    fitted: the stage that tuned or fitted the function, if there was anything to learn.
+    """
 
     kind: ClassVar[str] = "composed"
+    version: ClassVar[int] = 2
 
     space: str
     model: str
     parameters: Json
+    fitted: str | None = None
     sentences: bool = False
     listing: str | None = None
     max_units: int | None = None
@@ -59,10 +113,19 @@ class Composed(Stage):
         source = (
             {"listing": self.listing} if self.listing else SHARD_INPUTS if self.sentences else {}
         )
-        return {"space": f"spaces.{self.space}", **source}
+        fitted = {"fitted": self.fitted} if self.fitted else {}
+        return {"space": f"spaces.{self.space}", **fitted, **source}
 
     def run(self, job: Job) -> Json:
-        space = job.inputs["space"]
+        space, fitted = job.inputs["space"], job.inputs.get("fitted")
+        function = composition_of(fitted.info["function"] if fitted else self.identity())
+        words = matrix.Matrix.of(space)
+        width, sparse = function.width(words.columns), words.sparse and function.keeps_zeros
+        if (self.listing or self.sentences) and words.sparse and not sparse and width > _WIDEST:
+            raise SemdistError(
+                f"[{job.name}] {self.model} would store {width:,} numbers for each text, and the "
+                f"limit is {_WIDEST:,}. Remove `units`, or use a space of fewer dimensions."
+            )
         sources: list[_Sentences | _Listed] = []
         if self.listing:
             listing = job.inputs["listing"]
@@ -74,16 +137,14 @@ class Composed(Stage):
         if self.max_units and sources:
             job.map("hash", partial(_write_lowest, self.max_units), sources)
             limit = job.call("sample", partial(_find_limit, self.max_units), len(sources))
-        function = composition_of(self.identity())
-        results = job.map("compose", partial(_compose, space, function, limit), sources)
+        results = job.map("compose", partial(_compose, space, function, fitted, limit), sources)
         account: Counter[str] = Counter()
         for _, tally in results:
             account.update(tally)
-        words = matrix.Matrix.of(space)
         written = [part for parts, _ in results for part in parts]
-        vectors = matrix.layout(written, words.columns, sparse=words.sparse)
+        vectors = matrix.layout(written, width, sparse=sparse)
         # The function is part of the content: without units, it is all that later stages read.
-        named = {"model": self.model, "parameters": self.parameters}
+        named = {"model": self.model, "parameters": function.model_dump()}
         return {"function": named, "vectors": vectors, "account": dict(account)}
 
 
@@ -100,7 +161,7 @@ class _Sentences:
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         """The texts, a dictionary, and all their tokens as ids into it."""
-        table = self.shard.sentences(["text", "tokens", "labels", "parents"])
+        table = self.shard.sentences(["text", "tokens", "labels", "parents", "heads", "relations"])
         return table, self.shard.dictionary(), pc.list_flatten(table["tokens"]).to_numpy()
 
 
@@ -149,66 +210,87 @@ def _find_limit(size: int, task: Task, sources: int) -> int | None:
 def _compose(
     space: Artifact,
     function: Composition,
+    fitted: Artifact | None,
     limit: int | None,
     task: Task,
     source: _Sentences | _Listed,
 ) -> tuple[list[matrix.Part], dict[str, int]]:
+    composer = Composer(view(space), function, fitted)
     table, dictionary, ids = source.read()
-    words = space.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
-    rows = pc.index_in(dictionary, words).fill_null(-1).to_numpy()[ids]
+    rows = corpus_rows(space, dictionary)
+    has_vector = composer.known(rows)
     lengths = pc.list_value_length(table["tokens"]).to_numpy()
-    known = np.diff(Units(rows, offsets_of(lengths)).known()[1])
+    known = np.diff(offsets_of(has_vector[ids])[offsets_of(lengths)])
     sampled = np.ones(len(table), bool) if limit is None else _hashes(source.salt, table) < limit
     chosen = sampled & (known > 0)
-    tally = {
-        "texts.read": len(table),
-        "texts.kept": 0,
-        "texts.dropped.max_units": int((~sampled).sum()),
-        "texts.dropped.no_known_word": int((sampled & ~chosen).sum()),
-    }
-
-    table = table.append_column("unknown", pa.array(lengths - known, pa.int32())).filter(chosen)
-    rows = rows[np.repeat(chosen, lengths)]
-    used, rows[rows >= 0] = np.unique(rows[rows >= 0], return_inverse=True)
-    vectors = matrix.Matrix.of(space)
-    units = Units(rows, offsets_of(lengths[chosen]), _trees(table))
-    table = table.select(
-        [name for name in ("text", "count", "unknown") if name in table.schema.names]
+    tally = Counter(
+        {
+            "texts.read": len(table),
+            "texts.kept": 0,
+            "texts.dropped.max_units": int((~sampled).sum()),
+            "texts.dropped.no_known_word": int((sampled & ~chosen).sum()),
+            "texts.dropped.zero_vector": int(chosen.sum()),
+        }
     )
+    if not chosen.any():
+        return [], tally
+
+    ids = ids[np.repeat(chosen, lengths)]
+    used = np.flatnonzero(has_vector & (np.bincount(ids, minlength=len(rows)) > 0))
+    # In the space's order, the frequent words lie together in the cache.
+    used = used[np.argsort(rows[used], kind="stable")]
+    places = np.full(len(rows), -1, np.int32)
+    places[used] = np.arange(len(used))
+    words = composer.words(dictionary.take(used).to_pylist(), rows[used])
+    table = table.append_column("unknown", pa.array(lengths - known, pa.int32()))
+    table = table.drop_columns("tokens").filter(chosen)
+    units = Units(places[ids], offsets_of(lengths[chosen]), _trees(table))
+    table = table.select([n for n in ("text", "count", "unknown") if n in table.schema.names])
 
     parts: list[matrix.Part] = []
-    for covered, block in _blocks(function, Words(vectors.take(used), (), used), units):
+    for covered, block in _blocks(function, words, units):
         name = f"{task.index:05}-{len(parts):03}"
         task.out.write_table(f"texts/{name}.parquet", table.take(covered))
         parts.append(matrix.write_part(task.out, name, block))
         tally["texts.kept"] += len(covered)
-    tally["texts.dropped.zero_vector"] = len(units) - tally["texts.kept"]
+    tally["texts.dropped.zero_vector"] -= tally["texts.kept"]
+    if function.may_back_off:
+        tally["texts.backed_off"] = int(function.backs_off(words, units).sum())
     return parts, tally
 
 
-def _trees(table: pa.Table) -> dict[int, Any]:
-    if "labels" not in table.schema.names:
-        return {}
-    parsed = np.flatnonzero(table["labels"].is_valid().to_numpy())
-    shapes = (table[name].take(parsed).to_pylist() for name in ("labels", "parents"))
-    return dict(zip(parsed.tolist(), map(Constituents, *shapes), strict=True))
+def _trees(table: pa.Table) -> dict[int, Shape]:
+    """A sentence with both kinds of tree is composed over its constituents."""
+    trees: dict[int, Shape] = {}
+    for kind, names in (
+        (Dependencies, ("heads", "relations")),
+        (Constituents, ("labels", "parents")),
+    ):
+        if names[0] in table.schema.names:
+            parsed = np.flatnonzero(table[names[0]].is_valid().to_numpy())
+            shapes = map(kind, *(table[name].take(parsed).to_pylist() for name in names))
+            trees.update(zip(parsed.tolist(), shapes, strict=True))
+    return trees
 
 
-def _blocks(function: Composition, words: Words, units: Units) -> Any:
+def _blocks(
+    function: Composition, words: Words, units: Units
+) -> Iterator[tuple[np.ndarray, matrix.Rows]]:
     """Runs of about PART_BYTES: the units whose vectors are not zero, and those vectors."""
     from scipy.sparse import csr_array
 
-    step, size = max(1, BATCH_CELLS // words.vectors.shape[1]), 0
+    sparse = function.keeps_zeros and not isinstance(words.vectors, np.ndarray)
+    step, size = max(8, BATCH_CELLS // function.width(words.vectors.shape[1])), 0
     covered, batches = [], []
     for first in range(0, len(units), step):
         end = min(first + step, len(units))
         batch = function.compose(words, units.between(first, end))
-        if not isinstance(words.vectors, np.ndarray):
+        if sparse:
             batch = csr_array(batch)
-        kept = np.flatnonzero((batch != 0).sum(axis=1))
+        kept = np.flatnonzero((batch != 0).sum(axis=1) if sparse else (batch != 0).any(axis=1))
         if len(kept):
             covered.append(first + kept)
-            batches.append(batch[kept])
+            batches.append(batch if len(kept) == end - first else batch[kept])
             size += 4 * batches[-1].size
         if batches and (size >= PART_BYTES or end == len(units)):
             yield np.concatenate(covered), matrix.stack(batches)

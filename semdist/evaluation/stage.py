@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 from pydantic import Field, ValidationInfo, field_validator
 
-from semdist.composition.composer import Composer, composition_of
+from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
+from semdist.composition.fitting import fitting_stages
+from semdist.composition.lookup import view
 from semdist.evaluation.data import BenchmarkData, is_file, name_of
 from semdist.evaluation.scores import HIGHER_IS_BETTER, SCORES, predictions_name
 from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
-from semdist.registry import BENCHMARKS, COMPOSITIONS, SPACES
+from semdist.registry import BENCHMARKS, COMPOSITIONS
 from semdist.settings import Location, Settings
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
 _DATA = "evaluation.data"
+_OWN = "composed"
 
 
 class EvaluationTable(Settings):
@@ -47,24 +50,38 @@ class EvaluationTable(Settings):
     def data_stage(self, entries: list[str]) -> BenchmarkData:
         return BenchmarkData.of(entries, self.data, self.spelling)
 
+    def tuning_data(self) -> BenchmarkData:
+        """The benchmarks of phrases alone, so that a change to the others tunes nothing anew."""
+        phrasal = self.data_stage(self.benchmarks).phrasal
+        return self.data_stage([entry for entry in self.benchmarks if name_of(entry) in phrasal])
+
     def stages(self, models: Mapping[str, Mapping[str, str]]) -> dict[str, Stage]:
         """The stages that score `models`, which maps the names of stages to their inputs."""
         data = self.data_stage(self.benchmarks)
         names, phrasal = list(data.hashes), data.phrasal
         stages: dict[str, Stage] = {_DATA: data}
         functions = {
-            name: COMPOSITIONS.get(name, "[evaluation] compositions")().model_dump()
+            name: COMPOSITIONS.get(name, "[evaluation] compositions")()
             for name in self.compositions
         }
         scored = {}
         for model, inputs in models.items():
             section, *table = model.split(".")
             if section == "spaces" and len(table) == 1:
+                compositions, fitted = {}, {}
+                for name, function in functions.items() if phrasal else ():
+                    fit = f"evaluation.{model}.{name}{FIT_SUFFIX}"
+                    stages |= fitting_stages(fit, name, function, model, models, (_DATA, data))
+                    compositions[name] = function.stated()
+                    fitted |= {name: fit} if fit in stages else {}
                 stage = ModelScores(
-                    space=model, benchmarks=names, compositions=functions if phrasal else {}
+                    space=model, benchmarks=names, compositions=compositions, fitted=fitted
                 )
             elif section == "composed" and len(table) == 1 and phrasal:
-                stage = ModelScores(space=inputs["space"], composed=model, benchmarks=phrasal)
+                fitted = {_OWN: inputs["fitted"]} if "fitted" in inputs else {}
+                stage = ModelScores(
+                    space=inputs["space"], composed=model, benchmarks=phrasal, fitted=fitted
+                )
             else:
                 continue
             stages[f"evaluation.{model}"] = stage
@@ -73,7 +90,10 @@ class EvaluationTable(Settings):
 
 
 class ModelScores(Stage):
-    """A space's scores under each of `compositions`, or a composed table's under its own."""
+    """A space's scores under each of `compositions`, or a composed table's under its own.
+
+    fitted: for the compositions that were tuned or fitted, the stages that did it.
+    """
 
     kind: ClassVar[str] = "scores"
 
@@ -81,18 +101,26 @@ class ModelScores(Stage):
     composed: str | None = None
     benchmarks: list[str]
     compositions: dict[str, Json] = Field(default_factory=dict)
+    fitted: dict[str, str] = Field(default_factory=dict)
 
     def inputs(self) -> dict[str, str]:
         composed = {"composed": self.composed} if self.composed else {}
-        return {"data": _DATA, "space": self.space, **composed}
+        fitted = {f"fitted.{name}": stage for name, stage in self.fitted.items()}
+        return {"data": _DATA, "space": self.space, **composed, **fitted}
+
+    def identity(self) -> Json:
+        return {"benchmarks": self.benchmarks, "compositions": self.compositions}
 
     def run(self, job: Job) -> Json:
-        functions: list[Json | None] = [
-            {"model": name, "parameters": self.compositions[name]}
-            for name in sorted(self.compositions)
-        ]
+        stated = {n: {"model": n, "parameters": p} for n, p in sorted(self.compositions.items())}
         if self.composed:
-            functions = [job.inputs["composed"].info["function"]]
+            stated = {_OWN: job.inputs["composed"].info["function"]}
+        functions: list[_Function | None] = [
+            _Function(fit.info["function"], fit)
+            if (fit := job.inputs.get(f"fitted.{name}"))
+            else _Function(settings, None)
+            for name, settings in stated.items()
+        ]
         runs = [
             (name, function)
             for name in self.benchmarks
@@ -104,16 +132,26 @@ class ModelScores(Stage):
         return {"scores": rows, "higher_is_better": directions}
 
 
+class _Function(NamedTuple):
+    settings: Json
+    fitted: Artifact | None
+
+
 def _score(
-    data: Folder, artifact: Artifact, task: Task, run: tuple[str, Json | None]
+    data: Folder, artifact: Artifact, task: Task, run: tuple[str, _Function | None]
 ) -> list[Json]:
-    name, settings = run
-    benchmark = BENCHMARKS.get(name, _DATA)
-    space = SPACES.get(artifact.kind, _DATA).view(artifact.kind, artifact)
+    name, function = run
+    benchmark, space = BENCHMARKS.get(name, _DATA), view(artifact)
     items = data.read_table(f"{name}.parquet").to_pandas()
-    composer = Composer(space, composition_of(settings)) if settings else None
+    composer, composition = None, None
+    if function:
+        composer = Composer(space, composition_of(function.settings), function.fitted)
+        composition = function.settings["model"]
     predictions = benchmark.predict(items, space, composer)
-    composition = settings["model"] if settings else None
+    scores = benchmark.score(items, predictions)
+    if composer and composer.function.may_back_off:
+        own = benchmark.predict(items, space, composer.strict())
+        scores.append(benchmark.score(items, own)[0]._replace(subset="fitted"))
     table = pa.table(
         {"item": items["item"].tolist(), "prediction": pa.array(predictions, from_pandas=True)}
     )
@@ -122,7 +160,7 @@ def _score(
         # JSON has no NaN.
         {"composition": composition, "benchmark": name}
         | {key: value if value == value else None for key, value in score._asdict().items()}
-        for score in benchmark.score(items, predictions)
+        for score in scores
     ]
 
 

@@ -3,12 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from semdist.composition.stage import Composed
-from semdist.composition.texts import Phrases, TextFile
 from semdist.corpus.sources import HashCache
 from semdist.errors import SemdistError
 from semdist.evaluation.data import locations
-from semdist.locations import resolve
 from semdist.pipeline.stage import Stage
 from semdist.recipe import Recipe
 from semdist.store.artifact import Json
@@ -55,22 +52,6 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     if recipe.evaluation:
         own += locations(recipe.evaluation.benchmarks, recipe.evaluation.data)
 
-    composed: dict[str, Stage] = {}
-    for name, (table, function) in recipe.composed.items():
-        listing = None if table.units in (None, "sentences") else f"composed.{name}.units"
-        if table.units == "phrases":
-            composed[f"composed.{name}.units"] = Phrases(min_count=table.min_count)
-        elif listing and table.units is not None:
-            own.append(resolve(table.units, recipe.path.parent))
-            composed[listing] = TextFile.at(own[-1], f"[composed.{name}]")
-        composed[f"composed.{name}"] = Composed(
-            space=table.space,
-            model=table.model,
-            parameters=function.model_dump(),
-            sentences=table.units == "sentences",
-            listing=listing,
-            max_units=table.max_units,
-        )
     models: dict[str, Stage] = {
         **{f"counts.{name}": table for name, table in recipe.counts.items()},
         **{
@@ -78,8 +59,12 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
             for table, space in recipe.spaces.items()
             for name, stage in space.stages(f"spaces.{table}").items()
         },
-        **composed,
     }
+    spaces = {name: stage.inputs() for name, stage in models.items()}
+    data = recipe.evaluation.tuning_data() if recipe.evaluation and recipe.composed else None
+    for name, (table, function) in recipe.composed.items():
+        own += filter(None, [table.file(recipe.path.parent)])
+        models |= table.stages(f"composed.{name}", function, recipe.path.parent, spaces, data)
     inputs = {name: stage.inputs() for name, stage in models.items()}
     scores = recipe.evaluation.stages(inputs) if recipe.evaluation else {}
     # Last, since hashing is slow and a mistake elsewhere should not wait for it.

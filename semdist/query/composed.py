@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
 from semdist.query.search import Search
 from semdist.query.space import Space
@@ -28,7 +27,7 @@ class Composed:
         self.space = space
         self.vectors = Matrix.of(artifact)
         self._search = Search(self.vectors)
-        self.composer = Composer.stored(space, artifact)
+        self.composer = space.composers.of_table(name, artifact)
 
     def __repr__(self) -> str:
         model = self.artifact.info["function"]["model"]

@@ -41,6 +41,9 @@ def test_phrases_are_the_frequent_pairs_of_content_words(build, tmp_path):
 def test_a_parsed_sentence_is_composed_over_its_tree(build, tmp_path):
     write_planted(tmp_path, files=1)
     (tmp_path / "corpus/a.mrg").write_text(TREE)
+    words = [("Crow", 2, "nsubj"), ("perch", 0, "root"), ("egg", 4, "compound"), ("nest", 2, "obj")]
+    rows = (f"{n}\t{w}\t_\tX\t_\t_\t{h}\t{r}\t_\t_\n" for n, (w, h, r) in enumerate(words, 1))
+    (tmp_path / "corpus/a.conllu").write_text("".join(rows) + "\n")
     built = build(RECIPE + 'units = "sentences"\nmodel = "dilation"\nlam = 3')
     space, composed = built.space("s"), built.composed("c")
 
@@ -53,6 +56,8 @@ def test_a_parsed_sentence_is_composed_over_its_tree(build, tmp_path):
     for vector in composed.vectors[row], composed.compose(TREE):
         np.testing.assert_allclose(vector, expected / np.linalg.norm(expected), rtol=1e-5)
     assert composed.neighbors(TREE, 1).index.tolist() == [row]
+    by_dependencies = composed.vectors[composed.texts.index("Crow perch egg nest")]
+    np.testing.assert_allclose(by_dependencies, composed.compose(TREE.replace("Hawk", "crow")))
     np.testing.assert_allclose(
         composed.compose("perch nest", relation="verb-object"), dilate(nest, perch), rtol=1e-5
     )
@@ -86,6 +91,23 @@ def test_max_units_takes_a_sample_that_new_text_only_displaces(build, tmp_path):
     kept = Counter(text for text in after if not text.endswith("novel"))
     assert 10 < kept.total() < 40
     assert kept <= Counter(before)
+
+
+def test_sif_removes_the_singular_vectors_of_the_corpus(build, tmp_path):
+    sentences = write_planted(tmp_path, files=1)
+    built = build(RECIPE + 'units = "sentences"\nmodel = "sif"\na = 0.01\ncomponents = 2')
+    space, composed = built.space("s"), built.composed("c")
+    weights = 0.01 / (0.01 + space.counts / space.counts.sum())
+    weighted = dict(zip(space.words, weights[:, None] * space.vectors, strict=True))
+    known = [
+        [weighted[word] for word in text.split() if word in weighted] for text in composed.texts
+    ]
+    assert len(known) == sum(any(word in weighted for word in s) for s in sentences)
+    means = np.array([np.mean(vectors, axis=0) for vectors in known])
+    common = np.linalg.svd(means, full_matrices=False)[2][:2]
+    np.testing.assert_allclose(composed.vectors[:], means - means @ common.T @ common, atol=1e-3)
+    again = space.compose(composed.texts[0], "sif", a=0.01, components=2)
+    np.testing.assert_allclose(again, composed.vectors[0], atol=1e-6)
 
 
 def test_without_units_only_the_model_is_stored(build, tmp_path):

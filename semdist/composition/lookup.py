@@ -1,0 +1,23 @@
+"""A stored space as a task sees it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semdist.registry import SPACES
+from semdist.store.artifact import Artifact
+
+if TYPE_CHECKING:
+    from semdist.query.space import Space
+
+
+def view(space: Artifact) -> "Space":
+    return SPACES.get(space.kind, "space").view(space.kind, space)
+
+
+def corpus_rows(space: Artifact, tokens: pa.Array) -> np.ndarray:
+    """The row of each of the corpus's tokens in a space, or -1."""
+    words = space.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
+    return pc.index_in(tokens, words).fill_null(-1).to_numpy()
