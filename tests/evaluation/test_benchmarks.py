@@ -14,7 +14,7 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile, Pin
-from semdist.evaluation.data import download
+from semdist.evaluation.data import download, folder_name
 from semdist.evaluation.word_pairs import SIMLEX999, WORDSIM353
 from semdist.registry import BENCHMARKS
 
@@ -127,7 +127,7 @@ def test_pins_match_the_published_files(shared):
         sources = {r["path"]: (r["url"], r["sha256"]) for r in csv.DictReader(file, delimiter="\t")}
     for name in BENCHMARKS.places:
         for file, pin in BENCHMARKS.get(name, "").files.items():
-            assert pin == sources[f"{name}/{file}"]
+            assert pin == sources[f"{folder_name(name)}/{file}"]
 
 
 @pytest.mark.parametrize(
