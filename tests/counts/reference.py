@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 
@@ -36,13 +37,18 @@ def contexts_of(table, names, sentence, start, end, document):
             for d, other in enumerate([other for other in others if other.kept][:width], 1):
                 if other.word in names:
                     suffix = {"merged": "", "sides": f"/{side}", "each": f"/{sign * d:+}"}
-                    weight = {
-                        "flat": 1,
-                        # Past 16 places, the nearest multiple of 1/720,720.
-                        "harmonic": Fraction(int(Fraction(720720, d) + Fraction(1, 2)), 720720),
-                        "linear": Fraction(width - d + 1, width),
-                    }
-                    yield names[other.word] + suffix[table.positions], weight[table.distance]
+                    yield (
+                        names[other.word] + suffix[table.positions],
+                        weight(table.distance, d, width),
+                    )
+
+
+@cache
+def weight(distance, d, width):
+    if distance == "harmonic":
+        # Past 16 places, the nearest multiple of 1/720,720.
+        return Fraction(1, d) if d <= 16 else Fraction(int(720720 / d + 0.5), 720720)
+    return Fraction(width - d + 1, width) if distance == "linear" else 1
 
 
 def count(table, words, documents, spans=None):
@@ -57,22 +63,23 @@ def count(table, words, documents, spans=None):
     for number, document in enumerate(documents):
         for sentence in document:
             for row, start, end in (spans or own_words)(sentence):
-                for context, weight in contexts_of(table, names, sentence, start, end, number):
-                    cells[row, context] += weight
+                for context, n in contexts_of(table, names, sentence, start, end, number):
+                    cells[row, context] += n
     return cells
 
 
 def weigh(row, totals, weighting, smoothing=1.0, shift=1.0):
     """A row of counts as weights, given the columns' totals."""
-    shares = [n / sum(row) for n in row if n]
+    whole, smoothed = sum(row), sum(total**smoothing for total in totals)
+    shares = [n / whole for n in row if n]
     entropy = -sum(share * math.log(share) for share in shares)
 
     def cell(n, total):
-        ratio = n / sum(row) / (total**smoothing / sum(t**smoothing for t in totals))
+        ratio = n / whole / (total**smoothing / smoothed)
         pmi = math.log(ratio / shift)
         return {
             "count": n,
-            "probability": n / sum(row),
+            "probability": n / whole,
             "ratio": ratio,
             "pmi": pmi,
             "ppmi": max(pmi, 0),

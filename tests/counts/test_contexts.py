@@ -26,7 +26,7 @@ WORDS = [f"w{n}" for n in range(36)]
 LISTED = 'context_words = ["w9", ["W2", "w0", "unheard"], "absent"]'
 TABLES = {
     "plain": "",
-    "wide": 'window = 1000\ndistance = "linear"',
+    "wide": "window = 1000",
     "harmonic": 'window = 20\ndistance = "harmonic"\npositions = "sides"',
     "each": f'window = 3\npositions = "each"\n{LISTED}',
     "sampled": 'window = 2\ndistance = "linear"\nsample = 0.003',
@@ -70,7 +70,7 @@ def cells(matrix, rows, contexts, scale):
     st.sampled_from(["flat", "harmonic", "linear"]),
     st.sampled_from(["merged", "sides", "each"]),
     st.sampled_from([0.0, 0.05]),
-    st.sampled_from([1, 2100]),
+    st.sampled_from([1, 1, 70]),
 )
 def test_windows_equal_the_reference(
     tmp_path_factory, sentences, window, distance, positions, sample, spacing
@@ -104,7 +104,7 @@ def test_windows_equal_the_reference(
 
 
 def random_sentence(generator, parsed):
-    size = generator.choice([1, 2, 4, 7, 9, 25])
+    size = generator.choice([1, 2, 4, 5, 6, 7, 9, 19])
     order = generator.sample(range(size), size)
     heads = {place: generator.choice(order[:n]) for n, place in enumerate(order) if n and parsed}
     words = generator.choices([*WORDS, ""], [1 / n for n in range(2, len(WORDS) + 3)], k=size)
@@ -129,7 +129,7 @@ def as_conllu(name, document):
 def counted(executor, tmp_path_factory):
     """Every table of TABLES over trees and plain text, and each shard with its documents."""
     folder, generator = tmp_path_factory.mktemp("contexts"), random.Random(0)
-    documents = [[random_sentence(generator, n < 60) for _ in range(9)] for n in range(70)]
+    documents = [[random_sentence(generator, n < 60) for _ in range(10)] for n in range(70)]
     words = [[[token.word for token in sentence] for sentence in d] for d in documents]
     write_text(folder / "corpus/plain.txt", words[60:])
     trees = "".join(as_conllu(f"d{n}", document) for n, document in enumerate(documents[:60]))

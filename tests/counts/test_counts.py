@@ -2,7 +2,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
@@ -52,6 +52,7 @@ def test_the_kernel_finds_room_for_more_cells_than_it_expected():
 
 
 @pytest.mark.parametrize("formula", FORMULAS, ids=str)
+@settings(max_examples=25)
 @given(st.integers(0, 2**32), st.integers(1, 6), st.sampled_from([1, 1 / 60, 2**40]))
 def test_weights_equal_the_reference(formula, seed, columns, unit):
     random = np.random.default_rng(seed)

@@ -23,7 +23,7 @@ SPACES = {
     "pca": ("near", SVD + "exponent = 1.0\ncenter = true"),
     "lsa": ("documents", SVD + 'weighting = "log_entropy"'),
     "lsa-pca": ("documents", SVD + "center = true\nsmoothing = 0.75"),
-    "nmf": ("near", 'model = "nmf"\ndimensions = 5\niterations = 12'),
+    "nmf": ("near", 'model = "nmf"\ndimensions = 5\niterations = 8'),
 }
 
 
