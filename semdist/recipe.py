@@ -154,8 +154,11 @@ def _space(table: Json, where: str, seed: int) -> SpaceModel:
 def _composed(table: Json, where: str) -> tuple[ComposedTable, Composition]:
     function = COMPOSITIONS.get(table.get("model", "additive"), where)
     require_known_keys(table, [*ComposedTable.model_fields, *function.model_fields], where)
-    parameters = {key: table.pop(key) for key in function.model_fields if key in table}
-    return ComposedTable.parse(table, where), function.parse(parameters, where)
+    own, parameters = (
+        {key: value for key, value in table.items() if key in owner.model_fields}
+        for owner in (ComposedTable, function)
+    )
+    return ComposedTable.parse(own, where), function.parse(parameters, where)
 
 
 def _check_references(recipe: Recipe) -> None:

@@ -54,6 +54,9 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
         "dilation": "composition.dilation:Dilation",
         "head_only": "composition.head_only:HeadOnly",
         "sif": "composition.sif:Sif",
+        "full_additive": "composition.full_additive:FullAdditive",
+        "lexical_function": "composition.lexical_function:LexicalFunction",
+        "categorical": "composition.categorical:Categorical",
     },
 )
 

@@ -175,8 +175,7 @@ class Composer:
         if self.function.normalize:
             blocks = [unit(b) if isinstance(b, np.ndarray) else unit(b).tocsr() for b in blocks]
         if len(invented):
-            signs = spelled([tokens[place] for place in invented], matrix.columns, matrix.sparse)
-            blocks.append(scaled(signs, np.full(len(invented), self._invented_length, np.float32)))
+            blocks.append(self._invented([tokens[place] for place in invented]))
         if len(others):
             blocks = [spread(stack(blocks), np.concatenate([stored, affixes, invented]), len(rows))]
         return Words(blocks[0], tokens, rows, self.state)
@@ -187,11 +186,24 @@ class Composer:
         return {name: row for row, name in enumerate(names)}
 
     @cached_property
-    def _invented_length(self) -> float:
+    def _rare_length(self) -> float:
         size = len(self.space.matrix)
         rarest = lengths(self.space.matrix.take(np.arange(max(0, size - _RAREST), size)))
         usual = 1 if self.function.normalize or not rarest.any() else np.median(rarest[rarest > 0])
-        return self.function.unknown_length * float(usual)
+        return float(usual)
+
+    def _invented(self, tokens: list[str]) -> Rows:
+        """A space that is made of spellings gives the vectors itself, at their own length."""
+        matrix, length = self.space.matrix, self.function.unknown_length
+        rows = getattr(self.space, "spelled", lambda tokens: None)(tokens)
+        if rows is None:
+            rows, length = (
+                spelled(tokens, matrix.columns, matrix.sparse),
+                length * self._rare_length,
+            )
+        elif self.function.normalize:
+            rows = unit(rows)
+        return scaled(rows, np.full(len(tokens), length, np.float32))
 
     def _invents(self, token: str) -> bool:
         return self.function.unknown == "spelling" or token in self._affixes

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 from semdist.composition.affixes import lists_derivations, store_affixes
 from semdist.composition.binary import Tuned
-from semdist.composition.composer import composition_of
+from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.function import Composition
+from semdist.composition.observed import Observed
+from semdist.composition.phrases import MIN_COUNT, PhraseCounts
 from semdist.composition.tuning import tune, with_tuned
 from semdist.corpus.text import SHARD_INPUTS
 from semdist.pipeline.job import Job
@@ -39,7 +41,7 @@ class Fit(Stage):
             info["tuned"] = tune(job, function)
             function = with_tuned(function, info["tuned"])
         named = {"model": self.model, "parameters": function.model_dump()}
-        return {**info, **function.fit(job), "function": named}
+        return {**function.fit(job, info), "function": named}
 
 
 def fitting_stages(
@@ -64,6 +66,20 @@ def fitting_stages(
         sources["data"], stages[data[0]] = data
     if function.reads == "sentences":
         sources |= SHARD_INPUTS
+    elif function.reads:
+        stem, settings = name.removesuffix(FIT_SUFFIX), function.model_dump()
+        phrases, observed = f"{stem}.phrases", f"{stem}.observed"
+        stages[phrases] = PhraseCounts(min_count=settings.get("min_count", MIN_COUNT))
+        if function.reads == "uses":
+            sources |= {"phrases": phrases, "vocabulary": "vocabulary"}
+        else:
+            sources["observed"] = observed
+            stages[observed] = Observed(
+                space=space,
+                phrases=phrases,
+                counts=models[space].get("counts"),
+                max_phrases=settings["max_phrases"],
+            )
     if not sources:
         return {}
     fit = Fit(model=model, parameters=function.stated(), sources={"space": space, **sources})

@@ -18,6 +18,8 @@ from semdist.store.matrix import Rows
 if TYPE_CHECKING:
     from semdist.query.space import Space
 
+Reads = Literal["sentences", "phrases", "uses"] | None
+
 WIDE = 4096
 """Past this many dimensions, the vectors of a sparse space are kept sparse where they can be."""
 
@@ -46,15 +48,22 @@ class Composition(Settings):
     unknown_length: PositiveFloat = 1.0
     """The length of such a vector, as a multiple of that of the space's rarest words."""
 
-    reads: ClassVar[Literal["sentences", "phrases", "uses"] | None] = None
-    """What `fit` learns from: the corpus's sentences, observed phrase vectors, or verbs' uses."""
-    needs_fit: ClassVar[bool] = False
-    """Whether it composes nothing until a build has fitted it."""
     may_back_off: ClassVar[bool] = False
+    """Whether `backs_off` is ever true."""
     in_space: ClassVar[bool] = True
     """Whether a text's vector has the dimensions of the words', and can be compared with them."""
     fixed_size: ClassVar[bool] = True
     """Whether all texts get vectors of one size, which a table of `units` needs."""
+
+    @property
+    def reads(self) -> Reads:
+        """What `fit` learns from: the corpus's sentences, observed phrases, or verbs' uses."""
+        return None
+
+    @property
+    def needs_fit(self) -> bool:
+        """Whether it composes nothing until a build has fitted it."""
+        return self.reads is not None
 
     @property
     def keeps_zeros(self) -> bool:
@@ -74,9 +83,12 @@ class Composition(Settings):
         """The size of a text's vector, in a space of this many dimensions."""
         return columns
 
-    def fit(self, job: Job) -> Json:
-        """Write what `prepare` reads. The inputs are "space" and those that `reads` asks for."""
-        return {}
+    def fit(self, job: Job, info: Json) -> Json:
+        """Write what `prepare` reads, and return the stage's `info` with its own keys added.
+
+        The job's inputs are "space" and those that `reads` asks for.
+        """
+        return info
 
     def prepare(self, space: "Space", fitted: Artifact | None) -> Any:
         """What `compose` needs beside the words' vectors. Tuned parameters must not change it."""

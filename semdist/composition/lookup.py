@@ -21,3 +21,9 @@ def corpus_rows(space: Artifact, tokens: pa.Array) -> np.ndarray:
     """The row of each of the corpus's tokens in a space, or -1."""
     words = space.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
     return pc.index_in(tokens, words).fill_null(-1).to_numpy()
+
+
+def vocabulary_rows(space: Artifact, vocabulary: Artifact) -> np.ndarray:
+    """`corpus_rows` by vocabulary id, and then a last -1, which is the row of the id -1."""
+    words = vocabulary.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
+    return np.append(corpus_rows(space, words), np.int32(-1))

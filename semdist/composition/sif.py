@@ -1,13 +1,13 @@
 """`sif`: a mean weighted by a / (a + p(w)), less common components (Arora et al., 2017)."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from semdist.composition.additive import bags
-from semdist.composition.function import Composition, Words
+from semdist.composition.function import Composition, Reads, Words
 from semdist.composition.lookup import corpus_rows, view
 from semdist.composition.units import Units
 from semdist.corpus.shards import offsets_of
@@ -40,18 +40,25 @@ class Sif(Composition):
     components: Annotated[int, Field(ge=0, le=100)] = 1
     """How many of the first singular vectors of the corpus's sentences are removed."""
 
-    reads: ClassVar[Literal["sentences"]] = "sentences"
+    @property
+    def reads(self) -> Reads:
+        return "sentences" if self.components else None
+
+    @property
+    def needs_fit(self) -> bool:
+        return False
 
     @property
     def keeps_zeros(self) -> bool:
         return not self.components
 
-    def fit(self, job: Job) -> Json:
+    def fit(self, job: Job, info: Json) -> Json:
+        if not self.components:
+            return info
         shards = training_shards(job.inputs)
         shards = shards[:: -(-len(shards) // _SAMPLE_SHARDS)]
-        return {
-            "sentences": job.call("components", partial(self._fit, job.inputs["space"]), shards)
-        }
+        fit = partial(self._fit, job.inputs["space"])
+        return {**info, "sentences": job.call("components", fit, shards)}
 
     def _fit(self, artifact: Artifact, task: Task, shards: list[Shard]) -> int:
         """Takes every nth sentence of `shards`, for about SAMPLE_WORDS words."""
@@ -71,7 +78,7 @@ class Sif(Composition):
 
     def prepare(self, space: "Space", fitted: Artifact | None) -> _Corpus:
         """With nothing fitted, sentences are drawn from the words' frequencies."""
-        if fitted:
+        if fitted and self.components:
             return _Corpus(self._weights(space), fitted.folder.read_array("components.npy"))
         shares = np.maximum(space.counts, 1) / np.maximum(space.counts, 1).sum()
         rows = np.random.default_rng(0).choice(

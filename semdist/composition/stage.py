@@ -18,7 +18,7 @@ from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
 from semdist.composition.fitting import fitting_stages
 from semdist.composition.function import Composition, Words
 from semdist.composition.lookup import corpus_rows, view
-from semdist.composition.units import Constituents, Dependencies, Shape, Units
+from semdist.composition.units import TREE_COLUMNS, Units, trees_in
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import SHARD_INPUTS, Shard, training_shards
 from semdist.errors import SemdistError
@@ -161,7 +161,7 @@ class _Sentences:
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         """The texts, a dictionary, and all their tokens as ids into it."""
-        table = self.shard.sentences(["text", "tokens", "labels", "parents", "heads", "relations"])
+        table = self.shard.sentences(["text", "tokens", *TREE_COLUMNS])
         return table, self.shard.dictionary(), pc.list_flatten(table["tokens"]).to_numpy()
 
 
@@ -244,7 +244,7 @@ def _compose(
     words = composer.words(dictionary.take(used).to_pylist(), rows[used])
     table = table.append_column("unknown", pa.array(lengths - known, pa.int32()))
     table = table.drop_columns("tokens").filter(chosen)
-    units = Units(places[ids], offsets_of(lengths[chosen]), _trees(table))
+    units = Units(places[ids], offsets_of(lengths[chosen]), trees_in(table))
     table = table.select([n for n in ("text", "count", "unknown") if n in table.schema.names])
 
     parts: list[matrix.Part] = []
@@ -257,20 +257,6 @@ def _compose(
     if function.may_back_off:
         tally["texts.backed_off"] = int(function.backs_off(words, units).sum())
     return parts, tally
-
-
-def _trees(table: pa.Table) -> dict[int, Shape]:
-    """A sentence with both kinds of tree is composed over its constituents."""
-    trees: dict[int, Shape] = {}
-    for kind, names in (
-        (Dependencies, ("heads", "relations")),
-        (Constituents, ("labels", "parents")),
-    ):
-        if names[0] in table.schema.names:
-            parsed = np.flatnonzero(table[names[0]].is_valid().to_numpy())
-            shapes = map(kind, *(table[name].take(parsed).to_pylist() for name in names))
-            trees.update(zip(parsed.tolist(), shapes, strict=True))
-    return trees
 
 
 def _blocks(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from semdist.composition.heads import find_head
 from semdist.composition.relations import OTHER, RELATIONS, of_constituents, of_dependency
@@ -25,6 +26,18 @@ class Dependencies(NamedTuple):
 
 
 Shape = Constituents | Dependencies
+TREE_COLUMNS = ["heads", "relations", "labels", "parents"]
+
+
+def trees_in(sentences: pa.Table) -> dict[int, Shape]:
+    """By row, the trees in any TREE_COLUMNS. Of two, the constituency tree is taken."""
+    trees: dict[int, Shape] = {}
+    for kind, names in (Dependencies, TREE_COLUMNS[:2]), (Constituents, TREE_COLUMNS[2:]):
+        if names[0] in sentences.schema.names:
+            parsed = np.flatnonzero(sentences[names[0]].is_valid().to_numpy())
+            shapes = map(kind, *(sentences[name].take(parsed).to_pylist() for name in names))
+            trees.update(zip(parsed.tolist(), shapes, strict=True))
+    return trees
 
 
 class Steps(NamedTuple):

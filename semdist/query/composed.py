@@ -6,11 +6,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.errors import SemdistError
+from semdist.composition.full_additive import FullAdditive
+from semdist.composition.maps import Maps
+from semdist.composition.observed import PHRASES
+from semdist.composition.phrases import KEY, KINDS
+from semdist.composition.relations import STEM_AFFIX, TRANSITIVE, VERB_OBJECT, require_relation
+from semdist.composition.text import Text
+from semdist.errors import NotFoundError, SemdistError
 from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Matrix
+
+_MAX_WEIGHTS = 2**25
 
 
 class Composed:
@@ -42,14 +50,16 @@ class Composed:
         parts = range(len(self.vectors.parts))
         return [text for part in parts for text in self._texts(part).to_pylist()]
 
-    def compose(self, text: str, *, relation: str | None = None) -> np.ndarray:
+    def compose(self, text: str | Text, *, relation: str | None = None) -> np.ndarray:
         """The vector of a new text or bracketed tree."""
         return self.composer.vector(text, relation)
 
-    def similarity(self, a: str, b: str, *, relation: str | None = None) -> float:
+    def similarity(self, a: str | Text, b: str | Text, *, relation: str | None = None) -> float:
         return self.composer.similarity(a, b, relation)
 
-    def neighbors(self, text: str, k: int = 10, *, relation: str | None = None) -> pd.DataFrame:
+    def neighbors(
+        self, text: str | Text, k: int = 10, *, relation: str | None = None
+    ) -> pd.DataFrame:
         """The `k` stored texts nearest to a text, indexed by row. Columns: text, similarity."""
         if not len(self):
             raise SemdistError(
@@ -62,6 +72,55 @@ class Composed:
         for part in np.unique(parts):
             found[parts == part] = self._texts(part).take(places[parts == part]).to_pylist()
         return pd.DataFrame({"text": found.tolist(), "similarity": cosines}, index=rows)
+
+    def weights(self, word: str | None = None, relation: str | None = None) -> np.ndarray:
+        """A fitted matrix: [A B] without a word, and else the word's or affix's U, for p = U v.
+
+        With "subject-verb-object" it is the verb's tensor, with the axes result, subject, object.
+
+        >>> build.composed("functions").weights("red", "adjective-noun")
+        """
+        function, maps = self._fitted("fits no matrices")
+        if relation is not None:
+            require_relation(relation)
+        order = 3 if relation == TRANSITIVE else 2
+        if self.space.matrix.columns**order > _MAX_WEIGHTS:
+            raise SemdistError(
+                f"These weights have {self.space.matrix.columns:,}^{order} entries, and at most "
+                f"{_MAX_WEIGHTS:,} are built. `compose` applies them without building them."
+            )
+        place = None
+        if word in maps.affixes:
+            place, relation = maps.affixes[word], STEM_AFFIX
+        elif word is not None:
+            place = self.space.lexicon.row(word)
+        if (found := function.weights(maps, relation, place)) is None:
+            what = " in ".join(filter(None, [word and repr(word), relation])) or "adjacent words"
+            raise NotFoundError(f"composed.{self.name} has no fitted weights for {what}.")
+        return found.astype(np.float32)
+
+    @cached_property
+    def observed(self) -> tuple[pd.DataFrame, Matrix]:
+        """The phrases that were fitted on (columns: text, relation, count), and their vectors."""
+        vectors = self._fitted("observes no phrases")[1].pool.matrices[1]
+        table = vectors.folder.read_table(PHRASES).to_pandas()
+        relations, words = np.array(KINDS)[table["kind"]], self.space.words
+        texts = [
+            " ".join(
+                words[row] for row in rows[:: -1 if relation == VERB_OBJECT else 1] if row >= 0
+            )
+            for relation, rows in zip(relations, table[KEY[1:]].to_numpy().tolist(), strict=True)
+        ]
+        return pd.DataFrame(
+            {"text": texts, "relation": relations, "count": table["count"]}
+        ), vectors
+
+    def _fitted(self, lack: str) -> tuple[FullAdditive, Maps]:
+        if not isinstance(function := self.composer.function, FullAdditive):
+            raise SemdistError(
+                f"composed.{self.name} {lack}: only full_additive and lexical_function do."
+            )
+        return function, self.composer.state
 
     def _texts(self, part: int) -> pa.ChunkedArray:
         name = self.vectors.parts[part][0]
