@@ -35,6 +35,7 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
         "svd": "spaces.svd:Svd",
         "nmf": "spaces.nmf:Nmf",
         "skipgram": "spaces.skipgram:SkipGram",
+        "cbow": "spaces.cbow:Cbow",
         "lda": "spaces.lda:Lda",
     },
 )

@@ -1,11 +1,13 @@
 """The vocabulary dealt into buckets, and blocks of word rows moved from one deal to the next.
 
 Each run of P words, by frequency rank, gives one word to every bucket, so buckets carry even
-work. A word's slot in its bucket is always its id // P. Ids past the last word pad the last run.
+work. Under `deal` a word's slot in its bucket is its id // P, and ids past the last word pad the
+last run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +43,35 @@ def deal_by_mass(mass: np.ndarray, partitions: int, *seed: int) -> np.ndarray:
     return places
 
 
+class Group(NamedTuple):
+    """The ids of some buckets, one bucket after another, and the buckets' bounds among them."""
+
+    ids: np.ndarray
+    starts: np.ndarray
+
+
+class Deal(NamedTuple):
+    """buckets, slots: each id's bucket and its place there. whole: all the buckets."""
+
+    buckets: np.ndarray
+    slots: np.ndarray
+    whole: Group
+
+    @classmethod
+    def of(cls, buckets: np.ndarray, partitions: int) -> "Deal":
+        # NumPy sorts 16-bit keys by radix.
+        ids = np.argsort(buckets.astype(np.uint16), kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(buckets, minlength=partitions)))
+        slots = np.empty(len(ids), np.int32)
+        slots[ids] = np.arange(len(ids)) - starts[buckets[ids]]
+        return cls(buckets, slots, Group(ids, starts))
+
+    def group(self, index: int, fold: int) -> Group:
+        """Group `index`, where each has `fold` buckets."""
+        starts = self.whole.starts[index * fold : (index + 1) * fold + 1]
+        return Group(self.whole.ids[starts[0] : starts[-1]], starts - starts[0])
+
+
 def send(folder: Folder, name: str, ids: np.ndarray, rows: np.ndarray, to: np.ndarray) -> None:
     """Write the rows of the words `ids`, in one piece for each receiver; `to` maps id to that."""
     receivers = to[ids]
@@ -53,12 +84,20 @@ def send(folder: Folder, name: str, ids: np.ndarray, rows: np.ndarray, to: np.nd
     folder.write_pieces(name, map(piece, range(to.max() + 1)))
 
 
+def pieces(
+    folder: Folder, prefix: str, senders: int, receiver: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The ids and rows that each of the files `prefix`-0, -1, ... holds for one receiver."""
+    for sender in range(senders):
+        piece = folder.read_piece(f"{prefix}-{sender}", receiver)
+        rows = piece["row"].flatten().to_numpy().reshape(-1, piece["row"].type.list_size)
+        yield piece["id"].to_numpy(), rows
+
+
 def receive(folder: Folder, prefix: str, senders: int, receiver: int) -> np.ndarray:
-    """The rows that the files `prefix`-0, -1, ... hold for one receiver, by rising id."""
-    pieces = [folder.read_piece(f"{prefix}-{sender}", receiver) for sender in range(senders)]
-    ids = np.concatenate([piece["id"].to_numpy() for piece in pieces])
-    rows = np.concatenate([piece["row"].flatten().to_numpy() for piece in pieces])
-    return rows.reshape(len(ids), -1)[np.argsort(ids)]
+    """The rows of all a receiver's `pieces`, by rising id."""
+    ids, rows = map(np.concatenate, zip(*pieces(folder, prefix, senders, receiver), strict=True))
+    return rows[np.argsort(ids)]
 
 
 def send_result(

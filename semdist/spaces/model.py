@@ -34,6 +34,10 @@ class SpaceModel(Stage):
         """The stages of the table `name`, each after its inputs. Others are named `name`.*."""
         return {name: self}
 
+    def vocabulary(self, job: Job) -> Artifact:
+        """The input whose words.parquet lists the space's words."""
+        return job.inputs["vocabulary"]
+
     def word_ids(self, vocabulary: Folder) -> np.ndarray | None:
         """The rising vocabulary ids of the words that get a row; None for all of them."""
         return None
@@ -45,7 +49,7 @@ class SpaceModel(Stage):
         return Space(name, artifact)
 
     def run(self, job: Job) -> Json:
-        vocabulary = job.inputs["vocabulary"]
+        vocabulary = self.vocabulary(job)
         info = self.fit(job)
         job.call("words", self._write_words, vocabulary.folder)
         return {**info, "tokenizer": vocabulary.info["tokenizer"]}
