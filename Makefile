@@ -7,6 +7,7 @@ UV := $(or $(shell command -v uv),$(BIN)/uv)
 setup:
 	@test -x "$(UV)" || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	@"$(UV)" sync --quiet --frozen --inexact --compile-bytecode --all-extras --all-groups
+	@$(BIN)/python -m compileall -q semdist
 
 demo: setup
 	$(BIN)/semdist demo

@@ -4,19 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semdist import plots
+    from semdist.composition.text import Text
     from semdist.corpus.reading import read_corpus
     from semdist.query.build import open_build as open
 
-__all__ = ["open", "read_corpus"]
+__all__ = ["Text", "open", "plots", "read_corpus"]
 
 # Every worker imports this package, so it loads nothing until asked.
 _EXPORTS = {
+    "Text": ("semdist.composition.text", "Text"),
     "open": ("semdist.query.build", "open_build"),
     "read_corpus": ("semdist.corpus.reading", "read_corpus"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("semdist.plots")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'semdist' has no attribute '{name}'")
     module, attribute = _EXPORTS[name]
@@ -24,4 +29,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_EXPORTS})
+    return sorted({*globals(), *__all__})

@@ -118,7 +118,7 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
             n: CountsTable.parse({"seed": top.seed, **t}, where)
             for n, t, where in _tables("counts", top.counts)
         },
-        {n: _space(t, where, top.seed) for n, t, where in _tables("spaces", top.spaces)},
+        {n: _space(t, where, top.seed, base) for n, t, where in _tables("spaces", top.spaces)},
         {n: _composed(t, where) for n, t, where in _tables("composed", top.composed)},
         None
         if top.evaluation is None
@@ -142,13 +142,14 @@ def _tables(section: str, tables: Mapping[str, Any]) -> list[tuple[str, Json, st
     return [(name, dict(table), f"[{section}.{name}]") for name, table in tables.items()]
 
 
-def _space(table: Json, where: str, seed: int) -> SpaceModel:
+def _space(table: Json, where: str, seed: int, base: Path) -> SpaceModel:
     if "model" not in table:
         models = [SPACES.get(name, where) for name in SPACES.places]
         require_known_keys(table, {"model"}.union(*(model.model_fields for model in models)), where)
         raise SemdistError(f"{where}: the key 'model' is required: {', '.join(SPACES.places)}.")
     model = SPACES.get(table.pop("model"), where)
-    return model.parse({"seed": seed, **table} if "seed" in model.model_fields else table, where)
+    seeded = {"seed": seed, **table} if "seed" in model.model_fields else table
+    return model.parse(seeded, where, base)
 
 
 def _composed(table: Json, where: str) -> tuple[ComposedTable, Composition]:

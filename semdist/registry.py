@@ -37,6 +37,7 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
         "skipgram": "spaces.skipgram:SkipGram",
         "cbow": "spaces.cbow:Cbow",
         "lda": "spaces.lda:Lda",
+        "imported": "spaces.imported:Imported",
     },
 )
 

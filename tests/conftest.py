@@ -1,15 +1,18 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from benchmarks import harness
-from tests.servers import prefect_server
+from tests.servers import listens, prefect_server, wait_until
 from tests.support import (
     EVERY_STAGE,
+    compile_in_turn,
     shrink,
     small_cluster,
     unavailable,
@@ -19,6 +22,20 @@ from tests.support import (
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@cache
+def start_prefect(config):
+    """The port of a Prefect server that lasts as long as pytest does."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    return stack.enter_context(prefect_server())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """Parallel runs share one server, since it is slow to start and never quite idle."""
+    node.workerinput["prefect"] = start_prefect(node.config)
 
 
 @pytest.fixture(scope="session")
@@ -38,9 +55,10 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def executor():
+def executor(request):
     """Two Dask worker processes that cut their work into small parts."""
     with small_cluster(workers=2) as executor:
+        executor._client.run(compile_in_turn, str(request.config.cache.mkdir("kernels")))
         yield executor
 
 
@@ -63,9 +81,12 @@ def whole(executor, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as url:
-        yield url
+def prefect_api(request):
+    port = getattr(request.config, "workerinput", {}).get("prefect") or start_prefect(
+        request.config
+    )
+    wait_until(lambda: listens(port), 240)
+    return f"http://127.0.0.1:{port}/api"
 
 
 @pytest.fixture

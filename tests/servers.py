@@ -9,10 +9,11 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
+from tempfile import TemporaryDirectory
 
 # Below the range that the system hands out, and apart for each pytest worker, so that nothing
 # else takes a port between choosing it and listening on it.
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw-1").removeprefix("gw")) + 1
 _PORTS = count(15_000 + 500 * _WORKER + os.getpid() % 250)
 
 
@@ -108,15 +109,12 @@ class S3Server:
 
 
 @contextmanager
-def prefect_server(home):
-    """Yields the URL of its API."""
+def prefect_server():
+    """Yields the port on which it will soon listen."""
     port = free_port()
-    env = {
-        **os.environ,
-        "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        "DO_NOT_TRACK": "1",
-    }
     options = "--host", "127.0.0.1", "--port", port, "--no-ui"
-    with running(sys.executable, "-m", "prefect", "server", "start", *options, port=port, env=env):
-        yield f"http://127.0.0.1:{port}/api"
+    with TemporaryDirectory() as home:
+        quiet = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+        env = {**os.environ, **quiet, "PREFECT_HOME": home}
+        with running(sys.executable, "-m", "prefect", "server", "start", *options, env=env):
+            yield port

@@ -1,5 +1,6 @@
 """Small corpora with planted structure, and sizes small enough to cut them into many parts."""
 
+import fcntl
 import hashlib
 import os
 from contextlib import contextmanager
@@ -51,6 +52,23 @@ def shrink(assign=setattr):
     for name, value in SMALL_SIZES.items():
         module, _, constant = name.rpartition(".")
         assign(import_module(module), constant, value)
+
+
+def compile_in_turn(folder):
+    """Let one process compile each kernel, while others that need it wait for Numba's cache."""
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.dispatcher import Dispatcher
+
+    def compile(kernel, signature):
+        function = kernel.py_func
+        if not function.__module__.startswith("semdist.") or kernel.is_compiling:
+            return plain(kernel, signature)
+        path = Path(folder, f"{function.__module__}.{function.__qualname__}")
+        with global_compiler_lock, path.open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return plain(kernel, signature)
+
+    plain, Dispatcher.compile = Dispatcher.compile, compile
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import warnings
 
 from typer import Typer
 
-from semdist.cli import corpora, nightly  # noqa: F401  (they add their commands to `app`)
+from semdist.cli import corpora, nightly, sharing  # noqa: F401  (they add their commands to `app`)
 from semdist.cli.commands import app
 from semdist.errors import SemdistError
 

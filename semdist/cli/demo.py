@@ -6,6 +6,9 @@ from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from semdist import plots
 from semdist.cli.output import print_scores, print_table
 from semdist.errors import SemdistError
 from semdist.query.build import Build
@@ -24,6 +27,12 @@ _PHRASES = [
     ("civil war", "natural language"),
 ]
 _FUNCTIONS = {"simple": "multiplicative", "svd": "dilation", "skipgram": "additive"}
+_MAP = {
+    "space flight": ["moon", "astronauts", "spacecraft", "orbit", "lunar module", "launch"],
+    "war": ["army", "troops", "battle", "civil war", "military conflict", "confederate"],
+    "language": ["alphabet", "vowel", "letter", "written language", "script", "greek letters"],
+    "philosophy": ["ethics", "logic", "aristotle", "moral philosophy", "metaphysics", "reason"],
+}
 _SENTENCE = "astronauts landed on the moon"
 
 
@@ -68,4 +77,13 @@ def show(build: Build, folder: Path) -> None:
     words = build.artifact("vocabulary").info["words"]
     print(f"\nScores, from only {words:,} words of Wikipedia")
     print_scores(build)
-    print(f"\nTry next: semdist neighbors {shlex.quote(str(folder / 'store'))} 'civil war'")
+    _draw(build, folder)
+    print(f"\nDrawn: {folder / 'map.png'} and {folder / 'report.html'}")
+    print(f"Try next: semdist neighbors {shlex.quote(str(folder / 'store'))} 'civil war'")
+
+
+def _draw(build: Build, folder: Path) -> None:
+    figure = Figure((8, 5), layout="constrained")
+    plots.word_map(build.space("svd"), _MAP, ax=figure.subplots())
+    figure.savefig(folder / "map.png", dpi=110)
+    build.report(folder / "report.html")

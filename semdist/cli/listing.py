@@ -18,8 +18,7 @@ def rows(location: str, recipe: str | None) -> list[Json]:
     found = []
     for history in [store.choose_history(recipe)] if recipe else store.histories().values():
         ledger = history.ledger()
-        logged = dict.fromkeys(event["build"] for event in history.events() if "build" in event)
-        for id in dict.fromkeys([*logged, *history.builds()]):
+        for id in history.in_order():
             build = Build(store, history, id)
             found.append(
                 {

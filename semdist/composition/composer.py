@@ -148,10 +148,7 @@ class Composer:
         if np.isnan(cosine):
             for text, read in (a, first), (b, second):
                 if np.isnan(self.similarities([read], [read])[0]):
-                    raise SemdistError(
-                        f"The vector of {str(text)!r} in {self.space.lexicon.owner} is zero, so "
-                        "nothing is like it."
-                    )
+                    raise self.space.lexicon.zero(text)
             raise SemdistError(
                 f"This model gives {str(a)!r} and {str(b)!r} tensors of different orders, which "
                 "cannot be compared. Give texts of one length and form."

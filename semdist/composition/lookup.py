@@ -19,7 +19,8 @@ def view(space: Artifact) -> "Space":
 
 def corpus_rows(space: Artifact, tokens: pa.Array) -> np.ndarray:
     """The row of each of the corpus's tokens in a space, or -1."""
-    words = space.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
+    table = space.folder.read_table("words.parquet")
+    words = table["token" if "token" in table.column_names else "word"].combine_chunks()
     return pc.index_in(tokens, words).fill_null(-1).to_numpy()
 
 

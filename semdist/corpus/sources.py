@@ -83,9 +83,19 @@ class HashCache:
                 self._known = self.folder.read_json(name)
 
     def source(self, file: Found) -> Source:
-        url, before = file.match.url, stamp(file.match)
-        sha256, size = self._recall(before, lambda: list(hash_file(url)))
-        return Source(url, file.entry, file.role, sha256, size, file.kind, before)
+        before = stamp(file.match)
+        sha256, size = self._hash(file.match.url, before)
+        return Source(file.match.url, file.entry, file.role, sha256, size, file.kind, before)
+
+    def sha256(self, url: str) -> str:
+        """The hash of one file that is not part of the corpus."""
+        match = patiently(url, partial(match_files, url))[0]
+        if not match.named:
+            raise SemdistError(f"{url} is a folder or a pattern. Name one file.")
+        return self._hash(match.url, stamp(match))[0]
+
+    def _hash(self, url: str, stamp: str | None) -> tuple[str, int]:
+        return self._recall(stamp, lambda: list(hash_file(url)))
 
     def kind(self, match: Match, settings: ReadingSettings) -> Kind:
         asked = [READING_VERSION, match.named, settings.format, settings.encoding]

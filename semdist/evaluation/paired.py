@@ -40,6 +40,10 @@ class Headline:
         """Multiplied by this, a higher score is a better one."""
         return 1 if self.scores.info["higher_is_better"][self.metric] else -1
 
+    @property
+    def items(self) -> pd.DataFrame:
+        return self.data.folder.read_table(f"{self.key.benchmark}.parquet").to_pandas()
+
     @cached_property
     def predictions(self) -> "pd.Series":
         name = predictions_name(self.key.benchmark, self.key.composition)
@@ -68,7 +72,7 @@ def headlines(model: str, scores: Artifact, data: Artifact) -> Iterator[Headline
 
 def difference(after: Headline, before: Headline) -> Difference:
     benchmark = BENCHMARKS.get(after.key.benchmark, "scores")
-    items = after.data.folder.read_table(f"{after.key.benchmark}.parquet").to_pandas()
+    items = after.items
     both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
     shared = ~np.isnan(both).any(axis=0) & benchmark.tested(items)
     # The same items are covered, so the two are resampled alike.

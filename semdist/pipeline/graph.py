@@ -52,12 +52,16 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     if recipe.evaluation:
         own += locations(recipe.evaluation.benchmarks, recipe.evaluation.data)
 
+    def own_file(url: str) -> str:
+        own.append(url)
+        return hashes.sha256(url)
+
     models: dict[str, Stage] = {
         **{f"counts.{name}": table for name, table in recipe.counts.items()},
         **{
             name: stage
             for table, space in recipe.spaces.items()
-            for name, stage in space.stages(f"spaces.{table}").items()
+            for name, stage in space.with_files(own_file).stages(f"spaces.{table}").items()
         },
     }
     spaces = {name: stage.inputs() for name, stage in models.items()}

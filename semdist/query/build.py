@@ -1,26 +1,32 @@
 """Opening a build."""
 
 import os
-from bisect import bisect_right
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from semdist.corpus.text import SHARD_INPUTS, training_shards
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import DamagedError, NotFoundError, SemdistError, suggest
 from semdist.evaluation.paired import Headline, Key, headlines
 from semdist.evaluation.scores import SCORES
+from semdist.locations import resolve
+from semdist.query.batches import Column
 from semdist.query.comparison import Comparison
 from semdist.query.composed import Composed
+from semdist.query.concordance import concordance
 from semdist.query.counts import Counts
+from semdist.query.frequencies import frequencies
 from semdist.query.lexicon import require_text
+from semdist.query.search import require_count
 from semdist.query.space import Space
 from semdist.registry import SPACES
 from semdist.store.artifact import Artifact, Json
 from semdist.store.curation import require_unpruned
-from semdist.store.history import History
+from semdist.store.export import export_build
+from semdist.store.folder import Folder
+from semdist.store.history import History, Ledger
 from semdist.store.store import Store
 
 
@@ -57,6 +63,11 @@ class Build:
         )
         return f"<Build {'; '.join([f'{self.id} of {self.recipe}', *tables])}>"
 
+    def _repr_html_(self) -> str:
+        from semdist.query.summaries import build_html
+
+        return build_html(self)
+
     def names(self, section: str) -> list[str]:
         """The names of the build's "counts", "spaces" or "composed" tables."""
         paths = (name.split(".") for name in self._stages)
@@ -81,6 +92,10 @@ class Build:
         return self._stages[stage]["digest"]
 
     def space(self, name: str) -> Space:
+        """The `[spaces]` table of this name.
+
+        >>> build.space("svd").neighbors("owl")
+        """
         if name not in self._spaces:
             artifact = self.artifact(f"spaces.{name}")
             self._spaces[name] = SPACES.get(artifact.kind, name).view(name, artifact)
@@ -88,16 +103,27 @@ class Build:
         return self._spaces[name]
 
     def counts(self, name: str) -> Counts:
+        """The `[counts]` table of this name.
+
+        >>> build.counts("window5").count("barn", "owl")
+        """
         return Counts(name, self.artifact(f"counts.{name}"))
 
     def composed(self, name: str) -> Composed:
+        """The `[composed]` table of this name.
+
+        >>> build.composed("sentences").neighbors("owls hunt at night")
+        """
         artifact = self.artifact(f"composed.{name}")
         space = self._stages[f"composed.{name}"]["inputs"]["space"]
         return Composed(name, artifact, self.space(space.removeprefix("spaces.")))
 
     @property
     def scores(self) -> pd.DataFrame:
-        """One row a score, with its 95% interval. `subset` is "all" for a headline figure."""
+        """One row a score, with its 95% interval. `subset` is "all" for a headline figure.
+
+        >>> build.scores.query("subset == 'all'")
+        """
         if "evaluation" not in self._stages:
             return SCORES.empty_table().to_pandas()
         return self.artifact("evaluation").folder.read_table("scores.parquet").to_pandas()
@@ -115,6 +141,75 @@ class Build:
             )
         }
 
+    def headline(self, model: str, benchmark: str, composition: str | None = None) -> Headline:
+        """One of `headlines`. `composition` is needed only where the model has several."""
+        keys = list(self.headlines)
+        for field, name in ("model", model), ("benchmark", benchmark), ("composition", composition):
+            known = {getattr(key, field) for key in keys}
+            if name is None and len(known) == 1:
+                break
+            if name not in known:
+                raise NotFoundError(
+                    f"Build {self.id} has no such score for the {field} {name!r}. "
+                    + suggest(str(name), filter(None, known))
+                )
+            keys = [key for key in keys if getattr(key, field) == name]
+        return self.headlines[keys[0]]
+
+    def predictions(
+        self, model: str, benchmark: str, composition: str | None = None
+    ) -> pd.DataFrame:
+        """A benchmark's items, each with the model's `prediction`; missing where it has none.
+
+        >>> build.predictions("svd", "wordsim353").nlargest(5, "prediction")
+        """
+        headline = self.headline(model, benchmark, composition)
+        items = headline.items
+        if "test" in items and "rating" not in items:
+            items = items.assign(rating=items["test"].map(pd.Series).map(pd.Series.mean))
+        return items.assign(prediction=items["item"].map(headline.predictions))
+
+    def previous(self) -> "Build | None":
+        """The build that was current when this one was last promoted or held, if any."""
+        ledger, found = Ledger(), None
+        for event in self.history.events():
+            judged = event["event"] in ("promoted", "held") and event["build"] == self.id
+            if judged and ledger.current != self.id:
+                found = ledger.current
+            ledger.apply(event)
+        return Build(self._store, self.history, found) if found else None
+
+    def score_history(self) -> pd.DataFrame:
+        """The `scores` of every build of this recipe, pruned ones too, oldest first.
+
+        The columns build, created and status come first.
+
+        >>> build.score_history().query("subset == 'all' and benchmark == 'men'")
+        """
+        ledger, tables = self.history.ledger(), []
+        for id in self.history.in_order():
+            build = Build(self._store, self.history, id)
+            created = pd.Timestamp(build.record["created"])
+            tables.append(build.scores.assign(build=id, created=created, status=ledger.status(id)))
+        table = pd.concat([own for own in tables if len(own)] or tables, ignore_index=True)
+        return table[["build", "created", "status", *SCORES.names]]
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page on this build. An earlier report there is replaced.
+
+        >>> build.report("report.html")
+        """
+        from semdist.query.report import write_report
+
+        write_report(self, path)
+
+    def export(self, store: str | os.PathLike[str]) -> None:
+        """Copy this build, under its id, to a new store that holds none of the corpus's text.
+
+        >>> build.export("for-the-reviewers")
+        """
+        export_build(self._store, self.history, self.id, Folder(resolve(store)))
+
     def compare(
         self, other: "Build", *, words: int = 10_000, twin: "Build | None" = None
     ) -> Comparison:
@@ -130,43 +225,41 @@ class Build:
 
     @cached_property
     def provenance(self) -> Json:
-        """The resolved recipe, versions, corpus files with their hashes, and what was left out."""
+        """What a paper must cite: `id`, the resolved `recipe`, `tuned` parameters by stage,
+        `versions`, corpus `files` with their hashes, and `accounts` of what was left out.
+
+        >>> json.dumps(build.provenance)
+        """
         infos = {name: self.artifact(name).info for name in self._stages}
         accounts = {name: info["account"] for name, info in infos.items() if info.get("account")}
-        return {**self.record, **self.history.sources(self.id), "accounts": accounts}
+        tuned = {name: info["tuned"] for name, info in infos.items() if info.get("tuned")}
+        sources = self.history.sources(self.id)
+        return {**self.record, **sources, "accounts": accounts, "tuned": tuned}
 
-    def frequencies(self, words: str | Iterable[str]) -> pd.DataFrame:
+    def concordance(self, text: str, k: int | None = 20, width: int = 6) -> pd.DataFrame:
+        """The first `k` uses of a word or phrase in the training text; all of them for None.
+
+        Columns: left, match and right (tokens, `width` on each side), the sentence as it was
+        written, and its document's id and title.
+
+        >>> build.concordance("barn owl", k=5)
+        """
+        require_count(1 if k is None else k)
+        if not isinstance(width, int | np.integer) or width < 0:
+            raise SemdistError(f"width = {width!r} is not a number of words.")
+        require_text(text)
+        if not (tokens := Tokenizer(**self.artifact("vocabulary").info["tokenizer"]).tokens(text)):
+            raise SemdistError(f"{text!r} has no words.")
+        shards = training_shards({role: self.artifact(s) for role, s in SHARD_INPUTS.items()})
+        return concordance(shards, tokens, k, width)
+
+    def frequencies(self, words: "str | Column") -> pd.DataFrame:
         """How often words occur in the training text, also those below `min_count`.
 
         Columns: word, count, per_million, zipf (log10 of the count per billion; missing for a
-        word that never occurs) and documents.
+        word that never occurs) and documents. A column keeps its index, and a row that is not
+        one word gets missing values.
 
         >>> build.frequencies(["owl", "vole"])
         """
-        words = [words] if isinstance(words, str) else list(words)
-        vocabulary = self.artifact("vocabulary")
-        tokenizer = Tokenizer(**vocabulary.info["tokenizer"])
-        for word in words:
-            require_text(word)
-        tokens = [" ".join(tokenizer.tokens(word)) for word in words]
-        spellings = sorted({*words, *tokens})
-        found = {}
-        for part in {bisect_right(vocabulary.info["bounds"], word) for word in spellings}:
-            name = f"frequencies/{part:05}.parquet"
-            rows = vocabulary.folder.read_rows(name, [("word", "in", spellings)]).to_pylist()
-            found.update({row["word"]: (row["count"], row["documents"]) for row in rows})
-        for word, token in zip(words, tokens, strict=True):
-            if " " in token and word not in found:
-                raise SemdistError(f"{word!r} is read as several words ({token}). Ask for each.")
-        pairs = [found.get(w, found.get(t, (0, 0))) for w, t in zip(words, tokens, strict=True)]
-        counts, documents = np.array(pairs, np.int64).reshape(-1, 2).T
-        per_million = counts * 1e6 / vocabulary.info["words"]
-        return pd.DataFrame(
-            {
-                "word": words,
-                "count": counts,
-                "per_million": per_million,
-                "zipf": np.log10(np.where(counts > 0, per_million, np.nan)) + 3,
-                "documents": documents,
-            }
-        )
+        return frequencies(self.artifact("vocabulary"), words)

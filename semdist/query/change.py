@@ -39,7 +39,8 @@ def moved_words(after: Space, before: Space, words: int, twin: Space | None) -> 
 
     distances = _distances(after, rows[0], before, rows[1])
     noise = _distances(twin, rows[2], before, rows[1]) if twin else distances
-    lengths = np.array([side.search.lengths[own] for side, own in zip(sides, rows, strict=True)])
+    scales = np.array([side.search.scales[own] for side, own in zip(sides, rows, strict=True)])
+    lengths = np.nan_to_num(1 / scales)
     floor = np.full(len(order), np.nan)
     for band in np.array_split(np.arange(len(order)), max(1, len(order) // _BAND)):
         typical = np.median(lengths[:, band], axis=1, keepdims=True)

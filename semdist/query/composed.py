@@ -1,6 +1,8 @@
 """Stored phrase and sentence vectors, and the function that made them."""
 
+import os
 from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,8 @@ from semdist.composition.maps import Maps
 from semdist.composition.observed import PHRASES
 from semdist.composition.phrases import KEY, KINDS
 from semdist.composition.relations import STEM_AFFIX, TRANSITIVE, VERB_OBJECT, require_relation
-from semdist.composition.text import Text
 from semdist.errors import NotFoundError, SemdistError
+from semdist.query.batches import Batch, Column, Query, is_batch
 from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.store.artifact import Artifact
@@ -24,9 +26,12 @@ _MAX_WEIGHTS = 2**25
 class Composed:
     """A `[composed]` table. `vectors` is a lazy view that slices like an array.
 
+    Queries take batches, as those of `Space` do.
+
     >>> sentences = semdist.open("store").composed("sentences")
     >>> sentences.neighbors("owls hunt at night", k=3)
     >>> sentences.texts[0], sentences.vectors[0]
+    >>> sentences.similarity(pairs["first"], pairs["second"], skip_unknown=True)
     """
 
     def __init__(self, name: str, artifact: Artifact, space: Space) -> None:
@@ -48,30 +53,98 @@ class Composed:
     def texts(self) -> list[str]:
         """The text of each row of `vectors`, as it was written. This loads them all."""
         parts = range(len(self.vectors.parts))
-        return [text for part in parts for text in self._texts(part).to_pylist()]
+        return [text for part in parts for text in self._labels(part, ["text"])["text"].to_pylist()]
 
-    def compose(self, text: str | Text, *, relation: str | None = None) -> np.ndarray:
-        """The vector of a new text or bracketed tree."""
+    @overload
+    def compose(self, text: Query, *, relation: str | None = ...) -> np.ndarray: ...
+
+    @overload
+    def compose(
+        self, text: Column, *, relation: Any = ..., skip_unknown: bool = ...
+    ) -> pd.DataFrame: ...
+
+    def compose(
+        self, text: Any, *, relation: Any = None, skip_unknown: bool = False
+    ) -> np.ndarray | pd.DataFrame:
+        """The vector of a new text or bracketed tree.
+
+        >>> sentences.compose("owls hunt at night")
+        """
+        if is_batch(text):
+            return Batch(self.composer, [text], relation, skip_unknown).vectors()
         return self.composer.vector(text, relation)
 
-    def similarity(self, a: str | Text, b: str | Text, *, relation: str | None = None) -> float:
+    @overload
+    def similarity(self, a: Query, b: Query, *, relation: str | None = ...) -> float: ...
+
+    @overload
+    def similarity(self, a: Column, b: "Query | Column", **options: Any) -> pd.DataFrame: ...
+
+    @overload
+    def similarity(self, a: Query, b: Column, **options: Any) -> pd.DataFrame: ...
+
+    def similarity(
+        self, a: Any, b: Any, *, relation: Any = None, skip_unknown: bool = False
+    ) -> float | pd.DataFrame:
+        """The cosine of two texts under this table's model.
+
+        >>> sentences.similarity("owls hunt at night", "hawks hunt by day")
+        """
+        if is_batch(a, b):
+            return Batch(self.composer, [a, b], relation, skip_unknown).similarities()
         return self.composer.similarity(a, b, relation)
 
     def neighbors(
-        self, text: str | Text, k: int = 10, *, relation: str | None = None
+        self,
+        text: "Query | Column",
+        k: int = 10,
+        *,
+        relation: Any = None,
+        skip_unknown: bool = False,
     ) -> pd.DataFrame:
-        """The `k` stored texts nearest to a text, indexed by row. Columns: text, similarity."""
+        """The `k` stored texts nearest to a text, indexed by row. Columns: text, similarity.
+
+        A batch keeps its own index. Columns: query, rank, text, similarity, row, unknown, problem.
+
+        >>> sentences.neighbors("owls hunt at night", k=3)
+        """
+        self._require_texts()
+        if is_batch(text):
+            batch = Batch(self.composer, [text], relation, skip_unknown)
+            asked, vectors = batch.directions()
+            found = self._search.nearest_each(vectors, k)
+            return batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
+        if not (vector := self.composer.vector(text, relation)).any():  # type: ignore[arg-type]
+            raise self.space.lexicon.zero(text)
+        rows, cosines = self._search.nearest(vector, k)
+        return pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
+
+    def export(
+        self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
+    ) -> None:
+        """Write the texts and their vectors, as `Space.export` does. Only Parquet holds blanks.
+
+        >>> sentences.export("sentences.parquet")
+        """
+        from semdist.query.export import export_vectors
+
+        self._require_texts()
+        export_vectors(lambda part, _: self._labels(part), self.vectors, path, format, overwrite)
+
+    def _require_texts(self) -> None:
         if not len(self):
             raise SemdistError(
                 f"composed.{self.name} stores no texts: its table has no `units`, or none of "
                 "them was frequent and known enough."
             )
-        rows, cosines = self._search.nearest(self.compose(text, relation=relation), k)
+
+    def _texts_at(self, rows: np.ndarray) -> list[str]:
         parts, places = self.vectors.locate(rows)
         found = np.empty(len(rows), object)
         for part in np.unique(parts):
-            found[parts == part] = self._texts(part).take(places[parts == part]).to_pylist()
-        return pd.DataFrame({"text": found.tolist(), "similarity": cosines}, index=rows)
+            texts = self._labels(part, ["text"])["text"]
+            found[parts == part] = texts.take(places[parts == part]).to_pylist()
+        return found.tolist()
 
     def weights(self, word: str | None = None, relation: str | None = None) -> np.ndarray:
         """A fitted matrix: [A B] without a word, and else the word's or affix's U, for p = U v.
@@ -122,6 +195,6 @@ class Composed:
             )
         return function, self.composer.state
 
-    def _texts(self, part: int) -> pa.ChunkedArray:
+    def _labels(self, part: int, columns: list[str] | None = None) -> pa.Table:
         name = self.vectors.parts[part][0]
-        return self.artifact.folder.read_table(f"texts/{name}.parquet", ["text"])["text"]
+        return self.artifact.folder.read_table(f"texts/{name}.parquet", columns)

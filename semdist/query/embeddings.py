@@ -13,7 +13,7 @@ from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.spaces.joining import JOINER
 from semdist.store import cache
-from semdist.store.matrix import Matrix
+from semdist.store.matrix import Matrix, refuse_dense
 
 _CHOICES = "input", "output", "sum"
 
@@ -105,7 +105,7 @@ class _Sum(Matrix):
 
     @cached_property
     def _whole(self) -> np.ndarray:
-        self._refuse_past_limit(len(self))
+        refuse_dense(*self.shape)
         path = cache.file(self.folder.url, self.folder.digest, "sum.npy", self._add)
         return np.asarray(np.load(path, mmap_mode="r"))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain, count
 
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import NotFoundError, SemdistError
@@ -17,16 +18,22 @@ def require_text(query: object) -> None:
 
 
 class Lexicon:
-    """`owner` names the words in messages, such as "space svd"."""
+    """`owner` names the words in messages, such as "space svd".
 
-    def __init__(self, owner: str, words: Sequence[str], tokenizer: Tokenizer) -> None:
+    aliases: what the corpus calls each word, where a file of vectors spells some otherwise.
+    """
+
+    def __init__(
+        self, owner: str, words: Sequence[str], tokenizer: Tokenizer, aliases: Sequence[str] = ()
+    ) -> None:
         self.owner = owner
         self.words = words
         self.tokenizer = tokenizer
+        self._aliases = aliases
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        return {word: row for row, word in enumerate(self.words)}
+        return dict(chain(zip(self._aliases, count()), zip(self.words, count())))
 
     def tokens(self, text: str) -> list[str]:
         """A text's tokens. A stored word is always itself, even one that only a tree can give."""
@@ -51,3 +58,8 @@ class Lexicon:
         close = get_close_matches(word.lower(), self.words[:_SUGGESTED], n=3, cutoff=0.75)
         hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
         return NotFoundError(f"{word!r} is not in {self.owner} ({len(self.words):,} words).{hint}")
+
+    def zero(self, text: object) -> SemdistError:
+        return SemdistError(
+            f"The vector of {str(text)!r} in {self.owner} is zero, so nothing is like it."
+        )

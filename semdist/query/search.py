@@ -1,12 +1,20 @@
-"""Cosine search over a stored matrix, one part at a time."""
+"""Cosine search over a stored matrix, one block of rows at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
+
+# A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
+BLOCK_CELLS = 2**21
+BATCH_QUERIES = 1024
+_QUERY_CELLS = 2**24
+# Each mapped file holds a descriptor, of which a process may have as few as 256.
+_MAPPED_PARTS = 16
 
 
 def lengths(rows: Rows) -> np.ndarray:
@@ -29,37 +37,142 @@ def paired_cosines(a: Rows, b: Rows) -> np.ndarray:
     return np.clip(dots / np.where(scale > 0, scale, np.nan), -1, 1)
 
 
+class Found(NamedTuple):
+    """Sorted by query, and then by falling score. Ties go to the earlier row."""
+
+    queries: np.ndarray
+    rows: np.ndarray
+    scores: np.ndarray
+
+    def first(self, k: int) -> "Found":
+        """Each query's first `k`."""
+        return self.where(self.ranks() < k)
+
+    def ranks(self) -> np.ndarray:
+        return np.arange(len(self.rows)) - np.searchsorted(self.queries, self.queries)
+
+    def where(self, chosen: np.ndarray) -> "Found":
+        return Found(self.queries[chosen], self.rows[chosen], self.scores[chosen])
+
+
+class Best:
+    """Each query's `k` highest rows, other than those in its `exclude`. NaN is never among them."""
+
+    def __init__(self, k: int, exclude: Sequence[Sequence[int]]) -> None:
+        require_count(k)
+        self._k, self._exclude = k, exclude
+        self._wanted = k + max(map(len, exclude), default=0)
+        self._floors = np.full(len(exclude), -np.inf, np.float32)
+        self._held: list[Found] = [Found(*np.empty((2, 0), np.int64), np.empty(0, np.float32))]
+        self._fresh = 0
+
+    def add(self, start: int, scores: np.ndarray) -> None:
+        """Take float32 (rows, queries), for the rows from `start`, which follow all so far."""
+        if len(self._held) == 1 and not len(self._held[0].rows) and len(scores) > self._wanted:
+            # The highest of each of several runs: the least of those has enough at or above it.
+            runs = min(4 * self._wanted, len(scores))
+            highest = scores[: len(scores) // runs * runs].reshape(runs, -1, scores.shape[1])
+            floors = -np.sort(-np.fmax.reduce(highest, axis=1), axis=0)[self._wanted - 1]
+            self._floors = np.fmax(self._floors, np.nextafter(floors, -np.inf))
+        places = np.flatnonzero(scores > self._floors)
+        rows, queries = np.divmod(places, scores.shape[1])
+        self._held.append(Found(queries, start + rows, scores.ravel()[places]))
+        self._fresh += len(places)
+        if self._fresh > 2 * self._wanted * len(self._floors):
+            kept = self._sift()
+            last = kept.where(kept.ranks() == self._wanted - 1)
+            self._floors[last.queries] = last.scores
+
+    def result(self) -> Found:
+        found = self._sift()
+        pairs = zip(found.queries.tolist(), found.rows.tolist(), strict=True)
+        allowed = np.array([row not in self._exclude[query] for query, row in pairs], bool)
+        return found.where(allowed).first(self._k)
+
+    def _sift(self) -> Found:
+        found = Found(*map(np.concatenate, zip(*self._held, strict=True)))
+        # The sort is stable, and equal scores are held in the order of their rows.
+        found = found.where(np.lexsort((-found.scores, found.queries))).first(self._wanted)
+        self._held, self._fresh = [found], 0
+        return found
+
+
+def require_count(k: object) -> None:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise SemdistError(f"k = {k!r} is not a number of rows; pass 1 or more.")
+
+
 class Search:
+    """Holds four bytes for each row. The rows themselves are only mapped."""
+
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
+        self._mapped: list[tuple[int, Rows]] = []
+
+    def _parts(self) -> Iterator[tuple[int, Rows]]:
+        if not self._mapped and len(self._matrix.parts) <= _MAPPED_PARTS:
+            self._mapped = list(self._matrix.blocks())
+        return iter(self._mapped or self._matrix.blocks())
 
     @cached_property
-    def lengths(self) -> np.ndarray:
-        return np.concatenate([np.empty(0), *(lengths(b) for _, b in self._matrix.blocks())])
+    def scales(self) -> np.ndarray:
+        """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
+        scales = np.empty(len(self._matrix), np.float32)
+        for start, part in self._parts():
+            own = lengths(part)
+            scales[start : start + len(own)] = 1 / np.where(own > 1e-38, own, np.nan)
+        return scales
+
+    def vector(self, row: int) -> np.ndarray:
+        """One row, dense, without mapping its part again."""
+        if not self._mapped:
+            return self._matrix[row]
+        start, part = next(found for found in reversed(self._mapped) if found[0] <= row)
+        return dense(part[row - start : row - start + 1])[0]
 
     def cosines(self, queries: Rows, limit: int | None = None) -> np.ndarray:
         """Float32 (queries, rows), for the first `limit` rows. NaN for a zero row."""
         queries = unit(queries).T
         size = len(self._matrix) if limit is None else min(limit, len(self._matrix))
         result = np.empty((queries.shape[1], size), np.float32)
-        for start, block in self._matrix.blocks():
+        for start, block in self._parts():
             if start >= size:
                 break
             block = block[: size - start] if start + block.shape[0] > size else block
             result[:, start : start + block.shape[0]] = dense(block @ queries).T
-        result /= np.where(self.lengths[:size] > 0, self.lengths[:size], np.nan)
+        result *= self.scales[:size]
         return result
 
     def nearest(
         self, vector: np.ndarray, k: int, exclude: Sequence[int] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The `k` nearest rows and their cosines. Ties go to the earlier row."""
-        if k < 1:
-            raise SemdistError(f"k = {k} asks for no neighbours; pass 1 or more.")
-        cosines = self.cosines(vector[None])[0]
-        cosines[list(exclude)] = np.nan
-        # NaN sorts last and passes no comparison, so it is never among the rows.
-        floor = -np.partition(-cosines, k - 1)[k - 1] if k <= len(cosines) else np.nan
-        rows = np.flatnonzero(cosines >= np.nan_to_num(floor, nan=-np.inf))
-        rows = rows[np.argsort(-cosines[rows], kind="stable")[:k]]
-        return rows, np.clip(cosines[rows], -1, 1)
+        """The `k` nearest rows, other than those in `exclude`, and their cosines."""
+        return self.nearest_each(vector[None], k, [exclude])[1:]
+
+    def nearest_each(self, queries: Rows, k: int, exclude: Sequence[Sequence[int]] = ()) -> Found:
+        count = queries.shape[0]
+        exclude = exclude or [()] * count
+        step = max(1, min(BATCH_QUERIES, _QUERY_CELLS // self._matrix.columns))
+        batches = [Best(k, []).result()] if not count else []
+        for first in range(0, count, step):
+            best = Best(k, exclude[first : first + step])
+            for start, cosines in self._blocks(unit(dense(queries[first : first + step]))):
+                best.add(start, cosines)
+            found = best.result()
+            batches.append(Found(first + found.queries, found.rows, found.scores.clip(-1, 1)))
+        return Found(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def _blocks(self, queries: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Cosines with unit queries, as (rows, queries), each block with its first row."""
+        columns, step = np.ascontiguousarray(queries.T), max(1, BLOCK_CELLS // len(queries))
+        for start, part in self._parts():
+            for row in range(0, part.shape[0], step):
+                block = part if part.shape[0] <= step else part[row : row + step]
+                scales = self.scales[start + row :][: block.shape[0], None]
+                # Whichever is the smaller is scaled: the vectors or their products.
+                if not self._matrix.sparse and len(queries) > self._matrix.columns:
+                    yield start + row, (block * scales) @ columns
+                else:
+                    cosines = block @ columns
+                    cosines *= scales
+                    yield start + row, cosines

@@ -1,7 +1,8 @@
 """What all word-space models have in common."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -30,6 +31,10 @@ class SpaceModel(Stage):
     def fit(self, job: Job) -> Json:
         """Write the vectors, and return statistics with their `matrix.layout` as "vectors"."""
 
+    def with_files(self, hash_of: Callable[[str], str]) -> Self:
+        """This table, knowing the hash of each of the user's files that it reads, for its key."""
+        return self
+
     def stages(self, name: str) -> dict[str, Stage]:
         """The stages of the table `name`, each after its inputs. Others are named `name`.*."""
         return {name: self}
@@ -51,8 +56,12 @@ class SpaceModel(Stage):
     def run(self, job: Job) -> Json:
         vocabulary = self.vocabulary(job)
         info = self.fit(job)
-        job.call("words", self._write_words, vocabulary.folder)
+        self.write_words(job)
         return {**info, "tokenizer": vocabulary.info["tokenizer"]}
+
+    def write_words(self, job: Job) -> None:
+        """Write words.parquet, with a `word` and its `count` for each row."""
+        job.call("words", self._write_words, job.inputs["vocabulary"].folder)
 
     def _write_words(self, task: Task, vocabulary: Folder) -> None:
         words = vocabulary.read_table("words.parquet", ["word", "count"])

@@ -45,15 +45,17 @@ class Folder:
     durable: whether a local file reaches the disk before it appears.
     cached: set for a reader. A finished artifact's remote tables are then kept on this machine, as
     its arrays always are, and a missing file is the user's error rather than a job's setback.
+    left_out: in an export, the starts of the URLs of the files that it lacks.
     """
 
     url: str
     digest: str = ""
     durable: bool = True
     cached: bool = False
+    left_out: tuple[str, ...] = ()
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(f"{self.url}/{name}", durable=self.durable, cached=self.cached)
+        return Folder(f"{self.url}/{name}", "", self.durable, self.cached, self.left_out)
 
     @property
     def is_local(self) -> bool:
@@ -66,6 +68,11 @@ class Folder:
         try:
             return patiently(url, lambda: action(filesystem, path))
         except FileNotFoundError:
+            if url.startswith(self.left_out):
+                raise NotFoundError(
+                    "This store is an export, which leaves out the corpus's text and all that "
+                    "could give it back. Ask the store that it came from."
+                ) from None
             if self.cached and self.digest:
                 raise _gone(url) from None
             raise

@@ -88,6 +88,12 @@ class History:
     def builds(self) -> list[str]:
         return [name.removesuffix(".json") for name in (self.folder / "builds").names()]
 
+    def in_order(self) -> list[str]:
+        """Every recorded build, oldest first."""
+        logged = (event["build"] for event in self.events() if "build" in event)
+        recorded = dict.fromkeys(self.builds())
+        return [build for build in dict.fromkeys([*logged, *recorded]) if build in recorded]
+
     def record(self, build: str) -> Json:
         try:
             return self.folder.read_json(f"builds/{build}.json")

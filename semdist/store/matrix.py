@@ -53,6 +53,17 @@ def dense(rows: Rows) -> np.ndarray:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
 
 
+def refuse_dense(rows: int, columns: int) -> None:
+    """Refuse to make a dense array past the limit."""
+    size = 4 * rows * columns
+    if size > MAX_DENSE_BYTES:
+        raise SemdistError(
+            f"{rows:,} vectors of {columns:,} dimensions take {size / 2**30:,.0f} GiB as "
+            f"one array, and the limit is {MAX_DENSE_BYTES / 2**30:.0f} GiB. Read some of "
+            "them, by word or by slice."
+        )
+
+
 def stack(blocks: Sequence[Rows]) -> Rows:
     if isinstance(blocks[0], np.ndarray):
         return np.concatenate(blocks)
@@ -130,7 +141,7 @@ class Matrix:
             rows = np.asarray(first % len(self))
         else:
             rows = np.arange(len(self))[first]
-        self._refuse_past_limit(rows.size)
+        refuse_dense(rows.size, self.columns)
         taken = dense(self.take(rows.ravel()))
         if isinstance(first, slice) or first is Ellipsis:
             return taken[(first if first is Ellipsis else slice(None), *rest)]
@@ -148,7 +159,7 @@ class Matrix:
         """The whole matrix, dense and read-only, mapped from one file on this machine."""
         if len(self.parts) == 1 and not self.sparse:
             return self.part(0)
-        self._refuse_past_limit(len(self))
+        refuse_dense(*self.shape)
         path = cache.file(self.folder.url, self.folder.digest, f"{self.name}.npy", self._assemble)
         return np.load(path, mmap_mode="r")
 
@@ -160,12 +171,3 @@ class Matrix:
             for _, block in self.blocks():
                 for row in range(0, block.shape[0], step):
                     file.write(dense(block[row : row + step]).data)
-
-    def _refuse_past_limit(self, rows: int) -> None:
-        size = rows * self.columns * self.dtype.itemsize
-        if size > MAX_DENSE_BYTES:
-            raise SemdistError(
-                f"{rows:,} vectors of {self.columns:,} dimensions take {size / 2**30:,.0f} GiB as "
-                f"one array, and the limit is {MAX_DENSE_BYTES / 2**30:.0f} GiB. Read some of "
-                "them, by word or by slice."
-            )

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from semdist.errors import DamagedError, NotFoundError, SemdistError, suggest
@@ -28,17 +28,25 @@ class Store:
     @classmethod
     def at(cls, location: str | os.PathLike[str], *, cached: bool = False) -> "Store":
         """The store at a path or URL, which need not exist yet."""
-        store = cls(Folder(resolve(location), cached=cached))
-        if store.root.is_local and os.path.isfile(store.root.url):
+        root = Folder(resolve(location), cached=cached)
+        if root.is_local and os.path.isfile(root.url):
             raise SemdistError(f"{location} is a file, but a store is a folder.")
-        if store.root.exists(MARKER) and (found := store.root.read_json(MARKER)["format"]) > FORMAT:
+        marker = root.read_json(MARKER) if root.exists(MARKER) else {"format": FORMAT}
+        if marker["format"] > FORMAT:
             raise SemdistError(
-                f"The store {location} has format {found}, and this semdist reads up to "
-                f"{FORMAT}. Upgrade semdist."
+                f"The store {location} has format {marker['format']}, and this semdist reads up "
+                f"to {FORMAT}. Upgrade semdist."
             )
-        return store
+        left_out = tuple(f"{root.url}/{start}" for start in marker.get("left_out", []))
+        return cls(replace(root, left_out=left_out))
 
     def create(self) -> None:
+        """Make the store if it is new, for a build."""
+        if self.root.left_out:
+            raise SemdistError(
+                f"The store {self.root.url} is an export, whose artifacts lack their text, so "
+                "nothing can be built in it. Give the recipe another `store`."
+            )
         if not self.root.exists(MARKER):
             try:
                 self.root.write_json(MARKER, {"format": FORMAT})

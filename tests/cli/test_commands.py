@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -7,7 +8,10 @@ import zipfile
 from pathlib import Path
 
 import httpx
+import nbformat
+import numpy as np
 import pytest
+from nbclient import NotebookClient
 
 import semdist
 from tests.servers import dask_scheduler, dask_worker, free_port, wait_until
@@ -65,6 +69,17 @@ def test_with_nothing_to_build_neither_prefect_nor_dask_is_imported(semdist_cli,
     assert not imported & {"prefect", "dask", "distributed", "numba", "gensim"}
     assert re.search(r"0 stages built|spaces.svd +reuse|hawk", done.stdout)
     assert hashes(project.parent / "store/recipes") == log
+
+
+def test_export_writes_a_file_or_a_store_as_its_target_is_named(semdist_cli, project, whole):
+    semdist_cli("export", "store", "shared")
+    semdist_cli("export", "shared", "out/svd.vec", "--space", "svd")
+    header, first, *_ = (project.parent / "out/svd.vec").read_text().splitlines()
+    space = whole[0].space("svd")
+    assert header == f"{len(space)} 6"
+    assert np.float32(first.split()[1:]).tolist() == space[first.split()[0]].tolist()
+    page = semdist_cli("report", "shared").stdout.strip()
+    assert whole[0].id in (project.parent / page).read_text()
 
 
 def test_changing_skipgram_rebuilds_only_it_and_what_follows(semdist_cli, project):
@@ -128,6 +143,8 @@ def test_a_mistake_is_one_message_and_leaves_the_current_build(semdist_cli, proj
         ("build recipe.toml --workers 0", "workers = 0"),
         ("neighbors store fether", "Did you mean 'feather'"),
         ("demo .", "will not replace it"),
+        ("export store out.txt", "Choose one --space (simple, svd, topics, skipgram)"),
+        ("export store out.csv --space svd", "does not tell a format"),
     ],
 )
 def test_a_mistaken_command_is_one_message(semdist_cli, project, command, cause):
@@ -135,14 +152,23 @@ def test_a_mistaken_command_is_one_message(semdist_cli, project, command, cause)
     assert cause in message
 
 
-def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(semdist_cli, tmp_path):
+def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(
+    semdist_cli, prefect_api, whole, tmp_path
+):
     root = Path(semdist.__file__).parents[1]
     command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(command, cwd=root, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    done = semdist_cli("demo", PREFECT_API_URL="", PYTHONPATH=str(tmp_path / "site"))
-    assert list((tmp_path / "site/semdist/counts/__pycache__").glob("*.nbi"))
+    # Numba knows a source file by its time, so this spares compiling every kernel once more.
+    for module in (tmp_path / "site/semdist").rglob("*.py"):
+        source = root / module.relative_to(tmp_path / "site")
+        shutil.copystat(source, module)
+        if module.name == "__init__.py" and source.with_name("__pycache__").is_dir():
+            shutil.copytree(source.with_name("__pycache__"), module.with_name("__pycache__"))
+    variables = {"PREFECT_API_URL": "", "PYTHONPATH": str(tmp_path / "site")}
+    done = semdist_cli("demo", python=["-v"], **variables)
+    assert str(tmp_path / "site/semdist/cli") in done.stderr
     assert re.search(r"moon +svd .*lunar", done.stdout)
     assert re.search(r"civil war +military conflict +\d\.\d+", done.stdout)
     scores = semdist.open(tmp_path / "demo/store").scores.query("benchmark == 'wordsim353'")
@@ -152,3 +178,19 @@ def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(semdist_cli,
     pages = (root / "README.md").read_text() + (root / "docs/python.md").read_text()
     examples = "\n".join(re.findall(r"(?s)```python\n(.*?)```", pages))
     subprocess.run([sys.executable, "-W", "error", "-c", examples], cwd=tmp_path, check=True)
+    assert (tmp_path / "demo/map.png").read_bytes().startswith(b"\x89PNG")
+    assert "Sample neighbours" in (tmp_path / "demo/report.html").read_text()
+
+    # One kernel runs them all, with its names cleared between them, since each start is slow.
+    (tmp_path / "notebooks").mkdir()
+    notebooks = [nbformat.read(path, 4) for path in sorted(root.glob("notebooks/*.ipynb"))]
+    cells = [c for own in notebooks for c in (nbformat.v4.new_code_cell("%reset -f"), *own.cells)]
+    for number, cell in enumerate(cells):
+        cell.id = f"cell-{number}"
+    client = NotebookClient(nbformat.v4.new_notebook(cells=cells), kernel_name="python3")
+    variables = {"PREFECT_API_URL": prefect_api, "PREFECT_HOME": str(tmp_path / ".home")}
+    executed = client.execute(cwd=tmp_path / "notebooks", env=os.environ | variables)
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    assert not [out.text for out in outputs if "Warning" in out.get("text", "")]
+    drawn = sum("image/png" in output.get("data", {}) for output in outputs)
+    assert drawn == sum(cell.source.count("plots.") for cell in cells) > 0

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import semdist
@@ -8,6 +9,7 @@ from semdist.errors import SemdistError, UnknownWordsWarning
 from tests.support import CORPUS, write_planted, write_text
 
 
+@pytest.mark.filterwarnings("ignore:Call to deprecated `init_sims`")
 @pytest.mark.parametrize("name", ["simple", "svd", "topics", "skipgram"])
 def test_queries_equal_gensims(whole, name):
     space = semdist.open(whole[1] / "store").space(name)
@@ -24,10 +26,14 @@ def test_queries_equal_gensims(whole, name):
             space.analogy("owl", "hull", "egg", 99),
             vectors.most_similar(["hull", "egg"], ["owl"], 99),
         ),
+        (
+            space.analogy("owl", "hull", "egg", 99, method="3CosMul"),
+            vectors.most_similar_cosmul(["hull", "egg"], ["owl"], 99),
+        ),
     ]:
         assert list(found) == ["word", "similarity"]
         assert found["similarity"].is_monotonic_decreasing
-        assert dict(found.to_numpy().tolist()) == pytest.approx(dict(expected), abs=1e-5)
+        assert dict(found.to_numpy().tolist()) == pytest.approx(dict(expected), 1e-3, 1e-5)
 
 
 def test_stored_sentences_are_searched_across_parts(whole):
@@ -77,21 +83,64 @@ def test_a_tree_without_labels_loses_no_word_in_silence(whole):
 
 def test_what_is_not_one_word_has_no_frequency(whole):
     with pytest.raises(SemdistError, match="several words"):
-        whole[0].frequencies(["owl", "owl nest"])
-    for query in (
-        lambda: whole[0].frequencies([None]),
-        lambda: whole[0].space("svd").compose(np.nan),
-    ):
+        whole[0].frequencies("owl nest")
+    for query in lambda: whole[0].frequencies(None), lambda: whole[0].space("svd").compose(np.nan):
         with pytest.raises(SemdistError, match="must be a string"):
             query()
+    column = pd.Series(["Owl", "owl nest", None, "unheard"], index=list("dcba"))
+    table = whole[0].frequencies(column)
+    assert table.index.equals(column.index)
+    owls = whole[0].frequencies("owl")["count"][0]
+    np.testing.assert_array_equal(table["count"], [owls, np.nan, np.nan, 0])
+
+
+def test_a_concordance_lists_every_use_in_the_training_text(whole):
+    build = whole[0]
+    sentences = [text.split() for text in build.composed("sentences").texts]
+    expected = [
+        (" ".join(s[max(0, i - 2) : i]), " ".join(s[i + 2 : i + 4]), " ".join(s))
+        for s in sentences
+        for i in range(len(s))
+        if s[i : i + 2] == ["owl", "hawk"]
+    ]
+    found = build.concordance("Owl, hawk", k=None, width=2)
+    assert list(found[["left", "right", "sentence"]].itertuples(index=False)) == expected
+    assert set(found["match"]) == {"owl hawk"}
+    assert build.concordance("owl hawk", k=3, width=2).equals(found[:3])
+    owls = build.concordance("owl", k=None)
+    assert len(owls) == build.frequencies("owl")["count"][0]
+    assert build.concordance("unheard").empty
+
+
+def test_a_use_names_its_document(build, tmp_path):
+    rows = ["id,title,text", "1,Ships,A sail. A mast.", "2,Birds,Hawks fly. The Owl hunts! Owl"]
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    found = build('[corpus]\npaths = ["a.csv"]\n[vocabulary]\nmin_count = 1').concordance("owl")
+    assert found.to_numpy().tolist() == [
+        ["the", "owl", "hunts", "The Owl hunts!", "2", "Birds"],
+        ["", "owl", "", "Owl", "2", "Birds"],
+    ]
+
+
+def test_top_contexts_are_an_explicit_vectors_largest_values(whole):
+    space = whole[0].space("simple")
+    weights = dict(zip(space.contexts, space["owl"], strict=True))
+    found = space.top_contexts("owl", k=4)
+    assert found["context"].tolist() == sorted(weights, key=weights.get, reverse=True)[:4]
+    with pytest.raises(SemdistError, match="not contexts"):
+        whole[0].space("svd").top_contexts("owl")
 
 
 def test_a_zero_vector_is_no_neighbour_and_has_none(build, tmp_path):
     write_text(tmp_path / "corpus/a.txt", [[["owl", "hawk", "wren"], ["alone"]]] * 5)
     space = build(CORPUS + '[counts.c]\n[spaces.s]\nmodel = "explicit"\ncounts = "c"').space("s")
     assert space.neighbors("owl")["word"].tolist() == ["hawk", "wren"]
+    assert space.analogy("owl", "hawk", "owl", method="3cosmul")["word"].tolist() == ["wren"]
     with pytest.raises(SemdistError, match="is zero"):
         space.neighbors("alone")
+    found = space.neighbors(["alone", "owl"])
+    assert found["problem"].tolist() == ["zero vector", "", ""]
+    assert found["word"].tolist()[1:] == ["hawk", "wren"]
 
 
 def test_each_recipe_has_its_own_current_build(build, tmp_path):

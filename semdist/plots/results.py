@@ -1,0 +1,178 @@
+"""Plots of scores and of training."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from semdist.errors import NotFoundError, SemdistError, suggest
+from semdist.plots.axes import axes, colour, height_of_rows, plain
+from semdist.query.build import Build
+from semdist.query.space import Space
+
+
+def headline_rows(
+    table: pd.DataFrame, benchmarks: str | Iterable[str] | None = None
+) -> pd.DataFrame:
+    """The headline scores of a table like `build.scores`, by benchmark, each with a `label`."""
+    rows = table[table["subset"] == "all"].fillna({"composition": ""})
+    known = list(dict.fromkeys(rows["benchmark"]))
+    names = (
+        known
+        if benchmarks is None
+        else [benchmarks]
+        if isinstance(benchmarks, str)
+        else list(benchmarks)
+    )
+    for name in names:
+        if name not in known:
+            raise NotFoundError(f"There are no scores on '{name}'. {suggest(name, known)}")
+    rows = rows[rows["benchmark"].isin(names)]
+    labels = [
+        ", ".join(filter(None, own)) for own in zip(rows["model"], rows["composition"], strict=True)
+    ]
+    return rows.assign(label=labels).sort_values(
+        "benchmark", key=lambda column: column.map(names.index), kind="stable"
+    )
+
+
+def scores(
+    build: Build, benchmarks: str | Iterable[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Each model's headline scores, with their 95% intervals.
+
+    Perplexities share no scale with the rest, so they are drawn only if asked for or alone.
+
+    >>> scores(build, ["wordsim353", "simlex999"])
+    """
+    rows = _scored(build, build.scores, benchmarks)
+    groups = rows.groupby("benchmark", sort=False)
+    ax = axes(ax, 8, height_of_rows(len(rows)))
+    places = np.arange(len(rows)) + 0.8 * groups.ngroup().to_numpy()
+    handles = []
+    for number, (_, own) in enumerate(groups):
+        at = places[groups.ngroup().to_numpy() == number]
+        ax.hlines(at, own["low"], own["high"], color=colour(number))
+        handles += ax.plot(own["score"], at, "o", color=colour(number), markersize=4.5)
+        side = ax.get_yaxis_transform()
+        ax.text(
+            1.01,
+            at.mean(),
+            plain(own["benchmark"].iloc[0]),
+            transform=side,
+            color=colour(number),
+            va="center",
+        )
+    ax.set_yticks(places, map(plain, rows["label"]), size=9)
+    ax.set(xlabel=f"{_metrics(rows)}, with 95% interval", ylim=(places[-1] + 0.8, -0.8))
+    ax.grid(axis="x", alpha=0.3)
+    return ax
+
+
+def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each model's headline score on one benchmark (the first by default), build by build.
+
+    A build that the gate held, or that was rolled back, has an open marker.
+
+    >>> history(semdist.open("store"), "wordsim353")
+    """
+    table = build.score_history()
+    builds = table.drop_duplicates("build")
+    rows = _scored(build, table, benchmark)
+    rows = rows[rows["benchmark"] == rows["benchmark"].iloc[0]]
+    place = {id: number for number, id in enumerate(builds["build"])}
+    ax, lines = axes(ax, 8, 4.2), {}
+    for number, (label, own) in enumerate(rows.groupby("label", sort=False)):
+        x, ink = own["build"].map(place), colour(number)
+        ax.vlines(x, own["low"], own["high"], color=ink, alpha=0.25)
+        (lines[plain(label)],) = ax.plot(
+            x, own["score"], "-" + "osD^v"[number // 10 % 5], color=ink
+        )
+        refused = own["status"].isin(["held", "rolled back"])
+        ax.plot(x[refused], own["score"][refused], "o", color=ink, markerfacecolor="white")
+    shown = builds.iloc[:: -(-len(builds) // 8)]
+    ticks = [
+        f"{when:%Y-%m-%d}\n{id[:6]}"
+        for when, id in zip(shown["created"], shown["build"], strict=True)
+    ]
+    ax.set_xticks(shown["build"].map(place), ticks, size=8)
+    ax.set(
+        title=plain(f"{build.recipe}: {rows['benchmark'].iloc[0]}"),
+        ylabel=_metrics(rows),
+        xlim=(-0.5, len(builds) - 0.5),
+    )
+    ax.legend(
+        lines.values(), lines, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9
+    )
+    return ax
+
+
+def ratings(
+    build: Build,
+    model: str,
+    benchmark: str,
+    composition: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """A model's similarities against people's mean ratings, with a dot for each covered pair.
+
+    >>> ratings(build, "svd", "wordsim353")
+    >>> ratings(build, "simple", "ml2010", "multiplicative")
+    """
+    items = build.predictions(model, benchmark, composition)
+    if "rating" not in items:
+        raise SemdistError(f"The benchmark {benchmark} has no ratings to plot.")
+    rated = items.dropna(subset="rating")
+    covered = rated.dropna(subset="prediction")
+    ax = axes(ax, 5.5, 4.5)
+    ax.scatter(
+        covered["rating"],
+        covered["prediction"],
+        s=12,
+        alpha=min(0.7, 25 / np.sqrt(len(covered) + 1)),
+        linewidths=0,
+    )
+    headline = build.headline(model, benchmark, composition)
+    pairs = f"{len(covered):,} of {len(rated):,} pairs"
+    title = f"{headline.key}\n{headline.metric} {headline.score:.3f}, {pairs}"
+    ax.set(title=plain(title), xlabel="people's mean rating", ylabel="model's similarity")
+    return ax
+
+
+def loss(space: Space, *, ax: Axes | None = None) -> Axes:
+    """What a trained model minimised, as training went on.
+
+    >>> loss(build.space("skipgram"))
+    """
+    if not (curve := space.info.get("loss")):
+        raise SemdistError(
+            f"Space {space.name} recorded no loss. Models that train by steps do, once they are "
+            "built with this version."
+        )
+    ax = axes(ax, 5.5, 3.5)
+    ax.plot(
+        curve["steps"],
+        curve["values"],
+        marker="o" if len(curve["steps"]) <= 30 else "",
+        markersize=4,
+    )
+    ax.set(title=plain(space.name), xlabel=curve["unit"])
+    ax.set_ylabel(curve["name"], wrap=True)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return ax
+
+
+def _scored(
+    build: Build, table: pd.DataFrame, benchmarks: str | Iterable[str] | None
+) -> pd.DataFrame:
+    if (rows := headline_rows(table, benchmarks)).empty:
+        raise SemdistError(f"Build {build.id} has no scores. Add [evaluation] to its recipe.")
+    bounded = rows[rows["metric"] != "perplexity"]
+    return bounded if benchmarks is None and len(bounded) else rows
+
+
+def _metrics(rows: pd.DataFrame) -> str:
+    return " or ".join(dict.fromkeys(rows["metric"]))

@@ -1,0 +1,164 @@
+"""Plots of words, phrases and topics."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from semdist.composition.composer import Composer
+from semdist.errors import SemdistError
+from semdist.plots.axes import axes, colour, height_of_rows, plain
+from semdist.query.batches import cell_text
+from semdist.query.composed import Composed
+from semdist.query.search import lengths, unit
+from semdist.query.space import Space
+from semdist.query.topics import TopicSpace
+from semdist.store.matrix import dense
+
+MAX_TEXTS = 1000
+_NUMBERED = 12
+# Where a label may stand, in order of preference: its offset in points, and how it is aligned.
+_PLACES = [
+    (
+        dx,
+        dy,
+        "left" if dx > 0 else "right" if dx else "center",
+        "bottom" if dy > 0 else "top" if dy else "center",
+    )
+    for far in (5, 14)
+    for dx, dy in far
+    * np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)])
+]
+
+
+def word_map(
+    source: Space | Composed,
+    texts: Iterable[str] | Mapping[str, Iterable[str]],
+    *,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """Words and phrases on the first two principal components of their unit vectors.
+
+    A mapping gives each group a colour. `options` are those of `Space.compose`.
+
+    >>> word_map(space, {"birds": ["owl", "barn owl"], "boats": ["ship", "sailing boat"]})
+    """
+    named = texts if isinstance(texts, Mapping) else {"": texts}
+    groups = {name: _listed(own) for name, own in named.items()}
+    labels = [text for own in groups.values() for text in own]
+    cosines = _cosines(source, labels, options)
+    centred = cosines - cosines.mean(axis=0) - cosines.mean(axis=1)[:, None] + cosines.mean()
+    values, directions = np.linalg.eigh(centred)
+    values, directions = values[::-1].clip(0), directions[:, ::-1][:, :2]
+    directions *= np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
+    points = directions * np.sqrt(values[:2])
+
+    ax = axes(ax, 7.5, 5.5)
+    parts = np.split(points, np.cumsum([len(own) for own in groups.values()])[:-1])
+    dots = [ax.scatter(*part.T, s=22, color=colour(n)) for n, part in enumerate(parts)]
+    if isinstance(texts, Mapping):
+        _legend_below(ax, dots, list(groups))
+    shares = values[:2] / (values.sum() or 1)
+    ax.set(
+        title=plain(source.name),
+        xlabel=f"first component ({shares[0]:.0%} of the variance)",
+        ylabel=f"second component ({shares[1]:.0%})",
+        xticks=[],
+        yticks=[],
+    )
+    ax.margins(0.14, 0.08)
+    ax.set_aspect("equal", "datalim")
+    _label(ax, points, labels)
+    return ax
+
+
+def _legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.06)}
+    ax.legend(handles, map(plain, names), ncols=min(len(names), 5), frameon=False, **place)
+
+
+def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
+    """Put each label on the side of its point where it covers least."""
+    figure = ax.get_figure(root=True)
+    assert figure
+    figure.draw_without_rendering()
+    pixels, scale = ax.transData.transform(points), figure.dpi / 72
+    taken = np.hstack([pixels - 3 * scale, pixels + 3 * scale])
+    for point, pixel, label in zip(points, pixels, labels, strict=True):
+        text = ax.annotate(plain(label), tuple(point), (0, 0), textcoords="offset points", size=9)
+        size, costs, boxes = text.get_window_extent().size, [], []
+        for dx, dy, *_ in _PLACES:
+            low = pixel + scale * np.array([dx, dy]) + size * (np.sign([dx, dy]) - 1) / 2
+            common = np.minimum(taken[:, 2:], low + size) - np.maximum(taken[:, :2], low)
+            costs.append(common.clip(0).prod(axis=1).sum())
+            boxes.append([*low, *(low + size)])
+        dx, dy, across, upright = _PLACES[best := int(np.argmin(costs))]
+        text.set(position=(dx, dy), ha=across, va=upright, in_layout=False)
+        taken = np.vstack([taken, boxes[best]])
+
+
+def heatmap(
+    source: Space | Composed, texts: Iterable[str], *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """The cosine of every two words or phrases. `options` are those of `Space.compose`.
+
+    >>> heatmap(space, ["owl", "hawk", "ship", "sailing boat"])
+    """
+    labels = _listed(texts)
+    cosines = _cosines(source, labels, options)
+    side = min(2.8 + 0.3 * len(labels), 16)
+    ax = axes(ax, side + 1, side)
+    image = ax.imshow(cosines, cmap="RdBu_r", vmin=-1, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label="cosine", shrink=0.8)
+    names = list(map(plain, labels))
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_yticks(range(len(names)), names)
+    ax.set_title(plain(source.name))
+    if len(labels) <= _NUMBERED:
+        for (row, column), value in np.ndenumerate(cosines):
+            ink = "white" if abs(value) > 0.6 else "black"
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color=ink)
+    return ax
+
+
+def topics(space: Space, k: int = 15, words: int = 7, *, ax: Axes | None = None) -> Axes:
+    """The `k` largest topics, each with its share of the text and its likeliest words.
+
+    >>> topics(build.space("topics"), k=10)
+    """
+    if not isinstance(space, TopicSpace):
+        raise SemdistError(f"Space {space.name} is {space.artifact.kind}, so it has no topics.")
+    table = space.topics(words).nlargest(k, "share")
+    ax = axes(ax, 9, height_of_rows(len(table)))
+    names = [
+        plain(f"{', '.join(own)}  [{topic}]")
+        for topic, own in zip(table["topic"], table["words"], strict=True)
+    ]
+    ax.barh(range(len(table)), 100 * table["share"], tick_label=names)
+    ax.set(title=plain(space.name), xlabel="share of the words (%)", ylim=(len(table) - 0.4, -0.6))
+    return ax
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(map(cell_text, texts))
+
+
+def _cosines(source: Space | Composed, texts: list[str], options: dict[str, Any]) -> np.ndarray:
+    if not 2 <= len(texts) <= MAX_TEXTS:
+        raise SemdistError(f"A plot takes 2 to {MAX_TEXTS:,} words or texts, not {len(texts):,}.")
+    relation = options.pop("relation", None)
+    if isinstance(source, Composed) and options:
+        raise SemdistError(f"composed.{source.name} has its own model, so it takes no other.")
+    composer: Composer = (
+        source.composer if isinstance(source, Composed) else source.composer(**options)
+    )
+    read = []
+    for text in texts:
+        read.append(composer.checked(text, relation))
+    vectors = composer.vectors(read)
+    for place in np.flatnonzero(lengths(vectors) == 0):
+        raise composer.space.lexicon.zero(texts[place])
+    vectors = unit(vectors)
+    return dense(vectors @ vectors.T).astype(np.float64).clip(-1, 1)

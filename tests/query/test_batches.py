@@ -1,0 +1,85 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from semdist.errors import SemdistError
+
+SHEET = """id,prime,target
+s7,Owl ,hawk nest
+s3,fether,zzz owl
+s3,hull,
+s1,1990,egg
+s9,"(NP (NN owl",egg
+s2,sail mast,OWL
+"""
+GOOD = [0, 5]
+
+
+@pytest.fixture
+def sheet():
+    return pd.read_csv(io.StringIO(SHEET), index_col="id")
+
+
+@pytest.mark.parametrize("name", ["svd", "simple"])
+def test_a_bad_row_is_marked_and_stops_no_other(whole, sheet, name):
+    space = whole[0].space(name)
+    table = space.similarity(sheet["prime"], sheet["target"], model="dilation", lam=3)
+    assert table.index.equals(sheet.index)
+    singly = [space.similarity(*sheet.iloc[row], model="dilation", lam=3) for row in GOOD]
+    assert table["similarity"].dropna().tolist() == pytest.approx(singly, abs=1e-6)
+    assert table["unknown"].tolist()[:4] == ["", "fether, zzz", "", "1990"]
+    assert table["problem"].tolist()[:3] == ["", "unknown words", "no words"]
+    assert (table["problem"] != "").tolist() == table["similarity"].isna().tolist()
+
+    vectors = space.compose(sheet["target"], skip_unknown=True)
+    values = vectors.drop(columns=["unknown", "problem"]).to_numpy()
+    np.testing.assert_allclose(values[:2], [space.compose("hawk nest"), space["owl"]], 1e-6)
+    assert np.isnan(values[2]).all()
+    assert vectors["unknown"].tolist()[:3] == ["", "zzz", ""]
+
+
+def test_batches_of_neighbours_equal_single_queries(whole, sheet):
+    for source, column in (whole[0].space("svd"), "word"), (whole[0].composed("sentences"), "text"):
+        table = source.neighbors(sheet["prime"], k=3)
+        assert table.index.tolist() == ["s7"] * 3 + ["s3"] * 4 + ["s1", "s9"] + ["s2"] * 3
+        assert table["rank"].fillna(0).tolist() == [1, 2, 3, 0, 1, 2, 3, 0, 0, 1, 2, 3]
+        single = source.neighbors("sail mast", k=3)
+        np.testing.assert_allclose(table.loc["s2", "similarity"], single["similarity"], atol=1e-5)
+        assert table.loc["s2", column].tolist()[0] == single[column].tolist()[0]
+        assert source.neighbors([]).empty
+        assert source.neighbors(["zzz"])["unknown"].tolist() == ["zzz"]
+
+
+def test_relations_may_differ_by_row(whole):
+    space, relations = whole[0].space("svd"), ["verb-object", None, "verb-obj"]
+    table = space.similarity(["owl hull"] * 3, "egg tide", "dilation", relation=relations, lam=5)
+    singly = [
+        space.similarity("owl hull", "egg tide", "dilation", relation=r, lam=5)
+        for r in relations[:2]
+    ]
+    assert table["similarity"].tolist()[:2] == pytest.approx(singly)
+    assert singly[0] != pytest.approx(singly[1])
+    assert "Did you mean 'verb-object'" in table["problem"][2]
+
+
+def test_columns_that_cannot_be_paired_are_refused(whole, sheet):
+    space = whole[0].space("svd")
+    for a, b, cause in [
+        (sheet["prime"], sheet["target"][::-1], "different indexes"),
+        (["owl"], ["egg", "hull"], "1 and 2 rows"),
+        (sheet, "owl", "not a whole table"),
+    ]:
+        with pytest.raises(SemdistError, match=cause):
+            space.similarity(a, b)
+
+
+def test_typicality_ranks_members_by_their_cosine_with_the_category(whole):
+    space, members = whole[0].space("svd"), ["hull", "zzz", "hawk", "soup wren"]
+    table = space.typicality("owl", members)
+    known = sorted({*members} - {"zzz"}, key=lambda member: -space.similarity("owl", member))
+    assert table["member"].tolist() == [*known, "zzz"] == [members[row] for row in table.index]
+    assert table["rank"].fillna(0).tolist() == [1, 2, 3, 0]
+    with pytest.raises(KeyError, match="'owll' is not"):
+        space.typicality("owll", members)
