@@ -56,6 +56,7 @@ class LsaSpace(CountSpace):
         >>> build.space("lsa").similar_documents("owls hunt voles at night", k=3)
         """
         vector = self.fold_in(text)
-        self._require_direction(text, vector)
+        if not vector.any():
+            raise self.lexicon.zero(text)
         rows, cosines = self._document_search.nearest(vector, k, [])
         return self.documents.iloc[rows].assign(similarity=cosines)
