@@ -5,8 +5,9 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field
 
@@ -18,13 +19,18 @@ from semdist.corpus.vocabulary import Vocabulary
 from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError, suggest
 from semdist.evaluation.stage import EvaluationTable
+from semdist.language.model import LanguageModelTable
+from semdist.language.tables import check_language_models
 from semdist.locations import resolve
 from semdist.nightly.settings import GateTable
-from semdist.registry import COMPOSITIONS, SPACES
+from semdist.pipeline.stage import Stage
+from semdist.registry import COMPOSITIONS, LANGUAGE_MODELS, SPACES, Registry
 from semdist.settings import Location, Settings, require_known_keys
 from semdist.spaces.model import Seed, SpaceModel
 from semdist.store.artifact import Json
 from semdist.store.prune import Retention
+
+M = TypeVar("M", bound=Stage)
 
 
 class RecipeFile(Settings):
@@ -44,6 +50,7 @@ class RecipeFile(Settings):
     counts: Json = Field(default_factory=dict)
     spaces: Json = Field(default_factory=dict)
     composed: Json = Field(default_factory=dict)
+    language_models: Json = Field(default_factory=dict)
     evaluation: Json | None = None
     cluster: Json = Field(default_factory=dict)
     gate: Json = Field(default_factory=dict)
@@ -61,6 +68,7 @@ class Recipe:
     counts: dict[str, CountsTable]
     spaces: dict[str, SpaceModel]
     composed: dict[str, tuple[ComposedTable, Composition]]
+    language_models: dict[str, LanguageModelTable]
     evaluation: EvaluationTable | None
     cluster: ClusterOptions
     gate: GateTable
@@ -80,6 +88,10 @@ class Recipe:
             "composed": {
                 name: {**table.model_dump(), **function.stated()}
                 for name, (table, function) in self.composed.items()
+            },
+            "language_models": {
+                name: {"model": m.kind, **m.model_dump()}
+                for name, m in self.language_models.items()
             },
             "evaluation": self.evaluation.model_dump() if self.evaluation else None,
         }
@@ -118,8 +130,15 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
             n: CountsTable.parse({"seed": top.seed, **t}, where)
             for n, t, where in _tables("counts", top.counts)
         },
-        {n: _space(t, where, top.seed, base) for n, t, where in _tables("spaces", top.spaces)},
+        {
+            n: _model(SPACES, t, where, top.seed, base)
+            for n, t, where in _tables("spaces", top.spaces)
+        },
         {n: _composed(t, where) for n, t, where in _tables("composed", top.composed)},
+        {
+            n: _model(LANGUAGE_MODELS, t, where, top.seed, base)
+            for n, t, where in _tables("language_models", top.language_models)
+        },
         None
         if top.evaluation is None
         else EvaluationTable.parse(top.evaluation, "[evaluation]", base),
@@ -128,6 +147,7 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
         None if top.retention is None else Retention.parse(top.retention, "[retention]"),
     )
     _check_references(recipe)
+    check_language_models(recipe.language_models)
     return recipe
 
 
@@ -142,12 +162,12 @@ def _tables(section: str, tables: Mapping[str, Any]) -> list[tuple[str, Json, st
     return [(name, dict(table), f"[{section}.{name}]") for name, table in tables.items()]
 
 
-def _space(table: Json, where: str, seed: int, base: Path) -> SpaceModel:
+def _model(registry: Registry[type[M]], table: Json, where: str, seed: int, base: Path) -> M:
     if "model" not in table:
-        models = [SPACES.get(name, where) for name in SPACES.places]
+        models = [registry.get(name, where) for name in registry.places]
         require_known_keys(table, {"model"}.union(*(model.model_fields for model in models)), where)
-        raise SemdistError(f"{where}: the key 'model' is required: {', '.join(SPACES.places)}.")
-    model = SPACES.get(table.pop("model"), where)
+        raise SemdistError(f"{where}: the key 'model' is required: {', '.join(registry.places)}.")
+    model = registry.get(table.pop("model"), where)
     seeded = {"seed": seed, **table} if "seed" in model.model_fields else table
     return model.parse(seeded, where, base)
 
@@ -163,20 +183,26 @@ def _composed(table: Json, where: str) -> tuple[ComposedTable, Composition]:
 
 
 def _check_references(recipe: Recipe) -> None:
-    tables: dict[str, Json] = {"counts": recipe.counts, "spaces": recipe.spaces}
+    tables: dict[str, Json] = {
+        "counts": recipe.counts,
+        "spaces": recipe.spaces,
+        "language_models": recipe.language_models,
+    }
     references = [
-        (f"spaces.{name}", role, target)
-        for name, space in recipe.spaces.items()
-        for role, target in space.inputs().items()
+        (f"{section}.{name}", role, target)
+        for section in ("spaces", "language_models")
+        for name, model in tables[section].items()
+        for role, target in model.inputs().items()
     ] + [(f"composed.{n}", "space", f"spaces.{t.space}") for n, (t, _) in recipe.composed.items()]
     for owner, role, target in references:
         section, _, name = target.partition(".")
-        if section in tables and name not in tables[section]:
+        if section in tables and name.removesuffix(".held_out") not in tables[section]:
             raise SemdistError(
                 f'[{owner}] {role} = "{name}", but there is no table [{target}]. '
                 + suggest(name, tables[section])
             )
-    for name in recipe.spaces.keys() & recipe.composed.keys():
-        raise SemdistError(
-            f"[spaces.{name}] and [composed.{name}] would be one model in the scores. Rename one."
-        )
+    for one, other in combinations(("spaces", "composed", "language_models"), 2):
+        for name in getattr(recipe, one).keys() & getattr(recipe, other).keys():
+            raise SemdistError(
+                f"[{one}.{name}] and [{other}.{name}] would be one model in the scores. Rename one."
+            )

@@ -8,6 +8,7 @@ from semdist.errors import SemdistError, suggest
 if TYPE_CHECKING:
     from semdist.composition.function import Composition
     from semdist.evaluation.benchmark import Benchmark
+    from semdist.language.model import LanguageModelTable
     from semdist.spaces.model import SpaceModel
 
 T = TypeVar("T")
@@ -62,6 +63,16 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
     },
 )
 
+LANGUAGE_MODELS: Registry[type["LanguageModelTable"]] = Registry(
+    "language model",
+    {
+        "ngram": "language.ngram:Ngram",
+        "semantic": "language.semantic:Semantic",
+        "syntactic": "language.syntactic:Syntactic",
+        "interpolation": "language.interpolation:Interpolation",
+    },
+)
+
 
 class _Benchmarks(Registry["Benchmark"]):
     """A name with a suffix, such as "pairs.csv", is a user's own file."""
@@ -88,6 +99,7 @@ BENCHMARKS = _Benchmarks(
         "msr-analogy": "evaluation.analogies:MSR",
         "bats": "evaluation.bats:BATS",
         "ml2008": "evaluation.phrase_pairs:ML2008",
+        "msr-sentence-completion": "language.completion:MSR",
         "ml2010": "evaluation.phrase_pairs:ML2010",
         "gs2011": "evaluation.phrase_pairs:GS2011",
         "ks2014": "evaluation.phrase_pairs:KS2014",

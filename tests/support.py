@@ -29,6 +29,8 @@ SMALL_SIZES = {
     "semdist.corpus.vocabulary.TASKS_PER_RANGE": 2,
     "semdist.counts.shuffle.TASK_PAIRS": 60_000,
     "semdist.counts.shuffle.RANGE_CELLS": 700,
+    "semdist.language.counting.TASK_SYMBOLS": 20_000,
+    "semdist.language.text.PIECE_WORDS": 1_000,
     "semdist.store.lease.RENEW_SECONDS": 0.2,
     "semdist.store.lease.EXPIRY_SECONDS": 2.0,
     "semdist.spaces.buckets.PART_CELLS": 200,

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from semdist.cli.output import print_table
 from semdist.errors import DamagedError, NotFoundError
+from semdist.language.perplexity import HELD_OUT
 from semdist.query.build import Build
 from semdist.store.artifact import Json
 from semdist.store.store import Store
@@ -74,5 +75,6 @@ def show(builds: Sequence[Json]) -> None:
 
 def _best(scores: Sequence[Json], benchmark: str) -> str | None:
     scored = [s for s in scores if s["benchmark"] == benchmark and s["score"] is not None]
-    best = max(scored, key=lambda score: score["score"], default=None)
+    sign = -1 if benchmark == HELD_OUT else 1
+    best = max(scored, key=lambda score: sign * score["score"], default=None)
     return f"{best['score']:.3f} {best['model']}" if best else None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from semdist.evaluation.metrics import interval
 from semdist.evaluation.scores import predictions_name
+from semdist.language.perplexity import HELD_OUT, Perplexity
 from semdist.registry import BENCHMARKS
 from semdist.store.artifact import Artifact
 
@@ -62,16 +63,19 @@ class Difference(NamedTuple):
     items: int
 
 
-def headlines(model: str, scores: Artifact, data: Artifact) -> Iterator[Headline]:
+def headlines(model: str, scores: Artifact, data: Artifact | None) -> Iterator[Headline]:
+    """data: the benchmarks' items, if any were scored. Held-out sentences are with the scores."""
     for row in scores.info["scores"]:
         if row["subset"] == "all":
             key = Key(model, row["composition"], row["benchmark"])
             score = np.nan if row["score"] is None else row["score"]
-            yield Headline(key, row["metric"], score, row["coverage"], scores, data)
+            items = data if data and key.benchmark != HELD_OUT else scores
+            yield Headline(key, row["metric"], score, row["coverage"], scores, items)
 
 
 def difference(after: Headline, before: Headline) -> Difference:
-    benchmark = BENCHMARKS.get(after.key.benchmark, "scores")
+    name = after.key.benchmark
+    benchmark = Perplexity() if name == HELD_OUT else BENCHMARKS.get(name, "scores")
     items = after.items
     both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
     shared = ~np.isnan(both).any(axis=0) & benchmark.tested(items)

@@ -33,6 +33,7 @@ HIGHER_IS_BETTER = {
     "accuracy": True,
     "cosine": True,
     "human_agreement": True,
+    "perplexity": False,
 }
 
 

@@ -1,6 +1,6 @@
 """The `[evaluation]` table: one stage that scores each model, and one that joins their scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -12,6 +12,7 @@ from semdist.composition.fitting import fitting_stages
 from semdist.composition.lookup import view
 from semdist.evaluation.data import BenchmarkData, is_file, name_of
 from semdist.evaluation.scores import HIGHER_IS_BETTER, SCORES, predictions_name
+from semdist.language.scoring import scoring_stages
 from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
@@ -86,7 +87,21 @@ class EvaluationTable(Settings):
                 continue
             stages[f"evaluation.{model}"] = stage
             scored[table[0]] = f"evaluation.{model}"
-        return {**stages, "evaluation": AllScores(models=scored)}
+        return _joined(stages, scored, scoring_stages(models, names))
+
+
+def perplexity_stages(models: Iterable[str]) -> dict[str, Stage]:
+    """Without an `[evaluation]` table, language models are still scored on the held-out text."""
+    language = scoring_stages(models)
+    return _joined({}, {}, language) if language else {}
+
+
+def _joined(
+    stages: dict[str, Stage], scored: dict[str, str], language: dict[str, Stage]
+) -> dict[str, Stage]:
+    names = {table: f"evaluation.language_models.{table}" for table in language}
+    own = {names[table]: stage for table, stage in language.items()}
+    return {**stages, **own, "evaluation": AllScores(models=scored | names)}
 
 
 class ModelScores(Stage):

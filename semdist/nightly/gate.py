@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from semdist.evaluation.paired import Headline, difference
+from semdist.language.model import LanguageModelTable
+from semdist.language.perplexity import HELD_OUT
 from semdist.nightly import neighbours
 from semdist.nightly.settings import GateTable
 from semdist.query.build import Build
-from semdist.registry import SPACES
+from semdist.registry import LANGUAGE_MODELS, SPACES
 from semdist.spaces.model import SpaceModel
 from semdist.store.artifact import Json
 
@@ -150,8 +152,17 @@ def _score_losses(
                     f"from {before:.0%} in {whose}."
                 )
         if key.model not in reseeded:
-            tolerance = _model(build, key.model).seed_spread if gate.score is None else gate.score
+            tolerance = _table(build, key.model).seed_spread if gate.score is None else gate.score
+            if key.benchmark == HELD_OUT:
+                # A perplexity has no fixed scale, so it may rise by that share.
+                tolerance *= olds[-1].score
             yield from _score_loss(new, olds, tolerance, sigmas, gate.min_coverage)
+
+
+def _table(build: Build, model: str) -> type[SpaceModel] | type[LanguageModelTable]:
+    if model in build.names("language_models"):
+        return LANGUAGE_MODELS.get(build.artifact(f"language_models.{model}").kind, model)
+    return _model(build, model)
 
 
 def _model(build: Build, model: str) -> type[SpaceModel]:

@@ -18,6 +18,7 @@ from semdist.query.composed import Composed
 from semdist.query.concordance import concordance
 from semdist.query.counts import Counts
 from semdist.query.frequencies import frequencies
+from semdist.query.language import LanguageModel
 from semdist.query.lexicon import require_text
 from semdist.query.search import require_count
 from semdist.query.space import Space
@@ -56,11 +57,11 @@ class Build:
         self._stages = {stage["name"]: stage for stage in self.record["stages"]}
         self._artifacts: dict[str, Artifact] = {}
         self._spaces: dict[str, Space] = {}
+        self._language_models: dict[str, LanguageModel] = {}
 
     def __repr__(self) -> str:
-        tables = (
-            f"{s}: {', '.join(n)}" for s in ("counts", "spaces", "composed") if (n := self.names(s))
-        )
+        sections = "counts", "spaces", "composed", "language_models"
+        tables = (f"{s}: {', '.join(n)}" for s in sections if (n := self.names(s)))
         return f"<Build {'; '.join([f'{self.id} of {self.recipe}', *tables])}>"
 
     def _repr_html_(self) -> str:
@@ -69,7 +70,7 @@ class Build:
         return build_html(self)
 
     def names(self, section: str) -> list[str]:
-        """The names of the build's "counts", "spaces" or "composed" tables."""
+        """The names of the build's "counts", "spaces", "composed" or "language_models" tables."""
         paths = (name.split(".") for name in self._stages)
         return [path[1] for path in paths if len(path) == 2 and path[0] == section]
 
@@ -118,6 +119,16 @@ class Build:
         space = self._stages[f"composed.{name}"]["inputs"]["space"]
         return Composed(name, artifact, self.space(space.removeprefix("spaces.")))
 
+    def language_model(self, name: str) -> LanguageModel:
+        """A `[language_models]` table.
+
+        >>> build.language_model("trigram").next_words("the chief operating")
+        """
+        if name not in self._language_models:
+            artifact = self.artifact(f"language_models.{name}")
+            self._language_models[name] = LanguageModel(name, artifact)
+        return self._language_models[name]
+
     @property
     def scores(self) -> pd.DataFrame:
         """One row a score, with its 95% interval. `subset` is "all" for a headline figure.
@@ -132,13 +143,13 @@ class Build:
     def headlines(self) -> dict[Key, Headline]:
         """The scores whose subset is "all", each with its answers to single items."""
         models = self._stages.get("evaluation", {}).get("inputs", {})
+        data = self.artifact("evaluation.data") if "evaluation.data" in self._stages else None
         return {
             headline.key: headline
-            for model in (*self.names("spaces"), *self.names("composed"))
+            for section in ("spaces", "composed", "language_models")
+            for model in self.names(section)
             if model in models
-            for headline in headlines(
-                model, self.artifact(models[model]), self.artifact("evaluation.data")
-            )
+            for headline in headlines(model, self.artifact(models[model]), data)
         }
 
     def headline(self, model: str, benchmark: str, composition: str | None = None) -> Headline:

@@ -1,0 +1,1 @@
+"""Language models: n-gram, semantic and syntactic ones, and their interpolations."""

@@ -1,0 +1,136 @@
+"""`interpolation`: a weighted mean of other language models' probabilities."""
+
+from functools import cached_property, partial
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from semdist.errors import SemdistError
+from semdist.language.model import (
+    SECTION,
+    LanguageModelTable,
+    Predictions,
+    Predictor,
+    adopt_words,
+    open_predictor,
+    predictions_stage,
+    probabilities_name,
+)
+from semdist.language.text import HELD_OUT_TEXT, Text, tuning_pieces
+from semdist.pipeline.job import Job, Task
+from semdist.store.artifact import Artifact, Json
+
+_MOST_STEPS = 1000
+_TOLERANCE = 1e-9
+
+
+def best_weights(probabilities: np.ndarray) -> np.ndarray:
+    """The mixture of models (rows) that makes the tokens (columns) likeliest, by EM."""
+    weights = np.full(len(probabilities), 1 / len(probabilities))
+    before = -np.inf
+    for _ in range(_MOST_STEPS):
+        mixed = weights @ probabilities
+        likelihood = np.log(mixed).mean()
+        if likelihood - before < _TOLERANCE:
+            break
+        weights, before = weights * (probabilities / mixed).mean(axis=1), likelihood
+    return weights / weights.sum()
+
+
+class Interpolation(LanguageModelTable):
+    kind: ClassVar[str] = "interpolation"
+
+    models: list[str] = Field(min_length=2)
+    """The names of other `[language_models]` tables, which must share a vocabulary."""
+    weights: list[PositiveFloat] | None = None
+    """One for each model. By default the best on the development text, or equal without any."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.weights and len(self.weights) != len(self.models):
+            raise ValueError(f"it has {len(self.models)} models and {len(self.weights)} weights.")
+        return self
+
+    def _members(self) -> dict[str, str]:
+        return {f"models[{n}]": f"{SECTION}.{name}" for n, name in enumerate(self.models)}
+
+    def _predictions(self) -> list[str]:
+        return [predictions_stage(member) for member in self._members().values()]
+
+    def inputs(self) -> dict[str, str]:
+        return {**self._members(), **_roles(self._predictions()), "text": HELD_OUT_TEXT}
+
+    def identity(self) -> Json:
+        return {"weights": self.weights}
+
+    @classmethod
+    def predictor(cls, artifact: Artifact) -> "Mixture":
+        return Mixture(artifact)
+
+    def predictions(self, name: str) -> Predictions:
+        return _MixedPredictions(model=name, members=self._predictions())
+
+    def run(self, job: Job) -> Json:
+        members = [job.inputs[role] for role in self._members()]
+        for name, member in zip(self.models, members, strict=True):
+            if (
+                len({m.manifest["files"]["words.parquet"]["sha256"] for m in (member, members[0])})
+                > 1
+            ):
+                raise SemdistError(
+                    f"[{job.name}]: {self.models[0]} and {name} have different vocabularies. "
+                    "Give their n-gram tables the same max_words and min_count."
+                )
+        job.needs += members
+        weights = self.weights or [1.0] * len(members)
+        pieces = [] if self.weights else tuning_pieces(job.inputs["text"], 1_000_000)
+        if pieces:
+            predictions = [job.inputs[role] for role in _roles(self._predictions())]
+            weights = job.call("tune", partial(_tune, predictions), pieces)
+        return {
+            **adopt_words(job, members[0]),
+            "parameters": {"weights": [weight / sum(weights) for weight in weights]},
+            "tuned": ["weights"] if pieces else [],
+        }
+
+
+def _roles(predictions: list[str]) -> dict[str, str]:
+    return {f"predictions[{n}]": stage for n, stage in enumerate(predictions)}
+
+
+def _read(predictions: list[Artifact], role: str, piece: int) -> np.ndarray:
+    return np.array([p.folder.read_array(probabilities_name(role, piece)) for p in predictions])
+
+
+def _tune(predictions: list[Artifact], task: Task, pieces: list[int]) -> list[float]:
+    return best_weights(np.hstack([_read(predictions, "dev", piece) for piece in pieces])).tolist()
+
+
+class _MixedPredictions(Predictions):
+    """Mixes what the members have predicted already, so that no text is parsed twice."""
+
+    members: list[str]
+
+    def inputs(self) -> dict[str, str]:
+        return {**super().inputs(), **_roles(self.members)}
+
+    def identity(self) -> Json:
+        return {}
+
+    def predict(self, inputs: dict[str, Artifact], role: str, piece: int) -> np.ndarray:
+        weights = np.array(inputs["model"].info["parameters"]["weights"])
+        return weights @ _read([inputs[member] for member in _roles(self.members)], role, piece)
+
+
+class Mixture(Predictor):
+    @cached_property
+    def _members(self) -> list[tuple[float, Predictor]]:
+        weights = self.artifact.info["parameters"]["weights"]
+        return list(zip(weights, map(open_predictor, self.needs), strict=True))
+
+    def score(self, text: Text) -> np.ndarray:
+        return np.sum([weight * model.score(text) for weight, model in self._members], axis=0)
+
+    def following(self, text: Text) -> np.ndarray:
+        return np.sum([weight * model.following(text) for weight, model in self._members], axis=0)

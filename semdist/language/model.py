@@ -1,0 +1,97 @@
+"""What all language models have in common: a table that trains one, and what then predicts."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+
+from semdist.language.text import HELD_OUT_TEXT, ROLES, Text, Words, read_piece
+from semdist.pipeline.job import Job, Task
+from semdist.pipeline.stage import Stage
+from semdist.registry import LANGUAGE_MODELS
+from semdist.store.artifact import Artifact, Json
+
+SECTION = "language_models"
+
+
+class Predictor(ABC):
+    """A stored model's probabilities. Ids are places in `words`."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        self.artifact = artifact
+        self.words = Words(artifact.folder)
+
+    @cached_property
+    def needs(self) -> list[Artifact]:
+        """The artifacts that its stage put in `job.needs`."""
+        needs = self.artifact.manifest["needs"]
+        return [Artifact.load(self.artifact.root, need["path"]) for need in needs]
+
+    @abstractmethod
+    def score(self, text: Text) -> np.ndarray:
+        """float64 (tokens,): each one's probability, given those before it in its sentence."""
+
+    @abstractmethod
+    def following(self, text: Text) -> np.ndarray:
+        """float64 (words,): the distribution at the last token of a text of one sentence."""
+
+
+def open_predictor(artifact: Artifact) -> Predictor:
+    return LANGUAGE_MODELS.get(artifact.kind, SECTION).predictor(artifact)
+
+
+class LanguageModelTable(Stage):
+    """A `[language_models]` table. Its `kind` is the table's `model`.
+
+    `run` writes `words.parquet` (see `Words`), and returns the corpus's "tokenizer" among the rest.
+    """
+
+    seed_spread: ClassVar[float] = 0.02
+    """The gate lets a perplexity rise by this share, and an accuracy fall by this much."""
+
+    @classmethod
+    @abstractmethod
+    def predictor(cls, artifact: Artifact) -> Predictor: ...
+
+    def predictions(self, name: str) -> "Predictions":
+        """The stage that applies the stage `name`, which is this one, to the held-out text."""
+        return Predictions(model=name)
+
+
+def adopt_words(job: Job, model: Artifact) -> Json:
+    """Give a job's model the vocabulary of another. Returns what its `info` must then have."""
+    job.out.create("words.parquet", model.folder.read("words.parquet"))
+    return {"tokenizer": model.info["tokenizer"]}
+
+
+def predictions_stage(model: str) -> str:
+    return f"{model}.held_out"
+
+
+def probabilities_name(role: str, piece: int) -> str:
+    return f"{role}/{piece:05}.npy"
+
+
+class Predictions(Stage):
+    """A model's probability for each held-out token, which scores and interpolations share."""
+
+    kind: ClassVar[str] = "predictions"
+
+    model: str
+
+    def inputs(self) -> dict[str, str]:
+        return {"model": self.model, "text": HELD_OUT_TEXT}
+
+    def run(self, job: Job) -> Json:
+        sizes = job.inputs["text"].info
+        pieces = [(role, piece) for role in ROLES for piece in range(len(sizes[role]))]
+        job.map("predict", partial(self._write, dict(job.inputs)), pieces)
+        return {}
+
+    def _write(self, inputs: dict[str, Artifact], task: Task, piece: tuple[str, int]) -> None:
+        task.out.write_array(probabilities_name(*piece), self.predict(inputs, *piece))
+
+    def predict(self, inputs: dict[str, Artifact], role: str, piece: int) -> np.ndarray:
+        predictor = open_predictor(inputs["model"])
+        return predictor.score(predictor.words.text(read_piece(inputs["text"], role, piece)))

@@ -1,0 +1,24 @@
+"""Perplexity on held-out sentences, with intervals from resampling those sentences."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semdist.evaluation.metrics import mean_draws
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HELD_OUT, METRIC = "held-out", "perplexity"
+
+
+class Perplexity:
+    """The part of a `Benchmark` that pairs two models. An item is a sentence with its `tokens`,
+    the end included, and a prediction is its surprisal in bits."""
+
+    def tested(self, items: "pd.DataFrame") -> np.ndarray:
+        return np.ones(len(items), bool)
+
+    def draws(self, items: "pd.DataFrame", predictions: np.ndarray) -> np.ndarray:
+        tokens = np.where(np.isnan(predictions), np.nan, items["tokens"].to_numpy(float))
+        return 2 ** (mean_draws(predictions) / mean_draws(tokens))

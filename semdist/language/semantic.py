@@ -1,0 +1,282 @@
+"""`semantic`: an n-gram model that also heeds a vector for the sentence so far."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from semdist.errors import SemdistError
+from semdist.language.meaning import Meanings
+from semdist.language.model import SECTION, LanguageModelTable, Predictor, adopt_words
+from semdist.language.ngram import NgramPredictor
+from semdist.language.text import HELD_OUT_TEXT, Text, Words, read_piece, tuning_pieces
+from semdist.pipeline.job import Job, Task
+from semdist.registry import SPACES
+from semdist.store.artifact import Artifact, Json
+from semdist.store.folder import Folder
+from semdist.store.matrix import Matrix, dense
+
+# The model holds a dense float32 vector for each of its words.
+MAX_CELLS = 2**28
+TUNING_WORDS = 25_000
+_BATCH_CELLS = 2**24
+_BATCH_TOKENS = 20_000
+_READ_CELLS = 2**22
+
+_SMOOTHINGS = [0.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0]
+_DECAYS = {"additive": [0.5, 1.0, 2.0, 4.0, 8.0], "multiplicative": [0.4, 0.6, 0.8, 0.9, 0.95, 1.0]}
+_WEIGHTS = [*(np.arange(100) / 100).tolist(), 0.999]
+# Without development text. They are about the best for the simple space on Wikipedia.
+_UNTUNED_SMOOTHING = 100.0
+_UNTUNED_DECAY = {"additive": 2.0, "multiplicative": 0.9}
+_UNTUNED_WEIGHT = {"rescaling": 0.9, "interpolation": 0.05}
+
+
+class Semantic(LanguageModelTable):
+    """p(w) = (1 - weight) ngram(w) + weight base(w) fit(w) / Σ base fit
+
+    With `rescaling`, the base is the n-gram model, and the history stops before its context. With
+    `interpolation`, the base is each word's frequency, and the history has all earlier words.
+    """
+
+    kind: ClassVar[str] = "semantic"
+
+    ngram: str
+    """The name of an `ngram` table."""
+    space: str
+    """The name of a `[spaces]` table without negative values."""
+    composition: Literal["multiplicative", "additive"] = "multiplicative"
+    join: Literal["rescaling", "interpolation"] = "rescaling"
+    words: Literal["content", "all"] = "content"
+    """Which words enter the history and have a fit. The others have the fit 1."""
+    smoothing: NonNegativeFloat | None = None
+    """Draw each p(c|w) toward p(c), as if by this many more uses of the word. Tuned if unset."""
+    decay: PositiveFloat | None = None
+    """The factor, or in a product the exponent, of the history at each step. Tuned if unset."""
+    weight: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The share of the semantic term. Tuned if unset."""
+
+    def inputs(self) -> dict[str, str]:
+        return {
+            "ngram": f"{SECTION}.{self.ngram}",
+            "space": f"spaces.{self.space}",
+            "vocabulary": "vocabulary",
+            "text": HELD_OUT_TEXT,
+        }
+
+    @classmethod
+    def predictor(cls, artifact: Artifact) -> "SemanticPredictor":
+        return SemanticPredictor(artifact)
+
+    def run(self, job: Job) -> Json:
+        ngram, space = job.inputs["ngram"], job.inputs["space"]
+        job.needs += [ngram, space]
+        info = adopt_words(job, ngram)
+        words = job.call("vectors", partial(self._choose_rows, job.name), dict(job.inputs))
+        unset = [key for key in ("smoothing", "decay", "weight") if getattr(self, key) is None]
+        parameters: Json = {
+            "composition": self.composition,
+            "join": self.join,
+            "smoothing": _UNTUNED_SMOOTHING,
+            "decay": _UNTUNED_DECAY[self.composition],
+            "weight": _UNTUNED_WEIGHT[self.join],
+        } | self.model_dump(include={"smoothing", "decay", "weight"}, exclude_none=True)
+        pieces = tuning_pieces(job.inputs["text"], TUNING_WORDS) if unset else []
+        if pieces:
+            parameters |= self._tune(job, pieces, parameters["smoothing"])
+        return {**info, "parameters": parameters, "tuned": unset if pieces else [], "rows": words}
+
+    def _choose_rows(self, name: str, task: Task, inputs: dict[str, Artifact]) -> int:
+        """Write which of the space's rows the model's words have, and p(c). Returns how many."""
+        space, words = inputs["space"], Words(inputs["ngram"].folder)
+        ids = words.ids(space.folder.read_table("words.parquet", ["word"])["word"])
+        wanted = ids != words.unknown
+        if self.words == "content":
+            known = inputs["vocabulary"].folder.read_table("words.parquet", ["word", "content"])
+            wanted &= np.isin(ids, words.ids(known["word"].filter(known["content"])))
+        rows = np.flatnonzero(wanted)[np.argsort(ids[wanted])]
+        matrix, scale = _matrix(space), _scale(space)
+        if len(rows) * matrix.columns > MAX_CELLS:
+            raise SemdistError(
+                f"[{name}]: {len(rows):,} words of {matrix.columns:,} dimensions are past the "
+                f"limit of {MAX_CELLS:,} values. Give spaces.{self.space} fewer, as with "
+                "contexts = 2000, or lower the n-gram's max_words."
+            )
+        counts = words.table["count"].to_numpy()[ids[rows]]
+        filled, prior = np.zeros(len(rows), bool), np.zeros(matrix.columns)
+        for span, block in _distributions(matrix, rows, scale):
+            if (block < 0).any():
+                raise SemdistError(
+                    f"[{name}] reads vectors as probabilities, and spaces.{self.space} has "
+                    'negative values. Use an explicit space with weighting = "ratio", or lda.'
+                )
+            filled[span] = block.any(axis=1)
+            prior += counts[span] @ block
+        if not filled.any():
+            raise SemdistError(
+                f"[{name}]: none of its {self.words} words has a vector in spaces.{self.space}."
+            )
+        table = pa.table({"word": ids[rows[filled]], "row": rows[filled]})
+        task.out.write_table("rows.parquet", table)
+        task.out.write_array("dimensions.npy", np.array([scale, prior / prior.sum()], np.float32))
+        return len(table)
+
+    def _tune(self, job: Job, pieces: list[int], first: float) -> Json:
+        """Climb the ladder of smoothings, and try every decay and weight on each rung."""
+        ladder = _SMOOTHINGS if self.smoothing is None else [self.smoothing]
+        decays = _DECAYS[self.composition] if self.decay is None else [self.decay]
+        weights = _WEIGHTS if self.weight is None else [self.weight]
+        trial = partial(self._try, Folder(job.out.url), dict(job.inputs), decays, weights)
+        tried: dict[int, np.ndarray] = {}
+        best = ladder.index(first)
+        while rungs := [
+            n for n in (best - 1, best, best + 1) if n in range(len(ladder)) and n not in tried
+        ]:
+            items = [(ladder[rung], piece) for rung in rungs for piece in pieces]
+            sums = np.array(job.map(f"tune {len(tried)}", trial, items))
+            tried.update(
+                zip(rungs, (s.sum(axis=0) for s in np.split(sums, len(rungs))), strict=True)
+            )
+            best = max(tried, key=lambda rung: tried[rung].max())
+        decay, weight = np.unravel_index(tried[best].argmax(), tried[best].shape)
+        return {"smoothing": ladder[best], "decay": decays[decay], "weight": weights[weight]}
+
+    def _try(
+        self,
+        folder: Folder,
+        inputs: dict[str, Artifact],
+        decays: list[float],
+        weights: list[float],
+        task: Task,
+        item: tuple[float, int],
+    ) -> list[list[float]]:
+        """The log likelihood of a piece of the development text, by decay and weight."""
+        ngram = NgramPredictor(inputs["ngram"])
+        meanings = _read_meanings(folder, inputs["space"], item[0])
+        term = _Term(
+            ngram, meanings, self.composition == "multiplicative", self.join == "rescaling"
+        )
+        text = ngram.words.text(read_piece(inputs["text"], "dev", item[1]))
+        plain = ngram.score(text)
+        return [
+            [float(np.log((1 - weight) * plain + weight * own).sum()) for weight in weights]
+            for own in term.score(text, decays)
+        ]
+
+
+def _matrix(space: Artifact) -> Matrix:
+    return SPACES.get(space.kind, SECTION).view(space.kind, space).matrix
+
+
+def _scale(space: Artifact) -> np.ndarray:
+    """What a space's columns are multiplied by, for a row to be proportional to p(c|w)."""
+    totals = np.ones(_matrix(space).columns)
+    if space.kind == "lda":
+        totals = np.array(space.info["topic_tokens"])
+    elif space.kind == "explicit" and space.settings["weighting"] == "ratio":
+        totals = space.folder.read_table("contexts.parquet", ["total"])["total"].to_numpy()
+    return (totals / totals.sum()).astype(np.float32)
+
+
+def _distributions(
+    matrix: Matrix, rows: np.ndarray, scale: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks of p(c|w), with their places in `rows`."""
+    step = max(1, _READ_CELLS // matrix.columns)
+    for first in range(0, len(rows), step):
+        span = slice(first, first + step)
+        block = dense(matrix.take(rows[span])) * scale
+        sums = np.abs(block).sum(axis=1, keepdims=True)
+        yield span, block / np.where(sums > 0, sums, 1)
+
+
+def _read_meanings(folder: Folder, space: Artifact, smoothing: float) -> Meanings:
+    ids, rows = (column.to_numpy() for column in folder.read_table("rows.parquet").columns)
+    scale, prior = folder.read_array("dimensions.npy")
+    vectors = np.empty((len(rows), len(prior)), np.float32)
+    for span, block in _distributions(_matrix(space), rows, scale):
+        np.divide(block, np.where(prior > 0, prior, 1), out=vectors[span])
+    counts = Words(folder).table["count"].to_numpy()
+    row_of = np.full(len(counts), -1)
+    row_of[ids] = np.arange(len(ids))
+    return Meanings(row_of, vectors, prior, counts[ids], smoothing)
+
+
+@dataclass(frozen=True)
+class _Term:
+    """The semantic term: base(w) fit(w) / Σ base fit."""
+
+    ngram: NgramPredictor
+    meanings: Meanings
+    multiply: bool
+    rescale: bool
+
+    @cached_property
+    def _frequencies(self) -> np.ndarray:
+        counts = self.ngram.words.table["count"].to_numpy()
+        return counts / counts.sum()
+
+    def _histories(self, text: Text, decay: float) -> tuple[np.ndarray, np.ndarray]:
+        gap = self.ngram.table.depth if self.rescale else 0
+        return self.meanings.histories(text, self.multiply, decay, gap)
+
+    def score(self, text: Text, decays: Sequence[float]) -> np.ndarray:
+        """float64 (decays, tokens)."""
+        tokens = min(_BATCH_TOKENS, _BATCH_CELLS // len(self.meanings.prior))
+        batches = [self._score(batch, decays) for batch in text.pieces(tokens)]
+        return np.hstack([np.empty((len(decays), 0)), *batches])
+
+    def _score(self, text: Text, decays: Sequence[float]) -> np.ndarray:
+        base = self.ngram.score(text) if self.rescale else self._frequencies[text.ids]
+        weights, shares = self._mixtures(text)
+        expected = weights.astype(np.float32) @ self.meanings.excess(shares)
+        factors = partial(self.meanings.factors, text.ids, expected)
+        return base * [factors(*self._histories(text, decay)) for decay in decays]
+
+    def _mixtures(self, text: Text) -> tuple[Any, Any]:
+        """Two sparse matrices, whose product has the base distribution at each token."""
+        from scipy.sparse import csr_array
+
+        if not self.rescale:
+            return np.ones((len(text.ids), 1)), csr_array(self._frequencies[None])
+        weights, nodes = self.ngram.table.mixtures(self.ngram.contexts(text))
+        return weights, self.ngram.table.shares(nodes)
+
+    def following(self, text: Text, decay: float) -> np.ndarray:
+        chances = self.ngram.following(text) if self.rescale else self._frequencies
+        histories, which = self._histories(text, decay)
+        if which[-1] >= 0:
+            chances = chances * self.meanings.fits(histories[which[-1]])
+        return chances / chances.sum()
+
+
+class SemanticPredictor(Predictor):
+    def __init__(self, artifact: Artifact) -> None:
+        super().__init__(artifact)
+        self._parameters = artifact.info["parameters"]
+
+    @cached_property
+    def _term(self) -> _Term:
+        ngram, space = self.needs
+        return _Term(
+            NgramPredictor(ngram),
+            _read_meanings(self.artifact.folder, space, self._parameters["smoothing"]),
+            self._parameters["composition"] == "multiplicative",
+            self._parameters["join"] == "rescaling",
+        )
+
+    def score(self, text: Text) -> np.ndarray:
+        (own,) = self._term.score(text, [self._parameters["decay"]])
+        return self._mix(self._term.ngram.score(text), own)
+
+    def following(self, text: Text) -> np.ndarray:
+        own = self._term.following(text, self._parameters["decay"])
+        return self._mix(self._term.ngram.following(text), own)
+
+    def _mix(self, plain: np.ndarray, own: np.ndarray) -> np.ndarray:
+        weight = self._parameters["weight"]
+        return (1 - weight) * plain + weight * own

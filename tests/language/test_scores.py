@@ -1,0 +1,73 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks import harness
+from semdist.errors import SemdistError
+from semdist.evaluation.benchmark import DataFile
+from semdist.language.completion import MSR
+from tests.language.reference import KneserNey, ngram_events, perplexity
+from tests.language.support import CORPUS, table
+
+
+def test_perplexity_is_over_the_test_tokens_and_sentence_ends(planted):
+    build, _, sentences = planted
+    words = set(build.language_model("order3").words)
+    train, test = (
+        [event for s in sentences[role] for event in ngram_events(s, words, 3)]
+        for role in ("train", "test")
+    )
+    reference = KneserNey(train, len(words))
+    rows = build.scores.query("model == 'order3' and metric == 'perplexity' and subset == 'all'")
+    (row,) = rows.to_dict("records")
+    assert row["score"] == pytest.approx(perplexity([reference(*event) for event in test]))
+    assert 0.9 * row["score"] < row["low"] < row["score"] < row["high"] < 1.1 * row["score"]
+    known = [word in words for sentence in sentences["test"] for word in sentence]
+    assert row["coverage"] == pytest.approx(np.mean(known))
+
+
+def test_an_interpolation_scores_as_it_answers_queries(planted):
+    build, _, sentences = planted
+    scores = build.scores.query("metric == 'perplexity' and subset == 'all'").set_index("model")
+    texts = [" ".join(sentence) for sentence in sentences["test"]]
+    assert build.language_model("mixed").perplexity(texts) == pytest.approx(
+        scores["score"]["mixed"]
+    )
+
+
+def test_meaning_completes_sentences_and_frequency_does_not(planted):
+    rows = planted[0].scores.query("benchmark == 'msr-sentence-completion' and subset == 'all'")
+    scores = rows.set_index("model")
+    assert set(scores["coverage"]) == {7 / 8}
+    assert scores["score"][["simple", "topics", "sum"]].tolist() == [1, 1, 1]
+    assert scores["score"]["order1"] < 0.5
+
+
+def test_the_published_questions_are_read(shared):
+    folder = shared / "data" / "eval" / "msr-sentence-completion"
+    files = [DataFile(name, (folder / name).read_bytes()) for name in MSR.files]
+    items = MSR.read(files)
+    assert (len(items), items["dev"].sum()) == (1040, 520)
+    assert items["candidates"][0][items["answer"][0]] == "swear"
+    short = DataFile("short.txt", b"\n".join(files[0].data.splitlines()[:7]))
+    with pytest.raises(SemdistError, match=r"short\.txt: question 2 needs the lines a to e"):
+        MSR.read([short, files[1]])
+
+
+def test_the_gate_holds_a_higher_perplexity_and_passes_a_lower_one(
+    planted, build, executor, tmp_path
+):
+    shutil.copytree(
+        planted[1], tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("store")
+    )
+    unigram, bigram = (CORPUS + table("lm", "ngram", order=n, max_words=60) for n in (1, 2))
+    worse, better = build(unigram), build(bigram)
+    (change,) = better.compare(worse).scores.to_dict("records")
+    assert change["before"] == pytest.approx(worse.scores["score"][0])
+    assert change["low"] < change["difference"] < change["high"] < 0
+
+    held = harness.night(tmp_path / "recipe.toml", unigram, executor)
+    assert "lm on held-out went to" in " ".join(held.verdict.reasons)
+    build(unigram, "other")
+    assert harness.night(tmp_path / "other.toml", bigram, executor).status == "promoted"
