@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from semdist.cluster.options import ClusterOptions
+from semdist.composition.blockwise import Blockwise
 from semdist.composition.function import Composition
 from semdist.composition.stage import ComposedTable
 from semdist.corpus.table import CorpusTable
@@ -130,10 +131,12 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
             n: CountsTable.parse({"seed": top.seed, **t}, where)
             for n, t, where in _tables("counts", top.counts)
         },
-        {
-            n: _model(SPACES, t, where, top.seed, base)
-            for n, t, where in _tables("spaces", top.spaces)
-        },
+        _members_first(
+            {
+                n: _model(SPACES, t, where, top.seed, base)
+                for n, t, where in _tables("spaces", top.spaces)
+            }
+        ),
         {n: _composed(t, where) for n, t, where in _tables("composed", top.composed)},
         {
             n: _model(LANGUAGE_MODELS, t, where, top.seed, base)
@@ -172,6 +175,26 @@ def _model(registry: Registry[type[M]], table: Json, where: str, seed: int, base
     return model.parse(seeded, where, base)
 
 
+def _members_first(spaces: dict[str, SpaceModel]) -> dict[str, SpaceModel]:
+    """The spaces in their order, except that each follows those that it is made of."""
+    ordered: dict[str, SpaceModel] = {}
+
+    def add(name: str, *owners: str) -> None:
+        if name in owners:
+            raise SemdistError(
+                f"[spaces.{name}] is made of itself: {', in '.join([name, *owners])}."
+            )
+        if name in spaces and name not in ordered:
+            for source in spaces[name].inputs().values():
+                if source.startswith("spaces."):
+                    add(source.removeprefix("spaces."), name, *owners)
+            ordered[name] = spaces[name]
+
+    for name in spaces:
+        add(name)
+    return ordered
+
+
 def _composed(table: Json, where: str) -> tuple[ComposedTable, Composition]:
     function = COMPOSITIONS.get(table.get("model", "additive"), where)
     require_known_keys(table, [*ComposedTable.model_fields, *function.model_fields], where)
@@ -201,6 +224,10 @@ def _check_references(recipe: Recipe) -> None:
                 f'[{owner}] {role} = "{name}", but there is no table [{target}]. '
                 + suggest(name, tables[section])
             )
+    for name, (table, function) in recipe.composed.items():
+        if isinstance(function, Blockwise):
+            members = getattr(recipe.spaces[table.space], "spaces", ())
+            function.require_members(members, f"[composed.{name}] blocks")
     for one, other in combinations(("spaces", "composed", "language_models"), 2):
         for name in getattr(recipe, one).keys() & getattr(recipe, other).keys():
             raise SemdistError(

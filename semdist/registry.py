@@ -38,6 +38,9 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
         "skipgram": "spaces.skipgram:SkipGram",
         "cbow": "spaces.cbow:Cbow",
         "lda": "spaces.lda:Lda",
+        "spelling": "spaces.spelling:Spelling",
+        "stemmed": "spaces.stemmed:Stemmed",
+        "joined": "spaces.joined:Joined",
         "imported": "spaces.imported:Imported",
     },
 )
@@ -57,6 +60,7 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
         "dilation": "composition.dilation:Dilation",
         "head_only": "composition.head_only:HeadOnly",
         "sif": "composition.sif:Sif",
+        "blockwise": "composition.blockwise:Blockwise",
         "full_additive": "composition.full_additive:FullAdditive",
         "lexical_function": "composition.lexical_function:LexicalFunction",
         "categorical": "composition.categorical:Categorical",

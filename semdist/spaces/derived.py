@@ -1,0 +1,65 @@
+"""What the spaces share that are made of other spaces, and train nothing."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from semdist.composition.lookup import vocabulary_rows
+from semdist.pipeline.job import Job, Task
+from semdist.spaces.model import SpaceModel
+from semdist.store.artifact import Artifact, Json
+
+PART_CELLS = 2**22
+_ROWS = "rows.npy"
+
+
+class Derived(SpaceModel):
+    """Its words are those of the vocabulary that any of its members has."""
+
+    # The gate holds each member to its own bar, and one may be as unsteady as LDA.
+    least_agreement: ClassVar[float] = 0.5
+
+    @abstractmethod
+    def members(self) -> dict[str, str]:
+        """By role, the name of each `[spaces]` table that it is made of."""
+
+    @abstractmethod
+    def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
+        """As `fit`. Its tasks find the words in the members by `member_rows`."""
+
+    def inputs(self) -> dict[str, str]:
+        members = {role: f"spaces.{name}" for role, name in self.members().items()}
+        return {**members, "vocabulary": "vocabulary"}
+
+    def fit(self, job: Job) -> Json:
+        members = [job.inputs[role] for role in self.members()]
+        words = job.call("words", partial(_write_words, members), job.inputs["vocabulary"])
+        return self.derive(job, members, words)
+
+    def run(self, job: Job) -> Json:
+        return {**self.fit(job), "tokenizer": job.inputs["vocabulary"].info["tokenizer"]}
+
+
+def _write_words(members: Sequence[Artifact], task: Task, vocabulary: Artifact) -> int:
+    rows = np.array([vocabulary_rows(member, vocabulary)[:-1] for member in members])
+    ids = np.flatnonzero((rows >= 0).any(axis=0))
+    words = vocabulary.folder.read_table("words.parquet", ["word", "count"])
+    task.out.write_table("words.parquet", words.take(ids))
+    task.scratch.write_array(_ROWS, rows[:, ids])
+    return len(ids)
+
+
+def member_rows(task: Task) -> np.ndarray:
+    """(members, words): each word's row in each member, or -1."""
+    return task.scratch.read_array(_ROWS)
+
+
+def runs(words: int, columns: int, cuts: Sequence[int] = ()) -> list[tuple[int, int]]:
+    """Runs of words, of up to PART_CELLS numbers, that also end at `cuts`."""
+    steps = range(0, words, max(1, PART_CELLS // max(1, columns)))
+    bounds = sorted({*steps, *(cut for cut in cuts if cut < words), words})
+    return list(pairwise(bounds))
