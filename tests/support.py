@@ -37,6 +37,7 @@ SMALL_SIZES = {
     "semdist.spaces.lda.ROUND_TASKS": 40,
     "semdist.composition.stage.BATCH_CELLS": 1_000,
     "semdist.composition.stage.PART_BYTES": 8_000,
+    "semdist.composition.stage.SUM_WORDS": 5_000,
     "semdist.composition.phrases.TASK_WORDS": 3_000,
     "semdist.composition.phrases.RANGE_WORDS": 3_000,
     "semdist.composition.observed.TASK_WORDS": 3_000,

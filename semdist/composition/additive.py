@@ -1,5 +1,7 @@
 """`additive`: p = u + v (Mitchell and Lapata, 2010), and `average`: the mean of all the words."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from semdist.composition.function import Composition, Words
@@ -8,13 +10,15 @@ from semdist.store.matrix import Rows
 
 
 class Additive(Composition):
+    is_sum: ClassVar[bool] = True
+
     def compose(self, words: Words, units: Units) -> Rows:
-        return bags(units, len(words.rows)) @ words.vectors
+        return words.product(bags(units, len(words.rows)), words.vectors)
 
 
-class Average(Composition):
+class Average(Additive):
     def compose(self, words: Words, units: Units) -> Rows:
-        return bags(units, len(words.rows), mean=True) @ words.vectors
+        return words.product(bags(units, len(words.rows), mean=True), words.vectors)
 
 
 def bags(units: Units, words: int, weights: np.ndarray | None = None, mean: bool = False) -> Rows:

@@ -1,7 +1,8 @@
 """What a composition function is, and what it is given."""
 
+import operator
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -29,13 +30,14 @@ class Words:
     """The distinct words of a batch, to which its `Units` point.
 
     vectors: float32, sparse if the space is. rows: their rows in the space, or -1.
-    state: what the function's `prepare` returned.
+    state: what the function's `prepare` returned. product: multiplies sparse rows by `vectors`.
     """
 
     vectors: Rows
     tokens: Sequence[str]
     rows: np.ndarray
     state: Any = None
+    product: Callable[[Rows, Rows], Rows] = operator.matmul
 
 
 class Composition(Settings):
@@ -50,6 +52,8 @@ class Composition(Settings):
 
     may_back_off: ClassVar[bool] = False
     """Whether `backs_off` is ever true."""
+    is_sum: ClassVar[bool] = False
+    """Whether it takes no steps, and so needs little memory beside its result."""
     in_space: ClassVar[bool] = True
     """Whether a text's vector has the dimensions of the words', and can be compared with them."""
     fixed_size: ClassVar[bool] = True

@@ -18,10 +18,14 @@ def view(space: Artifact) -> "Space":
 
 
 def corpus_rows(space: Artifact, tokens: pa.Array) -> np.ndarray:
-    """The row of each of the corpus's tokens in a space, or -1."""
+    """The row of each of some distinct tokens of the corpus in a space, or -1."""
     table = space.folder.read_table("words.parquet")
     words = table["token" if "token" in table.column_names else "word"].combine_chunks()
-    return pc.index_in(tokens, words).fill_null(-1).to_numpy()
+    # A shard has far fewer tokens than the space has words, so the tokens are what is hashed.
+    places = pc.index_in(words, tokens).fill_null(-1).to_numpy()
+    rows = np.full(len(tokens) + 1, -1, np.int32)
+    rows[places[::-1]] = np.arange(len(words), dtype=np.int32)[::-1]
+    return rows[:-1]
 
 
 def vocabulary_rows(space: Artifact, vocabulary: Artifact) -> np.ndarray:

@@ -89,7 +89,9 @@ class Sif(Composition):
 
     def compose(self, words: Words, units: Units) -> Rows:
         weights, components = words.state
-        means = bags(units, len(words.rows), weights[words.rows], mean=True) @ words.vectors
+        means = words.product(
+            bags(units, len(words.rows), weights[words.rows], mean=True), words.vectors
+        )
         if not self.components:
             return means
         means = dense(means)

@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -20,10 +21,10 @@ from semdist.composition.function import Composition, Words
 from semdist.composition.lookup import corpus_rows, view
 from semdist.composition.units import TREE_COLUMNS, Units, trees_in
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.text import SHARD_INPUTS, Shard, training_shards
+from semdist.corpus.text import SHARD_INPUTS, Shard, batched, training_shards
 from semdist.errors import SemdistError
 from semdist.locations import resolve
-from semdist.pipeline.job import Job, Task
+from semdist.pipeline.job import Job, Task, describe
 from semdist.pipeline.stage import Stage
 from semdist.settings import Settings
 from semdist.store import matrix
@@ -34,8 +35,13 @@ if TYPE_CHECKING:
     from semdist.evaluation.data import BenchmarkData
 
 BATCH_CELLS = 2**18
-PART_BYTES = 2**26
+PART_BYTES = 30 * 2**20
+SUM_WORDS = 4_000_000
+_NARROW = 400
 _WIDEST = 2**16
+_WRITERS = 2
+# Nothing filters texts by value, few repeat, and they are small beside their vectors.
+_PLAIN = {"use_dictionary": False, "write_statistics": False, "compression_level": -5}
 
 
 class ComposedTable(Settings):
@@ -132,7 +138,12 @@ class Composed(Stage):
             parts = enumerate(listing.info["parts"])
             sources += [_Listed(listing.folder, part) for part, size in parts if size]
         elif self.sentences:
-            sources += map(_Sentences, training_shards(job.inputs))
+            shards = training_shards(job.inputs)
+            # A sum is so quick that fetching the words' vectors for each shard anew would show.
+            shared = function.is_sum and not self.max_units and width <= _NARROW
+            sources += map(
+                _Sentences, batched(shards, SUM_WORDS) if shared else [[s] for s in shards]
+            )
         limit = None
         if self.max_units and sources:
             job.map("hash", partial(_write_lowest, self.max_units), sources)
@@ -150,19 +161,27 @@ class Composed(Stage):
 
 @dataclass(frozen=True)
 class _Sentences:
-    shard: Shard
+    shards: list[Shard]
 
     def __str__(self) -> str:
-        return str(self.shard)
+        return describe(self.shards)
 
     @property
     def salt(self) -> str:
-        return f"{self.shard.folder.digest}/{self.shard.name}"
+        (shard,) = self.shards
+        return f"{shard.folder.digest}/{shard.name}"
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         """The texts, a dictionary, and all their tokens as ids into it."""
-        table = self.shard.sentences(["text", "tokens", *TREE_COLUMNS])
-        return table, self.shard.dictionary(), pc.list_flatten(table["tokens"]).to_numpy()
+        tables = [shard.sentences(["text", "tokens", *TREE_COLUMNS]) for shard in self.shards]
+        dictionaries = [shard.dictionary() for shard in self.shards]
+        encoded = pa.concat_arrays(dictionaries).dictionary_encode()
+        places = np.split(encoded.indices.to_numpy(), np.cumsum([len(d) for d in dictionaries]))
+        ids = [
+            own[pc.list_flatten(table["tokens"]).to_numpy()]
+            for own, table in zip(places, tables, strict=False)
+        ]
+        return pa.concat_tables(tables), encoded.dictionary, np.concatenate(ids)
 
 
 @dataclass(frozen=True)
@@ -220,7 +239,8 @@ def _compose(
     rows = corpus_rows(space, dictionary)
     has_vector = composer.known(rows)
     lengths = pc.list_value_length(table["tokens"]).to_numpy()
-    known = np.diff(offsets_of(has_vector[ids])[offsets_of(lengths)])
+    missing = np.searchsorted(np.flatnonzero(~has_vector[ids]), offsets_of(lengths))
+    known = lengths - np.diff(missing)
     sampled = np.ones(len(table), bool) if limit is None else _hashes(source.salt, table) < limit
     chosen = sampled & (known > 0)
     tally = Counter(
@@ -243,20 +263,33 @@ def _compose(
     places[used] = np.arange(len(used))
     words = composer.words(dictionary.take(used).to_pylist(), rows[used])
     table = table.append_column("unknown", pa.array(lengths - known, pa.int32()))
-    table = table.drop_columns("tokens").filter(chosen)
-    units = Units(places[ids], offsets_of(lengths[chosen]), trees_in(table))
-    table = table.select([n for n in ("text", "count", "unknown") if n in table.schema.names])
+    trees = trees_in(
+        table.select([n for n in TREE_COLUMNS if n in table.schema.names]).filter(chosen)
+    )
+    units, chosen_rows = (
+        Units(places[ids], offsets_of(lengths[chosen]), trees),
+        np.flatnonzero(chosen),
+    )
+    table = table.select(
+        [n for n in ("text", "count", "unknown") if n in table.schema.names]
+    ).combine_chunks()
 
-    parts: list[matrix.Part] = []
-    for covered, block in _blocks(function, words, units):
-        name = f"{task.index:05}-{len(parts):03}"
-        task.out.write_table(f"texts/{name}.parquet", table.take(covered))
-        parts.append(matrix.write_part(task.out, name, block))
-        tally["texts.kept"] += len(covered)
+    written: list[Future[matrix.Part]] = []
+    # The next part is composed while the last ones wait for the disk.
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        for covered, block in _blocks(function, words, units):
+            name = f"{task.index:05}-{len(written):03}"
+            if len(written) >= _WRITERS:
+                written[-_WRITERS].result()
+            written.append(writers.submit(matrix.write_part, task.out, name, block))
+            task.out.write_table(
+                f"texts/{name}.parquet", table.take(chosen_rows[covered]), **_PLAIN
+            )
+            tally["texts.kept"] += len(covered)
     tally["texts.dropped.zero_vector"] -= tally["texts.kept"]
     if function.may_back_off:
         tally["texts.backed_off"] = int(function.backs_off(words, units).sum())
-    return parts, tally
+    return [part.result() for part in written], tally
 
 
 def _blocks(
@@ -265,19 +298,32 @@ def _blocks(
     """Runs of about PART_BYTES: the units whose vectors are not zero, and those vectors."""
     from scipy.sparse import csr_array
 
+    from semdist.composition import kernels
+
     sparse = function.keeps_zeros and not isinstance(words.vectors, np.ndarray)
-    step, size = max(8, BATCH_CELLS // function.width(words.vectors.shape[1])), 0
+    cells = BATCH_CELLS
+    if isinstance(words.vectors, np.ndarray):
+        words = replace(words, product=kernels.product)
+        cells = PART_BYTES // 4 if function.is_sum else cells
+    step, size = max(8, -(-cells // function.width(words.vectors.shape[1]))), 0
     covered, batches = [], []
     for first in range(0, len(units), step):
         end = min(first + step, len(units))
         batch = function.compose(words, units.between(first, end))
         if sparse:
             batch = csr_array(batch)
-        kept = np.flatnonzero((batch != 0).sum(axis=1) if sparse else (batch != 0).any(axis=1))
+        kept = np.flatnonzero((batch != 0).sum(axis=1) if sparse else _filled(batch))
         if len(kept):
             covered.append(first + kept)
             batches.append(batch if len(kept) == end - first else batch[kept])
             size += 4 * batches[-1].size
         if batches and (size >= PART_BYTES or end == len(units)):
-            yield np.concatenate(covered), matrix.stack(batches)
+            yield np.concatenate(covered), matrix.stack(batches) if batches[1:] else batches[0]
             covered, batches, size = [], [], 0
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """Which rows are not zero. For most, the first cell tells."""
+    filled = rows[:, 0] != 0
+    filled[~filled] = rows[~filled].any(axis=1)
+    return filled

@@ -96,7 +96,7 @@ class Units:
     def known(self) -> tuple[np.ndarray, np.ndarray]:
         """`rows` and `bounds` without the unknown words."""
         known = self.rows >= 0
-        return self.rows[known], np.concatenate([[0], np.cumsum(known)])[self.bounds]
+        return self.rows[known], self.bounds - np.searchsorted(np.flatnonzero(~known), self.bounds)
 
     def steps(self) -> tuple[Steps, np.ndarray]:
         """The steps, by level and relation, and each unit's final operand.

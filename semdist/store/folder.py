@@ -207,9 +207,13 @@ class Folder:
         return array
 
     def write_array(self, name: str, array: np.ndarray) -> None:
-        sink = io.BytesIO()
-        np.save(sink, np.ascontiguousarray(array), allow_pickle=False)
-        self.create(name, sink.getbuffer())
+        """The bytes of `np.save`, which would copy a large array several times."""
+        array, header = np.ascontiguousarray(array), io.BytesIO()
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(array)
+        )
+        cells = array.reshape(-1).view(np.uint8)
+        self.create(name, np.concatenate([np.frombuffer(header.getvalue(), np.uint8), cells]).data)
 
     def write_pieces(
         self, name: str, pieces: Iterable[Mapping[str, Any]], *, compress: bool = False

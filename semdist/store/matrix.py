@@ -128,6 +128,13 @@ class Matrix:
     def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
         """A copy of these rows, in this order; sparse if the matrix is."""
         parts, places = self.locate(np.asarray(rows, np.int64))
+        if not self.sparse and (np.diff(parts) >= 0).all():
+            # Rows that come part by part are copied once, straight into place.
+            taken = np.empty((len(parts), self.columns), self.dtype)
+            for part in np.unique(parts):
+                own = slice(*np.searchsorted(parts, [part, part + 1]))
+                np.take(self.part(part), places[own], axis=0, out=taken[own], mode="clip")
+            return taken
         pieces = [self.part(part)[places[parts == part]] for part in np.unique(parts)]
         if not pieces:
             return np.empty((0, self.columns), self.dtype)
