@@ -7,28 +7,33 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from semdist.spaces.kernels.simd import prefetch
 
 _AHEAD = 8
-_FIRST_CELLS = 2**23
 
 
-@numba.njit(nogil=True, cache=True)
 def group(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort of int32 `rows`, which are below `size`. Negative ones are left out.
 
     Returns int64 (size + 1,) bounds, and the int32 places in `rows` that they divide.
     """
+    # NumPy's arrays get huge pages and Numba's do not, so the large ones are made out here.
+    places = np.empty(len(rows), np.int32)
+    bounds = _group(rows, size, places)
+    return bounds, places[: bounds[-1]]
+
+
+@numba.njit(nogil=True, cache=True)
+def _group(rows: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:
     bounds = np.zeros(size + 2, np.int64)
     for row in rows:
         if row >= 0:
             bounds[row + 2] += 1
     for row in range(size):
         bounds[row + 2] += bounds[row + 1]
-    places = np.empty(bounds[-1], np.int32)
     for place in range(len(rows)):
         row = rows[place]
         if row >= 0:
             places[bounds[row + 1]] = place
             bounds[row + 1] += 1
-    return bounds[:-1], places
+    return bounds[:-1]
 
 
 @numba.njit(nogil=True, cache=True)
@@ -42,6 +47,8 @@ def count_windows(
     weights: np.ndarray,
     columns: int,
     spare: int,
+    counts: np.ndarray,
+    contexts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Add up the windows around spans of `text`, as the arrays of a CSR matrix.
 
@@ -50,7 +57,8 @@ def count_windows(
     bounds: int64 (rows + 1,), each row's spans in the int32 arrays `firsts` and `lasts`.
     before, after: int32, what each distance from 1 up adds to a token's column. Their lengths are
     the window's. weights: int64, positive, by distance.
-    Returns int64 counts, rising int32 columns and int64 row bounds.
+    counts, contexts: int64 and int32 room for the cells. More is found if that runs out.
+    Returns the counts, their rising columns and int64 row bounds.
     """
     sums = np.zeros(columns + spare, np.int64)
     touched = np.empty(len(sums) + 1, np.uint32)
@@ -59,8 +67,6 @@ def count_windows(
     coarse = np.zeros(len(fine) // 64 + 1, np.uint64)
     one, six, low = np.uint64(1), np.uint64(6), np.uint64(63)
 
-    room = min((bounds[-1] - bounds[0]) * (len(before) + len(after)), _FIRST_CELLS)
-    counts, contexts = np.empty(room, np.int64), np.empty(room, np.int32)
     ends = np.zeros(len(bounds), np.int64)
     cells = 0
     for row in range(len(bounds) - 1):

@@ -28,6 +28,7 @@ _ASSUMED_REACH = 200
 _SURVEY_WORDS = 30_000_000
 # Harmonic weights are exact up to this distance. Farther ones are rounded to 1/720,720.
 _EXACT_DISTANCE = 16
+_ROOM = 2**23
 _BREAK = -2
 
 
@@ -159,7 +160,9 @@ class Window(Contexts):
         else:
             left, right = np.zeros_like(steps), np.full_like(steps, self._stride - 1)
         before, after = left[: self.before].astype(np.int32), right[: self.after].astype(np.int32)
+        most = np.minimum(np.diff(bounds) * (len(before) + len(after)), columns).sum()
+        room = (np.empty(min(most + self._stride, _ROOM), dtype) for dtype in (np.int64, np.int32))
         counts, contexts, ends = count_windows(
-            text, bounds, firsts, lasts, before, after, weights, columns, self._stride
+            text, bounds, firsts, lasts, before, after, weights, columns, self._stride, *room
         )
         return csr_array((counts, contexts, ends.astype(np.int32)), (len(ends) - 1, columns))

@@ -12,8 +12,8 @@ from semdist.corpus.tokenizer import Tokenizer
 from semdist.counts.documents import read_documents
 from semdist.counts.stage import part_name, read_part
 from semdist.counts.weighting import Formula, Weigher, context_totals
-from semdist.errors import SemdistError
 from semdist.query.lexicon import Lexicon
+from semdist.query.search import require_count
 from semdist.store.artifact import Artifact
 
 
@@ -98,8 +98,7 @@ class Counts:
         """
         from scipy.sparse import csr_array
 
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise SemdistError(f"k = {k!r}: ask for 1 or more contexts.")
+        require_count(k)
         formula = Formula.parse({"weighting": weighting, **options}, "top_contexts")
         row = self._read(word)
         contexts, counts = row["context"].to_numpy(), self._unscaled(row["count"].to_numpy())

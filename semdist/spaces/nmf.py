@@ -33,6 +33,7 @@ class Nmf(WeightedSpace):
     """
 
     kind: ClassVar[str] = "nmf"
+    version: ClassVar[int] = 2
     seed_spread: ClassVar[float] = 0.04
     least_agreement: ClassVar[float] = 0.6
 

@@ -28,7 +28,7 @@ class Svd(WeightedSpace):
     """For the weighted matrix A ≈ U Σ Vᵀ, the word vectors are the rows of U Σ^exponent."""
 
     kind: ClassVar[str] = "svd"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     dimensions: PositiveInt = 300
     """The length of a vector."""
@@ -36,7 +36,7 @@ class Svd(WeightedSpace):
     """How far the singular values weigh the dimensions: 0 ignores them."""
     center: bool = False
     """Subtract each column's mean first. With an exponent of 1, that is PCA."""
-    iterations: NonNegativeInt = 5
+    iterations: NonNegativeInt = 4
     """Power iterations. More of them make the last singular values more exact."""
     seed: Seed = 0
     """The recipe's by default."""

@@ -20,6 +20,7 @@ from semdist.errors import SemdistError
 from semdist.store.folder import Folder
 from tests.counts import reference
 from tests.counts.reference import Token
+from tests.counts.support import assert_same_bytes_alone
 from tests.support import CORPUS, shrink, write_text
 
 WORDS = [f"w{n}" for n in range(36)]
@@ -98,7 +99,9 @@ def test_windows_equal_the_reference(
     )
     found = contexts.of_words([shard], shape, Tally())(0, len(words))
     assert cells(found, words, names, contexts.scale) == reference.count(table, "abcd", text)
-    found = contexts.of_spans(shard, as_spans(text), shape)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("semdist.counts.windows._ROOM", 3)
+        found = contexts.of_spans(shard, as_spans(text), shape)
     expected = reference.count(table, "abcd", text, phrases)
     assert cells(found, range(3), names, contexts.scale) == expected
 
@@ -125,10 +128,22 @@ def as_conllu(name, document):
     return "\n".join(lines) + "\n"
 
 
+def shrink_more(patch):
+    shrink(patch.setattr)
+    patch.setattr("semdist.counts.shuffle.TASK_PAIRS", 25_000)
+    patch.setattr("semdist.counts.dependencies._SURVEY_WORDS", 2_000)
+    patch.setattr("semdist.counts.documents._LIST_WORDS", 2_000)
+
+
 @pytest.fixture(scope="module")
-def counted(executor, tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("contexts")
+
+
+@pytest.fixture(scope="module")
+def counted(executor, folder):
     """Every table of TABLES over trees and plain text, and each shard with its documents."""
-    folder, generator = tmp_path_factory.mktemp("contexts"), random.Random(0)
+    generator = random.Random(0)
     documents = [[random_sentence(generator, n < 60) for _ in range(10)] for n in range(70)]
     words = [[[token.word for token in sentence] for sentence in d] for d in documents]
     write_text(folder / "corpus/plain.txt", words[60:])
@@ -137,10 +152,7 @@ def counted(executor, tmp_path_factory):
     recipe = CORPUS + "held_out = { test = 300 }\n"
     recipe += "".join(f"[counts.{name}]\n{text}\n" for name, text in TABLES.items())
     with pytest.MonkeyPatch.context() as patch:
-        shrink(patch.setattr)
-        patch.setattr("semdist.counts.shuffle.TASK_PAIRS", 25_000)
-        patch.setattr("semdist.counts.dependencies._SURVEY_WORDS", 2_000)
-        patch.setattr("semdist.counts.documents._LIST_WORDS", 2_000)
+        shrink_more(patch)
         built = harness.build(folder / "recipe.toml", recipe, executor)[0]
 
     by_text = {tuple(w for s in d for w in s): n for n, d in enumerate(words)}
@@ -183,6 +195,11 @@ def test_stored_counts_and_those_of_spans_equal_the_reference(counted, name):
     expected = reference.count(table, counts.words, text, phrases)
     expected = {cell: n for cell, n in expected.items() if cell[1] in counts.contexts}
     assert cells(around, range(3), counts.contexts, counts.scale) == expected
+
+
+def test_one_worker_gives_the_bytes_of_two(counted, folder, tmp_path, monkeypatch):
+    shrink_more(monkeypatch)
+    assert_same_bytes_alone(folder, tmp_path)
 
 
 def test_large_totals_and_cells_stay_exact(counted, build, tmp_path):

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from semdist.counts.kernels import count_windows
 from semdist.counts.stage import CountsTable
 from semdist.counts.weighting import Formula, Weigher
 from semdist.errors import SemdistError
@@ -37,18 +36,6 @@ def test_stored_counts_equal_the_reference_in_every_reader(build, tmp_path):
     for word in counts.words[::6]:
         assert counts.count(word.title(), "the") == expected[word, "the"]
     assert counts.count("owl", "hull") == 0
-
-
-def test_the_kernel_finds_room_for_more_cells_than_it_expected():
-    size = 2900
-    text, places = np.arange(-1, size + 1, dtype=np.int32), np.arange(1, size + 1, dtype=np.int32)
-    text[-1] = -1
-    slots, weights = np.zeros(size, np.int32), np.ones(size, np.int64)
-    arrays = count_windows(
-        text, np.arange(size + 1), places, places, slots, slots, weights, size, 1
-    )
-    assert len(arrays[0]) > 2**23
-    assert (csr_array(arrays).astype(np.int8).toarray() == 1 - np.eye(size, dtype=np.int8)).all()
 
 
 @pytest.mark.parametrize("formula", FORMULAS, ids=str)

@@ -2,15 +2,13 @@ from importlib.metadata import distribution
 
 import numpy as np
 import pytest
-from scipy.sparse.linalg import svds
 from sklearn.decomposition import NMF
 
 from benchmarks import harness
-from semdist.cluster.client import connect
-from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, dense
 from tests.counts import reference
+from tests.counts.support import Backwards, assert_same_bytes_alone
 from tests.support import CORPUS, STOP_WORDS, shrink, write_planted, write_text
 
 RECIPE = CORPUS + '[counts.c]\n[spaces.s]\ncounts = "c"\n'
@@ -27,18 +25,26 @@ SPACES = {
 }
 
 
+def shrink_more(patch):
+    shrink(patch.setattr)
+    # Small enough to split a stored range of words.
+    patch.setattr("semdist.spaces.tiles.PANEL_CELLS", 800)
+
+
 @pytest.fixture(scope="module")
-def built(executor, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("count-spaces")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("count-spaces")
+
+
+@pytest.fixture(scope="module")
+def built(executor, folder):
     write_planted(folder, documents=20)
     recipe = CORPUS + '[counts.near]\nwindow = 3\ndistance = "linear"\npositions = "sides"\n'
     recipe += '[counts.documents]\ncontext = "document"\n'
     for name, (counts, table) in SPACES.items():
         recipe += f'[spaces.{name}]\ncounts = "{counts}"\n{table}\n'
     with pytest.MonkeyPatch.context() as patch:
-        shrink(patch.setattr)
-        # Small enough to split a stored range of words.
-        patch.setattr("semdist.spaces.tiles.PANEL_CELLS", 600)
+        shrink_more(patch)
         return harness.build(folder / "recipe.toml", recipe, executor)[0]
 
 
@@ -55,6 +61,11 @@ def weighted(built, name, rows=None):
     content = [c.partition("/")[0] not in STOP_WORDS for c in counts.contexts]
     assert not all(content[: settings["contexts"]])
     return full[:, np.flatnonzero(content)[: settings["contexts"]]]
+
+
+def test_one_worker_gives_the_bytes_of_two(built, folder, tmp_path, monkeypatch):
+    shrink_more(monkeypatch)
+    assert_same_bytes_alone(folder, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["plmi", "simple"])
@@ -155,18 +166,33 @@ def test_svd_of_a_matrix_of_lower_rank_has_zero_dimensions(build, tmp_path):
     assert space.similarity("b", "c") == pytest.approx(1)
 
 
-def test_svd_of_real_text_agrees_with_arpack(tmp_path):
-    name = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
-    dump = distribution("gensim").locate_file(f"gensim/test/test_data/{name}")
-    recipe = RECIPE.replace('"corpus"', f"'{dump}'") + 'model = "svd"\ndimensions = 100\n'
-    recipe += '[spaces.full]\nmodel = "explicit"\ncounts = "c"'
-    with connect(ClusterOptions(workers=2)) as executor:
-        built, _ = harness.build(tmp_path / "recipe.toml", recipe, executor)
-    full = built.space("full")
-    matrix = full.matrix.take(np.arange(len(full))).astype(np.float64)
-    exact = np.sort(svds(matrix, 100, return_singular_vectors=False, random_state=0))[::-1]
-    np.testing.assert_allclose(built.space("s").info["singular_values"][:30], exact[:30], 0.01)
-    np.testing.assert_allclose(built.space("s").info["singular_values"], exact, 0.05)
+@pytest.fixture(scope="module")
+def real_text(tmp_path_factory):
+    """Builds tables over the 1,200 most frequent words of gensim's news sample, in large parts."""
+    text = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
+    head = f"[corpus]\npaths = ['{text}']\nformat = 'text'\n"
+    head += "[vocabulary]\nmax_size = 1200\n[counts.c]\n"
+    path = tmp_path_factory.mktemp("real-text") / "recipe.toml"
+    return lambda tables: harness.build(path, head + tables, Backwards())[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "error"),
+    [("", 0.01), ("center = true", 0.01), ('weighting = "count"', 1e-3)],
+)
+def test_svd_of_real_text_agrees_with_a_dense_solver(real_text, table, error):
+    """PPMI takes the shifted iteration, and the steep spectrum of raw counts the plain one."""
+    recipe = f'[spaces.s]\nmodel = "svd"\ncounts = "c"\ndimensions = 60\n{table}\n'
+    recipe += '[spaces.full]\nmodel = "explicit"\ncounts = "c"\n' + table * ("count" in table)
+    built = real_text(recipe)
+    full = built.space("full").vectors.astype(np.float64)
+    full -= full.mean(axis=0) * ("center" in table)
+    exact = np.sqrt(np.linalg.eigvalsh(full.T @ full)[::-1][:60])
+    np.testing.assert_allclose(built.space("s").info["singular_values"], exact, error)
+    rows = built.counts("c").matrix[::50]
+    np.testing.assert_allclose(
+        built.space("s").project(rows), built.space("s").vectors[::50], atol=1e-4
+    )
 
 
 def test_counts_without_a_pair_are_refused(build, tmp_path):

@@ -57,11 +57,11 @@ def add_product(
 
 def moments(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """weights @ panel, above panelᵀ panel. Float64 keeps the directions that squaring shrinks."""
-    total = np.zeros((len(weights) + panel.shape[1], panel.shape[1]))
+    total = np.zeros((1 + panel.shape[1], panel.shape[1]))
     for start in range(0, len(panel), 2048):
         rows = panel[start : start + 2048].astype(np.float64)
-        total[: len(weights)] += weights[:, start : start + 2048] @ rows
-        total[len(weights) :] += rows.T @ rows
+        total[0] += weights[start : start + 2048] @ rows
+        total[1:] += rows.T @ rows
     return total
 
 
