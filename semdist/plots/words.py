@@ -57,7 +57,9 @@ def word_map(
 
     ax = axes(ax, 7.5, 5.5)
     parts = np.split(points, np.cumsum([len(own) for own in groups.values()])[:-1])
-    dots = [ax.scatter(*part.T, s=22, color=colour(n)) for n, part in enumerate(parts)]
+    dots = [
+        ax.scatter(part[:, 0], part[:, 1], s=22, color=colour(n)) for n, part in enumerate(parts)
+    ]
     if isinstance(texts, Mapping):
         _legend_below(ax, dots, list(groups))
     shares = values[:2] / (values.sum() or 1)
@@ -88,7 +90,7 @@ def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
     taken = np.hstack([pixels - 3 * scale, pixels + 3 * scale])
     for point, pixel, label in zip(points, pixels, labels, strict=True):
         text = ax.annotate(plain(label), tuple(point), (0, 0), textcoords="offset points", size=9)
-        size, costs, boxes = text.get_window_extent().size, [], []
+        size, costs, boxes = np.array(text.get_window_extent().size), [], []
         for dx, dy, *_ in _PLACES:
             low = pixel + scale * np.array([dx, dy]) + size * (np.sign([dx, dy]) - 1) / 2
             common = np.minimum(taken[:, 2:], low + size) - np.maximum(taken[:, :2], low)

@@ -1,6 +1,7 @@
 """Opening a build."""
 
 import os
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -200,7 +201,7 @@ class Build:
         ledger, tables = self.history.ledger(), []
         for id in self.history.in_order():
             build = Build(self._store, self.history, id)
-            created = pd.Timestamp(build.record["created"])
+            created = datetime.fromisoformat(build.record["created"])
             tables.append(build.scores.assign(build=id, created=created, status=ledger.status(id)))
         table = pd.concat([own for own in tables if len(own)] or tables, ignore_index=True)
         return table[["build", "created", "status", *SCORES.names]]

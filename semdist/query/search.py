@@ -63,7 +63,7 @@ class Best:
         self._k, self._exclude = k, exclude
         self._wanted = k + max(map(len, exclude), default=0)
         self._floors = np.full(len(exclude), -np.inf, np.float32)
-        self._held: list[Found] = [Found(*np.empty((2, 0), np.int64), np.empty(0, np.float32))]
+        self._held = [Found(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
         self._fresh = 0
 
     def add(self, start: int, scores: np.ndarray) -> None:

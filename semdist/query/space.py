@@ -243,7 +243,7 @@ class Space:
         self.composer().checked(category, stacklevel=3)
         table = self.similarity(category, members, **options)
         ranks = table["similarity"].rank(method="min", ascending=False).astype("Int64")
-        table.insert(0, "rank", ranks.array)
+        table.insert(0, "rank", ranks)
         table.insert(0, "member", list(members))
         return table.sort_values("rank", kind="stable")
 

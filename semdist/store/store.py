@@ -31,7 +31,7 @@ class Store:
         root = Folder(resolve(location), cached=cached)
         if root.is_local and os.path.isfile(root.url):
             raise SemdistError(f"{location} is a file, but a store is a folder.")
-        marker = root.read_json(MARKER) if root.exists(MARKER) else {"format": FORMAT}
+        marker: Json = root.read_json(MARKER) if root.exists(MARKER) else {"format": FORMAT}
         if marker["format"] > FORMAT:
             raise SemdistError(
                 f"The store {location} has format {marker['format']}, and this semdist reads up "
