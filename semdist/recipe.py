@@ -137,7 +137,7 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
                 for n, t, where in _tables("spaces", top.spaces)
             }
         ),
-        {n: _composed(t, where) for n, t, where in _tables("composed", top.composed)},
+        {n: _composed(t, where, top.seed) for n, t, where in _tables("composed", top.composed)},
         {
             n: _model(LANGUAGE_MODELS, t, where, top.seed, base)
             for n, t, where in _tables("language_models", top.language_models)
@@ -195,11 +195,11 @@ def _members_first(spaces: dict[str, SpaceModel]) -> dict[str, SpaceModel]:
     return ordered
 
 
-def _composed(table: Json, where: str) -> tuple[ComposedTable, Composition]:
+def _composed(table: Json, where: str, seed: int) -> tuple[ComposedTable, Composition]:
     function = COMPOSITIONS.get(table.get("model", "additive"), where)
     require_known_keys(table, [*ComposedTable.model_fields, *function.model_fields], where)
     own, parameters = (
-        {key: value for key, value in table.items() if key in owner.model_fields}
+        {key: value for key, value in {"seed": seed, **table}.items() if key in owner.model_fields}
         for owner in (ComposedTable, function)
     )
     return ComposedTable.parse(own, where), function.parse(parameters, where)
