@@ -34,7 +34,7 @@ SMALL_SIZES = {
     "semdist.store.lease.RENEW_SECONDS": 0.2,
     "semdist.store.lease.EXPIRY_SECONDS": 2.0,
     "semdist.spaces.buckets.PART_CELLS": 200,
-    "semdist.spaces.lda.ROUND_TASKS": 40,
+    "semdist.spaces.lda.LAP_SWEEPS": 10,
     "semdist.composition.stage.BATCH_CELLS": 1_000,
     "semdist.composition.stage.PART_BYTES": 8_000,
     "semdist.composition.stage.SUM_WORDS": 5_000,

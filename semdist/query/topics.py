@@ -1,15 +1,22 @@
 """A stored topic model."""
 
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from semdist.errors import SemdistError
+from semdist.corpus.trees import parse_tree
+from semdist.errors import SemdistError, UnknownWordsWarning
+from semdist.query.lexicon import require_text
+from semdist.query.search import Best
 from semdist.query.space import Space
+from semdist.spaces.topics import inference
 from semdist.store.matrix import Matrix
 
-_SCAN_ROWS = 2048
-_MAX_PASSES = 500
-_TOLERANCE = 1e-7
+_LISTED = 20
 
 
 class TopicSpace(Space):
@@ -45,45 +52,111 @@ class TopicSpace(Space):
             )
         return np.array([topic])
 
-    def infer(self, text: str) -> np.ndarray:
-        """A text's topic mixture, which sums to 1. Unknown words are left out, with a warning.
+    @cached_property
+    def alpha(self) -> np.ndarray:
+        """Each topic's prior count in a document, as set or fitted."""
+        return np.broadcast_to(
+            self.info.get("alpha", self.artifact.settings["alpha"]), self.matrix.columns
+        )
 
-        It is the sampler's expectation with the topics held fixed (CVB0; Asuncion et al. 2009),
-        so the same text always gives the same mixture.
+    @cached_property
+    def mixtures(self) -> Matrix:
+        """The training documents' topic mixtures: a lazy (documents, topics) array of float32."""
+        self._recorded("mixtures")
+        return Matrix.of(self.artifact, "mixtures")
+
+    @property
+    def documents(self) -> pd.DataFrame:
+        """A row for each of `mixtures`. Columns: id, title, words (those that the model read)."""
+        return pd.concat(self._documents(), ignore_index=True)
+
+    def top_documents(self, topic: int, k: int = 10) -> pd.DataFrame:
+        """The `k` training documents with the highest share of a topic.
+
+        Columns: document (its row of `mixtures`), id, title, words, share.
+        """
+        (rows,), (shares,) = _highest(self.mixtures, self._column(topic), k)
+        found = [table[table.index.isin(rows)] for table in self._documents()]
+        return pd.concat(found).loc[rows].assign(share=shares).reset_index(names="document")
+
+    def coherence(self) -> pd.DataFrame:
+        """Columns: topic, and npmi, the mean over the pairs of its ten likeliest words.
+
+        It runs from -1, for words that share no training document, through 0, for chance, to 1.
+        """
+        scores = np.array(self._recorded("coherence"), float)
+        return pd.DataFrame({"topic": range(len(scores)), "npmi": scores})
+
+    def perplexity(self, texts: Iterable[str] | None = None) -> pd.DataFrame:
+        """How well the first half of each document predicts its second. Lower is better.
+
+        The rows are the corpus's held-out `dev` and `test` documents, or else one for `texts`.
+        Columns: subset, perplexity, low, high, coverage, documents.
+        """
+        if texts is not None:
+            documents = map(self._rows, [texts] if isinstance(texts, str) else texts)
+            sums = inference.complete(self.matrix, self.alpha, documents)
+            scores = {"texts": inference.perplexity(sums)}
+        elif not (scores := self._recorded("perplexity")):
+            raise SemdistError(
+                f"Space {self.name} was built without held-out text. Pass some texts, or set "
+                "[corpus] held_out."
+            )
+        frame = pd.DataFrame([{"subset": subset, **own} for subset, own in scores.items()])
+        figures = dict.fromkeys(("perplexity", "low", "high", "coverage"), float)
+        return frame[["subset", *figures, "documents"]].astype(figures)
+
+    def infer(self, text: str) -> np.ndarray:
+        """A text's topic mixture, which sums to 1. The same text always gives the same one.
+
+        Stop words and unknown words are left out, with a warning. With no other word, the mixture
+        is the prior's.
 
         >>> build.space("topics").infer("owls hunt voles at night").argmax()
         """
-        rows = np.array(self._read(text)[0])
+        rows = self._rows(text)
+        if (rows < 0).any():
+            tokens = np.array(self._tokens(text), object)[rows < 0]
+            unknown = list(dict.fromkeys(tokens))
+            more = f" and {len(unknown) - _LISTED:,} more" if len(unknown) > _LISTED else ""
+            listed = ", ".join(map(repr, unknown[:_LISTED]))
+            message = f"Left out, as not in {self.lexicon.owner}: {listed}{more}."
+            warnings.warn(message, UnknownWordsWarning, stacklevel=2)
         words, counts = np.unique(rows[rows >= 0], return_counts=True)
-        likelihood = self.matrix[words].astype(np.float64)
-        alpha = self.artifact.settings["alpha"]
-        shares = likelihood / likelihood.sum(axis=1, keepdims=True)
-        for _ in range(_MAX_PASSES):
-            fresh = likelihood * (alpha + np.maximum(counts @ shares - shares, 0))
-            fresh /= fresh.sum(axis=1, keepdims=True)
-            change = np.abs(fresh - shares).max()
-            # All words move at once, and without damping two of them can swap topics for ever.
-            shares = (shares + fresh) / 2
-            if change < _TOLERANCE:
-                break
-        mixture = alpha + counts @ shares
-        return mixture / mixture.sum()
+        return inference.mixture(self.matrix.take(words), counts, self.alpha)
+
+    def _tokens(self, text: str) -> list[str]:
+        require_text(text)
+        tree = parse_tree(text, self.lexicon.tokenizer)
+        return tree.tokens if tree else self.lexicon.tokens(text)
+
+    def _rows(self, text: str) -> np.ndarray:
+        return np.array(self.lexicon.rows(self._tokens(text)), np.int64)
+
+    def _recorded(self, name: str) -> Any:
+        if name not in self.info:
+            raise SemdistError(f"The space {self.name} was stored without {name}. Build again.")
+        return self.info[name]
+
+    def _documents(self) -> Iterator[pd.DataFrame]:
+        """One file at a time, indexed by the rows of `mixtures`."""
+        self._recorded("mixtures")
+        folder, start = self.artifact.folder, 0
+        names = sorted(f for f in self.artifact.manifest["files"] if f.startswith("documents/"))
+        if not names or not folder.exists(names[0]):
+            raise SemdistError(
+                f"Space {self.name} has no documents' ids and titles, which the export of a "
+                "licensed corpus leaves out. Its `mixtures` are there."
+            )
+        for name in names:
+            table = folder.read_table(name).to_pandas()
+            yield table.set_axis(range(start, start := start + len(table)))
 
 
 def _highest(matrix: Matrix, columns: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each column's `k` highest rows and their values, (columns, k). Earlier rows win ties."""
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise SemdistError(f"k = {k!r} is not a number of rows; pass 1 or more.")
-    rows = np.empty((len(columns), 0), np.int64)
-    values = np.empty((len(columns), 0), np.float32)
+    best = Best(k, [()] * len(columns))
     for start, part in matrix.blocks():
-        # Once the first rows have set a floor, few of the later ones pass it.
-        for first in range(0, len(part), _SCAN_ROWS):
-            block = part[first : first + _SCAN_ROWS, columns]
-            floor = values[:, -1] if values.shape[1] == k else -np.inf
-            fresh = np.flatnonzero((block > floor).any(axis=1))
-            rows = np.hstack([rows, np.tile(start + first + fresh, (len(columns), 1))])
-            values = np.hstack([values, block[fresh].T])
-            order = np.argsort(-values, axis=1, kind="stable")[:, :k]
-            rows, values = np.take_along_axis(rows, order, 1), np.take_along_axis(values, order, 1)
-    return rows, values
+        best.add(start, part if len(columns) == matrix.columns else part[:, columns])
+    _, rows, values = best.result()
+    return rows.reshape(len(columns), -1), values.reshape(len(columns), -1)

@@ -1,4 +1,12 @@
-"""Collapsed Gibbs sampling for LDA (Griffiths and Steyvers, 2004) on one block of tokens."""
+"""Collapsed Gibbs sampling for LDA (Griffiths and Steyvers, 2004) on one cell of tokens.
+
+Tokens are grouped by word: word w has the places starts[w] to starts[w + 1] of `owners` (their
+documents, uint32, rising) and `topics` (uint16). The words' counts are sparse: word w has the
+places bounds[w] to bounds[w + 1] of `kinds` (topics, uint16) and `counts` (int32).
+"""
+
+import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,24 +22,38 @@ from semdist.spaces.kernels.simd import (
     running_sums,
     splat,
     store,
+    subtract,
 )
+from semdist.spaces.kernels.single_lanes import bump, last_lane, put, tally_at, tally_below
 
-_AHEAD = 6
+Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+_GROUPS = 16
+_LINE = 32
+_PAGE = 1024
+u64, f32 = np.uint64, np.float32
+
+
+def layout(topics: int) -> tuple[int, int]:
+    """The padded width of a row, and the log2 of how many sets of lanes make one of its groups."""
+    shift = ((topics - 1) // (LANES * _GROUPS)).bit_length()
+    return -(-topics // (LANES << shift)) * (LANES << shift), shift
 
 
 @numba.njit(nogil=True, cache=True)
 def group_by_word(
     words: np.ndarray, documents: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sort tokens by word. Returns each token's document, and the bounds of each word's tokens.
+    """Sort tokens by word. Returns `owners` and `starts`.
 
     words: int32 (tokens,), below `size`. documents: int64 (n + 1,), their bounds in `words`.
     """
     starts = np.zeros(size + 2, np.int64)
     for word in words:
         starts[word + 2] += 1
-    starts = np.cumsum(starts)
-    owners = np.empty(len(words), np.int32)
+    for word in range(size):
+        starts[word + 2] += starts[word + 1]
+    owners = np.empty(len(words), np.uint32)
     for document in range(len(documents) - 1):
         for place in range(documents[document], documents[document + 1]):
             owners[starts[words[place] + 1]] = document
@@ -40,75 +62,196 @@ def group_by_word(
 
 
 @numba.njit(nogil=True, cache=True)
-def add_counts(counts: np.ndarray, rows: np.ndarray, topics: np.ndarray) -> None:
-    for token in range(len(rows)):
-        counts[rows[token], topics[token]] += 1
+def add_to_documents(by_document: np.ndarray, owners: np.ndarray, topics: np.ndarray) -> None:
+    for token in range(len(owners)):
+        by_document[owners[token], topics[token]] += 1
+
+
+@numba.njit(nogil=True, cache=True)
+def count_by_word(starts: np.ndarray, topics: np.ndarray, count: int) -> Sparse:
+    """The words' counts of `count` topics."""
+    bounds = np.zeros(len(starts), np.int64)
+    kinds, counts = np.empty(len(topics), np.uint16), np.empty(len(topics), np.int32)
+    places, end = np.full(count, -1), 0
+    for word in range(len(starts) - 1):
+        for k in topics[starts[word] : starts[word + 1]]:
+            if places[k] < bounds[word]:
+                places[k], kinds[end], counts[end] = end, k, 0
+                end += 1
+            counts[places[k]] += 1
+        bounds[word + 1] = end
+    return bounds, kinds[:end], counts[:end]
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def sample_topics(
     by_document: np.ndarray,
-    by_word: np.ndarray,
     totals: np.ndarray,
+    bounds: np.ndarray,
+    kinds: np.ndarray,
+    counts: np.ndarray,
     starts: np.ndarray,
     owners: np.ndarray,
     topics: np.ndarray,
-    alpha: float,
+    alpha: np.ndarray,
     beta: float,
     all_beta: float,
+    shift: int,
     key: np.uint64,
-) -> None:
-    """Draw every token's topic once, and keep the three sets of counts in step, in place.
+) -> tuple[np.ndarray, Sparse]:
+    """Draw every token's topic once. Returns the new topics, and the words' new counts.
 
-        p(k) ∝ (n_dk + alpha) q_k,   q_k = (n_wk + beta) / (n_k + all_beta)
+        p(k) ∝ (n_dk + alpha_k) q_k,   q_k = (n_wk + beta) / (n_k + all_beta)
 
-    by_document: uint16 (documents, K padded to a multiple of LANES). by_word: int32 (words, K).
-    totals: int64 (K,). Word w has the tokens starts[w] to starts[w + 1] of `owners` (their
-    documents) and `topics`; q changes in only two places from one to the next.
+    by_document: uint16 (documents, width), and totals: int64 (K,), are kept in step, in place.
+    alpha: (K,). `width` and `shift` are those of `layout`.
+
+    A draw is one long chain of dependent steps, so two are overlapped: a token's weights are
+    summed while the token before it is still out of the counts. Returning that one raises one
+    topic's weight, and the token takes that topic with the chance of the gain. This is exact.
+    When a document repeats a word, only the groups of topics that changed are summed again.
     """
-    count, width = len(totals), by_document.shape[1]
-    prior, smooth, all_smooth = splat(alpha), np.float32(beta), np.float32(all_beta)
-    q, mass = np.zeros(width, np.float32), np.empty(count, np.float32)
+    count, width, size = len(totals), by_document.shape[1], LANES << shift
+    table, smooth, all_smooth = by_document.ravel(), f32(beta), f32(all_beta)
+    drawn = np.empty(len(topics), np.uint16)
+    room = min(len(kinds) + len(topics), (len(bounds) - 1) * count) + 1
+    new_bounds, end = np.zeros(len(bounds), np.int64), 0
+    new_kinds, new_counts = np.empty(room, np.uint16), np.empty(room, np.int32)
+    # Loads stall behind recent stores to a like place in another page, so these start alike.
+    pages = np.zeros((3, -(-width // _PAGE) * _PAGE), np.float32)
+    q, prior, within = pages[0], pages[1], pages[2]
+    own = np.zeros(count, np.int32)
+    # Running sums of the weights, lane by lane: `within` each group, and `running` over the groups.
+    running = np.zeros((_GROUPS + 1) * LANES, np.float32)
+    groups = width // size
+
+    def share(k: int) -> f32:
+        return (f32(own[u64(k)]) + smooth) / (f32(totals[u64(k)]) + all_smooth)
+
+    def move(row: int, k: int, step: int) -> None:
+        bump(table, row + k, step)
+        own[u64(k)] += step
+        totals[u64(k)] += step
+        put(q, k, share(k))
+
+    def weight(row: int, k: int) -> f32:
+        return (f32(table[u64(row + k)]) + prior[u64(k)]) * q[u64(k)]
+
+    def weigh(row: int, at: int, total: Any) -> Any:
+        return fma(add(load(table, row + at), load(prior, at)), load(q, at), total)
+
+    def sum_group(row: int, group: int) -> None:
+        total = splat(0.0)
+        for pair in range(size // (2 * LANES)):
+            at = group * size + pair * 2 * LANES
+            total = weigh(row, at, total)
+            store(within, at, total)
+            total = weigh(row, at + LANES, total)
+            store(within, at + LANES, total)
+
+    def draw(token: int, total: Any, returned: int, gain: f32) -> int:
+        """The target falls in a lane, then in a group of that lane, then at a depth of that."""
+        random, across = bits(key, token), running_sums(total)
+        mass = last_lane(across)
+        target = splat(unit(random) * mass)
+        lane = min(count_below(across, target), LANES - 1)
+        target, tally = subtract(target, subtract(across, total)), splat(0.0)
+        for group in range(1, groups):
+            tally = tally_below(tally, load(running, group * LANES), target)
+        place = tally_at(tally, lane)
+        if shift:
+            target, tally = subtract(target, load(running, place * LANES)), splat(0.0)
+            for depth in range((1 << shift) - 1):
+                tally = tally_below(tally, load(within, place * size + depth * LANES), target)
+            place = (place << shift) + tally_at(tally, lane)
+        # Rounding can reach the padding.
+        k = min(place * LANES + lane, count - 1)
+        if unit(random >> u64(32)) * (mass + gain) < gain:
+            k = returned
+        drawn[u64(token)] = k
+        return k
+
+    def flush(k: Any, end: int) -> int:
+        new_kinds[u64(end)], new_counts[u64(end)] = k, own[k]
+        own[k] = 0
+        q[k] = share(k)
+        return end + (new_counts[u64(end)] > 0)
+
     for k in range(count):
-        mass[k] = np.float32(totals[k]) + all_smooth
-    # Topic k lies in lane k % LANES. `running` sums down each lane, and `across` over the lanes.
-    running, across = np.empty(width, np.float32), np.zeros(LANES + 1, np.float32)
+        q[k], prior[k] = share(k), alpha[k]
     for word in range(len(starts) - 1):
-        if starts[word] == starts[word + 1]:
+        first, stop = starts[word], starts[word + 1]
+        if first == stop:
+            for entry in range(bounds[word], bounds[word + 1]):
+                new_kinds[end], new_counts[end] = kinds[entry], counts[entry]
+                end += 1
+            new_bounds[word + 1] = end
             continue
-        for k in range(count):
-            q[k] = (np.float32(by_word[word, k]) + smooth) / mass[k]
-        for token in range(starts[word], starts[word + 1]):
-            ahead = owners[min(token + _AHEAD, len(owners) - 1)] * width
-            for i in range(0, width + 31, 32):
-                prefetch(by_document, ahead + i)
-            document, k = owners[token], int(topics[token])
-            by_document[document, k] -= 1
-            by_word[word, k] -= 1
-            totals[k] -= 1
-            mass[k] = np.float32(totals[k]) + all_smooth
-            q[k] = (np.float32(by_word[word, k]) + smooth) / mass[k]
+        for entry in range(bounds[word], bounds[word + 1]):
+            own[kinds[u64(entry)]] = counts[u64(entry)]
+            q[kinds[u64(entry)]] = share(kinds[u64(entry)])
+        last_row, returned, gain, total = -1, 0, f32(0), splat(0.0)
+        for token in range(first, stop):
+            row, old = np.int64(owners[u64(token)]) * width, np.int64(topics[u64(token)])
+            move(row, old, -1)
+            k = draw(token - 1, total, returned, gain) if token > first else 0
 
             total = splat(0.0)
-            for i in range(0, width, LANES):
-                total = fma(add(load(by_document, document * width + i), prior), load(q, i), total)
-                store(running, i, total)
-            total = running_sums(total)
-            store(across, 1, total)
-            target = unit(bits(key, token)) * across[LANES]
-            lane = min(count_below(total, splat(target)), min(count, LANES) - 1)
-            target -= across[lane]
-            # Rounding can leave the target past the lane's sum; it then takes the last topic.
-            depth, left = 0, (count - lane + LANES - 1) // LANES
-            while left > 1:
-                half = left // 2
-                depth += half * (running[(depth + half - 1) * LANES + lane] < target)
-                left -= half
-            k = depth * LANES + lane
+            if not shift:
+                ahead = np.int64(owners[u64(min(token + 4, len(owners) - 1))]) * width
+                for line in range(5):
+                    prefetch(table, ahead + min(line * _LINE, width - 1))
+                for group in range(groups):
+                    total = weigh(row, group * LANES, total)
+                    store(running, (group + 1) * LANES, total)
+            else:
+                if row == last_row:
+                    sum_group(row, old // LANES >> shift)
+                    sum_group(row, returned // LANES >> shift)
+                else:
+                    # Fetch the next document's counts meanwhile. A branch here would mispredict.
+                    later = token
+                    for _ in range(4):
+                        same = owners[u64(later)] == owners[u64(token)]
+                        later = min(later + same, len(owners) - 1)
+                    ahead = np.int64(owners[u64(later)]) * width
+                    for group in range(groups):
+                        prefetch(table, ahead + group * size)
+                        prefetch(table, ahead + group * size + size // 2)
+                        sum_group(row, group)
+                for group in range(groups):
+                    total = add(total, load(within, (group + 1) * size - LANES))
+                    store(running, (group + 1) * LANES, total)
 
-            topics[token] = k
-            by_document[document, k] += 1
-            by_word[word, k] += 1
-            totals[k] += 1
-            mass[k] = np.float32(totals[k]) + all_smooth
-            q[k] = (np.float32(by_word[word, k]) + smooth) / mass[k]
+            if token > first:
+                before = weight(row, k)
+                move(last_row, k, 1)
+                gain = weight(row, k) - before
+            last_row, returned = row, k
+        move(last_row, draw(stop - 1, total, returned, gain), 1)
+
+        if stop - first > count:
+            for k in range(count):
+                end = flush(u64(k), end)
+        else:
+            for entry in range(bounds[word], bounds[word + 1]):
+                end = flush(u64(kinds[u64(entry)]), end)
+            for token in range(first, stop):
+                end = flush(u64(drawn[u64(token)]), end)
+        new_bounds[word + 1] = end
+    return drawn, (new_bounds, new_kinds[:end], new_counts[:end])
+
+
+@numba.njit(nogil=True, cache=True)
+def log_rising(counts: np.ndarray, priors: np.ndarray) -> float:
+    """Σ log Γ(counts[i, k] + priors[k]) - log Γ(priors[k]), over the columns that have priors."""
+    small = np.zeros((len(priors), 32))
+    for k, prior in enumerate(priors):
+        for n in range(1, 32):
+            small[k, n] = small[k, n - 1] + math.log(prior + n - 1)
+    total = 0.0
+    for row in counts:
+        for k, prior in enumerate(priors):
+            n = row[k]
+            total += small[k, n] if n < 32 else math.lgamma(prior + n) - math.lgamma(prior)
+    return total

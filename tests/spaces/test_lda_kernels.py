@@ -1,0 +1,124 @@
+from collections import Counter
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import gammaln
+from scipy.stats import chisquare, dirichlet_multinomial
+
+from semdist.spaces.kernels.lda import count_by_word, layout, sample_topics
+from semdist.spaces.topics.blocks import Counts, frozen
+from semdist.spaces.topics.priors import fit_alpha, fit_beta, histogram, topic_uses
+
+
+def tally(rows, topics, shape, dtype=np.int64):
+    counts = np.zeros(shape, dtype)
+    np.add.at(counts, (rows, topics), 1)
+    return counts
+
+
+def sweep(by_document, totals, by_word, starts, owners, topics, alpha, beta, all_beta, seed):
+    arrays = frozen(*by_word, starts, owners, topics, alpha)
+    key = np.uint64((seed + 1) * 0x2545F4914F6CDD1D % 2**64)
+    return sample_topics(by_document, totals, *arrays, beta, all_beta, layout(len(alpha))[1], key)
+
+
+def assert_fits(visits, chances):
+    """By a chi-squared test, with the rare outcomes pooled."""
+    expected = chances / chances.sum() * visits.sum()
+    pools = np.where(expected < 10, -1, np.arange(len(expected))) + 1
+    seen, expected = (np.bincount(pools, own) for own in (visits, expected))
+    assert chisquare(seen[expected > 0], expected[expected > 0]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("live", [[0, 1, 2], [5, 130, 299]], ids=["3 topics", "300 topics"])
+def test_the_chain_visits_each_state_as_often_as_the_posterior_says(live):
+    # Three tokens in a row share a word and a document, so every short cut is taken.
+    words, owners = np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 0], np.uint32)
+    count, starts, beta = live[-1] + 1, np.array([0, 4, 5]), 0.6
+    alpha = np.full(count, 1e-12)
+    alpha[live] = 0.5, 0.9, 1.4
+    states = list(product(live, repeat=5))
+    exact = []
+    for state in states:
+        by_document, by_word = (tally(rows, state, (2, count))[:, live] for rows in (owners, words))
+        terms = by_document + alpha[live], by_word + beta
+        exact.append(
+            sum(gammaln(t).sum() for t in terms) - gammaln(by_word.sum(0) + 2 * beta).sum()
+        )
+
+    topics, visits = np.full(5, live[0], np.uint16), Counter()
+    by_document = tally(owners, topics, (2, layout(count)[0]), np.uint16)
+    totals, by_word = np.bincount(topics, minlength=count), count_by_word(starts, topics, count)
+    for seed in range(30_000):
+        topics, by_word = sweep(
+            by_document, totals, by_word, starts, owners, topics, alpha, beta, 2 * beta, seed
+        )
+        if seed % 6 == 0:
+            visits[tuple(topics.tolist())] += 1
+    assert visits.keys() <= set(states)
+    assert_fits(np.array([visits[state] for state in states]), np.exp(exact))
+
+
+@pytest.mark.parametrize("count", [2, 9, 100, 129, 1000])
+def test_a_draw_follows_the_conditional_at_every_place(count):
+    random = np.random.default_rng(count)
+    document, word, other = random.integers(0, 6, (3, count))
+    alpha = random.random(count) + 0.1
+    start, draws = np.eye(1, count, dtype=np.int64)[0], []
+    row = np.pad(document + start, (0, layout(count)[0] - count)).astype(np.uint16)[None]
+    by_word = np.array([0, count]), np.arange(count, dtype=np.uint16), np.int32(word + start)
+    token = np.array([0, 1]), np.zeros(1, np.uint32), np.zeros(1, np.uint16)
+    for seed in range(10_000):
+        totals = word + other + start
+        draws.append(sweep(row.copy(), totals, by_word, *token, alpha, 0.1, 5.0, seed)[0][0])
+    weights = (document + alpha) * (word + 0.1) / (word + other + 5)
+    assert_fits(np.bincount(draws, minlength=count), weights)
+
+
+@pytest.mark.parametrize("count", [2, 43, 300])
+def test_all_counts_keep_in_step_with_the_topics(count):
+    random = np.random.default_rng(count)
+    sizes = np.array([0, 700, 1, 0, 5, 60, 2])
+    words, starts = np.repeat(np.arange(7), sizes), np.cumsum([0, *sizes])
+    owners = np.concatenate([np.sort(random.integers(9, size=n, dtype=np.uint32)) for n in sizes])
+    topics = random.integers(count, size=len(words), dtype=np.uint16)
+    # Other blocks' tokens are in the words' counts too.
+    elsewhere = random.integers(count, size=21, dtype=np.uint16)
+    others = tally(np.arange(21) // 3, elsewhere, (7, count))
+    every = np.append(words, np.arange(21) // 3)
+    by_word = count_by_word(
+        starts + 3 * np.arange(8),
+        np.append(topics, elsewhere)[np.argsort(every, stable=True)],
+        count,
+    )
+    by_document = tally(owners, topics, (9, layout(count)[0]), np.uint16)
+    totals = np.bincount(topics, minlength=count) + others.sum(axis=0)
+    for seed in range(3):
+        topics, by_word = sweep(
+            by_document, totals, by_word, starts, owners, topics, np.ones(count), 0.1, 0.7, seed
+        )
+    expected, kept = tally(words, topics, (7, count)) + others, Counts.of(*by_word)
+    np.testing.assert_array_equal(kept.tokens, expected[kept.word, kept.topic])
+    assert len(kept.tokens) == np.count_nonzero(expected)
+    np.testing.assert_array_equal(totals, expected.sum(axis=0))
+    np.testing.assert_array_equal(by_document, tally(owners, topics, by_document.shape))
+
+
+def test_fitted_priors_are_those_of_greatest_likelihood():
+    random = np.random.default_rng(0)
+    lengths = random.integers(1, 60, 300)
+    counts = random.multinomial(lengths, random.dirichlet([0.05, 0.2, 0.6, 0.1], 300))
+
+    def best(size):
+        def loss(logs):
+            prior = np.broadcast_to(np.exp(logs), 4)
+            return -dirichlet_multinomial.logpmf(counts, prior, lengths).sum()
+
+        return np.exp(minimize(loss, np.zeros(size)).x)
+
+    alpha = fit_alpha(np.full(4, 0.1), topic_uses(counts.astype(np.uint16)), histogram(lengths))
+    np.testing.assert_allclose(alpha, best(4), rtol=0.01)
+    beta = fit_beta(0.1, histogram(counts[counts > 0]), lengths, 4)
+    assert beta == pytest.approx(best(1)[0], rel=0.01)
