@@ -62,7 +62,8 @@ class BenchmarkData(Stage):
         cls, entries: Sequence[str], folder: str | None, spelling: Mapping[str, str] = {}
     ) -> "BenchmarkData":
         """Reads the files in `folder`, but downloads nothing: pinned files have known hashes."""
-        hashes, own, phrasal = {}, {}, []
+        own: dict[str, str] = {}
+        hashes, phrasal = {}, []
         for entry in dict.fromkeys(entries):
             name = name_of(entry)
             benchmark = BENCHMARKS.get(name, "[evaluation] benchmarks")

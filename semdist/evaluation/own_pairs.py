@@ -152,7 +152,8 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
     header = header or [f"column {place + 1}" for place in range(len(rows[0].cells))]
     roles = _roles(header)
     taken = {place for places in roles.values() for place in places}
-    texts, numbers = [], []
+    texts: list[int] = []
+    numbers: list[int] = []
     for place, name in enumerate(header):
         cells = [cell for row in rows if (cell := row.cells[place]).lower() not in _MISSING]
         if cells and place not in taken and not re.fullmatch(_COUNTER, _key(name)):
@@ -173,7 +174,7 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
             raise refuse("holds the rating", places)
         ratings = {places[0]: ""}
     rater, relation, split = (next(iter(roles[r]), None) for r in ("rater", "relation", "split"))
-    return _Columns(*pair, ratings, rater, relation, split)
+    return _Columns(pair[0], pair[1], ratings, rater, relation, split)
 
 
 def _ratings(cells: list[str], columns: _Columns) -> list[Rating]:

@@ -53,5 +53,5 @@ def run_experiment(name: str, recipe: Recipe, body: Callable[[Builder], T], **fl
     with prefect_server():
         from prefect import flow
 
-        flow(experiment, name=f"semdist-{name}", flow_run_name=own, persist_result=False)()
+        flow(name=f"semdist-{name}", flow_run_name=own, persist_result=False)(experiment)()
     return results[0]
