@@ -10,7 +10,7 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(width, height), layout="compressed")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

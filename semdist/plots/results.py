@@ -84,8 +84,11 @@ def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = Non
     rows = rows[rows["benchmark"] == rows["benchmark"].iloc[0]]
     place = {id: number for number, id in enumerate(builds["build"])}
     ax, lines = axes(ax, 8, 4.2), {}
-    for number, (label, own) in enumerate(rows.groupby("label", sort=False)):
-        x, ink = own["build"].map(place), colour(number)
+    models = rows.groupby("label", sort=False)
+    for number, (label, own) in enumerate(models):
+        # Side by side, so that the intervals do not hide each other.
+        x = own["build"].map(place) + 0.3 * ((number + 0.5) / len(models) - 0.5)
+        ink = colour(number)
         ax.vlines(x, own["low"], own["high"], color=ink, alpha=0.25)
         (lines[plain(label)],) = ax.plot(
             x, own["score"], "-" + "osD^v"[number // 10 % 5], color=ink

@@ -18,6 +18,7 @@ from semdist.store.matrix import dense
 
 MAX_TEXTS = 1000
 _NUMBERED = 12
+_NEAR = 5
 # Where a label may stand, in order of preference: its offset in points, and how it is aligned.
 _PLACES = [
     (
@@ -26,7 +27,7 @@ _PLACES = [
         "left" if dx > 0 else "right" if dx else "center",
         "bottom" if dy > 0 else "top" if dy else "center",
     )
-    for far in (5, 14)
+    for far in (_NEAR, 14, 26)
     for dx, dy in far
     * np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)])
 ]
@@ -82,7 +83,7 @@ def _legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> Non
 
 
 def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
-    """Put each label on the side of its point where it covers least."""
+    """Put each label on the side of its point where it covers least, with a line if that is far."""
     figure = ax.get_figure(root=True)
     assert figure
     figure.draw_without_rendering()
@@ -99,6 +100,9 @@ def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
         dx, dy, across, upright = _PLACES[best := int(np.argmin(costs))]
         text.set(position=(dx, dy), ha=across, va=upright, in_layout=False)
         taken = np.vstack([taken, boxes[best]])
+        if max(abs(dx), abs(dy)) > _NEAR:
+            leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.6, "shrinkA": 0}
+            ax.annotate("", tuple(point), (dx, dy), textcoords="offset points", arrowprops=leader)
 
 
 def heatmap(

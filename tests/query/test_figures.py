@@ -37,7 +37,7 @@ def test_a_map_of_three_texts_keeps_their_distances(whole):
     vectors = np.array([space.compose(text) for text in texts])
     expected = pdist(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     np.testing.assert_allclose(pdist(points), expected, atol=1e-4)
-    assert [text.get_text() for text in ax.texts] == texts
+    assert [text.get_text() for text in ax.texts if text.get_text()] == texts
     assert len(ax.get_legend().get_texts()) == 2
     with pytest.raises(KeyError, match="'fether' is not"):
         plots.word_map(space, ["owl", "fether"])
