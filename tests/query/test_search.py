@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +6,8 @@ from scipy.sparse import csr_array
 
 from semdist.query import search
 from semdist.query.search import Best, Search
+from semdist.store.folder import Folder
+from semdist.store.matrix import Matrix, layout, write_part
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12), st.lists(st.integers(0, 40), max_size=4))
@@ -27,21 +27,18 @@ def test_the_best_rows_equal_a_full_sort_with_ties_and_gaps(seed, k, cuts):
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 @pytest.mark.parametrize("count", [1, 3, 20])
-def test_batches_over_many_blocks_equal_brute_force(monkeypatch, form, count):
+def test_batches_over_many_blocks_equal_brute_force(monkeypatch, tmp_path, form, count):
     monkeypatch.setattr(search, "BLOCK_CELLS", 64)
     monkeypatch.setattr(search, "BATCH_QUERIES", 8)
     random = np.random.default_rng(0)
     rows = (random.normal(size=(200, 5)) * random.choice([0, 1e-12, 1, 1e6], (200, 1))).astype("f")
     queries = random.normal(size=(count, 5))
 
-    class Parts(SimpleNamespace):
-        def __len__(self):
-            return 200
-
-        def blocks(self):
-            return [(0, form(rows[:130])), (130, form(rows[130:]))]
-
-    matrix = Parts(parts=[0, 1], columns=5, sparse=form is csr_array)
+    folder = Folder(str(tmp_path))
+    parts = [
+        write_part(folder, str(n), form(own)) for n, own in enumerate(np.split(rows, [2, 133]))
+    ]
+    matrix = Matrix(folder, **layout(parts, 5, sparse=form is csr_array))
     found = Search(matrix).nearest_each(queries, 7)
     sizes = np.linalg.norm(rows.astype(float), axis=1)
     cosines = (
