@@ -100,6 +100,7 @@ BENCHMARKS = _Benchmarks(
         "mturk771": "evaluation.word_pairs:MTURK771",
         "scws": "evaluation.word_pairs:SCWS",
         "google-analogy": "evaluation.analogies:GOOGLE",
+        "google-phrases": "evaluation.phrase_analogies:GOOGLE_PHRASES",
         "msr-analogy": "evaluation.analogies:MSR",
         "bats": "evaluation.bats:BATS",
         "ml2008": "evaluation.phrase_pairs:ML2008",

@@ -25,6 +25,10 @@ _LOST_SECONDS = 10
 _LOCAL_CONFIG = {
     # Sampling every worker's stack costs a few percent, and nothing here reads the samples.
     "distributed.worker.profile.enabled": False,
+    # So does waking every process 50 times a second to see that it is awake.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.worker.memory.monitor-interval": "250ms",
     # Dask cannot spill a running task's memory, so a paused worker might never go on.
     "distributed.worker.memory.pause": False,
     # Dask's own default hands freed pages back at 64 kB, and tasks then fault them in again.

@@ -14,6 +14,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil, log2
@@ -149,12 +150,16 @@ def rotate(job: Job, trainer: Trainer[Any, Any], rounds: Sequence[Sequence[Any]]
         prepared = job.gather(supplies.pop(round))
         return {"prepared": prepared, "saved": _Round(job, trainer, round).run()}
 
-    results = []
-    for round in range(len(rounds)):
-        results.append(job.once(f"round-{round}", partial(run, round)))
-        trainer.scratch.remove(f"supplies-{round}")
-        trainer.checkpoint(round - 1).remove()
-        job.progress.note(trainer.review(results))
+    results, removals = [], []
+    # Deleting a round's files takes long enough to keep every worker waiting.
+    with ThreadPoolExecutor(1) as cleaner:
+        for round in range(len(rounds)):
+            results.append(job.once(f"round-{round}", partial(run, round)))
+            for folder in trainer.scratch / f"supplies-{round}", trainer.checkpoint(round - 1):
+                removals.append(cleaner.submit(folder.remove))
+            job.progress.note(trainer.review(results))
+    for removal in removals:
+        removal.result()
     return results
 
 

@@ -49,30 +49,21 @@ class Envelope:
     about: str
 
 
-def entry() -> Callable[..., Any]:
-    """The one function that Dask runs: `enter(code digest, pickled Envelope, *args)`.
-
-    A local function travels by value. So the scheduler needs no semdist, a worker without it can
-    say so, and a task's imports happen in its own thread and not in the worker's event loop.
-    """
-
-    def enter(code: str, envelope: bytes, *args: Any) -> Any:
-        from distributed import get_worker
-
-        try:
-            from semdist.cluster.worker import run
-
-            return run(code, envelope, *args)
-        except ImportError as error:
-            raise ImportError(
-                f"The worker {get_worker().address} lacks a package: {error}. Install the "
-                "client's semdist there, with its extras."
-            ) from None
-
-    return enter
-
-
 def run(code: str, pickled: bytes, *args: Any) -> Any:
+    """The one function that Dask runs, on the client's `code_digest` and a pickled Envelope."""
+    try:
+        return _open(code, pickled, *args)
+    except ImportError as error:
+        raise lacking(f"The worker {get_worker().address}", error) from None
+
+
+def lacking(worker: str, error: ImportError) -> SemdistError:
+    return SemdistError(
+        f"{worker} lacks a package: {error}. Install the client's semdist there, with its extras."
+    )
+
+
+def _open(code: str, pickled: bytes, *args: Any) -> Any:
     if code != code_digest():
         raise _refusal(
             f"runs another semdist (source {code_digest()}, not {code}). Install the client's "

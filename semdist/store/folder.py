@@ -220,12 +220,21 @@ class Folder:
     ) -> None:
         """Write one side of a shuffle: like sets of columns, each of which can be read alone."""
         batches = [pa.record_batch(dict(piece)) for piece in pieces]
-        sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="lz4" if compress else None, use_threads=False)
-        with pa.ipc.new_file(sink, batches[0].schema, options=options) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-        self.create(name, memoryview(sink.getvalue()))
+
+        def write(sink: Any) -> Any:
+            with pa.ipc.new_file(sink, batches[0].schema, options=options) as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+            return sink
+
+        if compress:
+            data = write(pa.BufferOutputStream()).getvalue()
+        else:
+            # A buffer that grew would be copied several times, so a dry run finds its size.
+            data = np.empty(write(pa.MockOutputStream()).size(), np.uint8)
+            write(pa.FixedSizeBufferWriter(pa.py_buffer(data)))
+        self.create(name, memoryview(data))
 
     def read_piece(self, name: str, index: int) -> pa.RecordBatch:
         return self._parse(

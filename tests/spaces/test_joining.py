@@ -66,7 +66,19 @@ def test_a_space_has_the_phrases_that_plain_python_finds(build, tmp_path, monkey
     words = Counter(word for sentence in sentences for word in sentence)
     expected = sorted((-count, word) for word, count in words.items() if count >= MIN_COUNT)
 
-    space = build(RECIPE + 'vectors = "sum"').space("s")
+    questions = tmp_path / "data/google-analogy/questions-phrases.txt"
+    questions.parent.mkdir(parents=True)
+    questions.write_text(
+        ": papers\nOwl New_York Los_Angeles New_York_Times\nOwl A_B Los_Angeles Egg"
+    )
+    scoring = '[evaluation]\nbenchmarks = ["google-phrases"]\ndata = "data"'
+    built = build(f'{RECIPE}vectors = "sum"\n{scoring}')
+    assert built.scores[["subset", "coverage"]].to_numpy().tolist() == [
+        ["all", 0.5],
+        ["papers", 0.5],
+    ]
+
+    space = built.space("s")
     assert list(zip(-space.counts, space.words, strict=True)) == expected
     assert {"new_york", "new_york_times", "los_angeles"} < set(space.words)
     assert space.info["account"]["words.kept"] == space.counts.sum()

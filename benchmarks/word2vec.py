@@ -1,0 +1,153 @@
+"""Skip-gram and CBOW on 16M words: against gensim, by workers, and by partitions.
+
+    python -m benchmarks.word2vec gensim [--model cbow] [--dimensions 300] [--seeds 3]
+    python -m benchmarks.word2vec workers
+    python -m benchmarks.word2vec partitions
+
+semdist's time is its whole training stage on warm workers, from token shards to stored vectors.
+gensim's is its `train` call with `corpus_file=`, its fast path, on two threads. It gets the same
+tokens, vocabulary and learning rate, and runs once. Exits 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.harness import DATA, build
+from semdist.cluster.client import connect
+from semdist.cluster.options import ClusterOptions
+from semdist.corpus.text import TEXT_INPUTS, training_shards
+
+SETTINGS = {"window": 5, "negative": 5, "sample": 1e-4, "epochs": 3}
+BENCHMARKS = ["wordsim353", "simlex999", "google-analogy"]
+SPEED_UPS = {("skipgram", 100): 7, ("skipgram", 300): 5, ("cbow", 100): 1.5}
+
+
+def train(folder, paths, executor, **table):
+    """A build of one space, and its seconds."""
+    lines = "".join(f"{key} = {value!r}\n" for key, value in table.items())
+    scoring = f"[evaluation]\nbenchmarks = {BENCHMARKS}\ndata = '{DATA}/eval'\n"
+    text = f"[corpus]\npaths = {paths}\n[spaces.s]\n{lines}"
+    built, seconds = build(folder / "r.toml", text + scoring * (table.get("epochs") != 1), executor)
+    return built, seconds["spaces.s"]
+
+
+@contextmanager
+def warm(args, workers):
+    """A function that builds a space in a new store, on workers that have loaded their kernels."""
+    with (
+        tempfile.TemporaryDirectory() as name,
+        connect(ClusterOptions(workers=workers)) as executor,
+    ):
+        run = partial(train, Path(name), args.paths, executor)
+        # A worker compiles or loads the kernels once, as gensim is imported once.
+        run(model=args.model, dimensions=8, epochs=1, sample=1e-6)
+        yield run, Path(name)
+
+
+def table_of(args, **more):
+    return {"model": args.model, "dimensions": args.dimensions, **SETTINGS, **more}
+
+
+def show(label, runs):
+    """Prints and returns the mean of the runs' seconds and scores."""
+    rows = []
+    for built, seconds in runs:
+        scores = built.scores.query("subset == 'all'").set_index("benchmark")["score"]
+        rows.append([seconds, *scores[BENCHMARKS]])
+    for name, row in [*enumerate(rows * (len(rows) > 1)), ("mean", np.mean(rows, axis=0))]:
+        name = label if name == "mean" else f"  seed {name}"
+        print("{:16}{:7.1f}{:9.3f}{:8.3f}{:11.3f}".format(name, *row), flush=True)
+    return np.mean(rows, axis=0)
+
+
+def write_sentences(built, path):
+    inputs = {role: built.artifact(stage) for role, stage in TEXT_INPUTS.items()}
+    with path.open("w", encoding="utf-8") as file:
+        for shard in training_shards(inputs):
+            ids, bounds, _ = shard.own_tokens()
+            sentences = pa.LargeListArray.from_arrays(bounds, shard.dictionary().take(ids))
+            file.write("\n".join(pc.binary_join(sentences, " ").to_pylist()) + "\n")
+
+
+def train_gensim(args, built, folder):
+    from gensim.models import Word2Vec
+
+    space, text = built.space("s"), folder / "corpus.txt"
+    write_sentences(built, text)
+    model = Word2Vec(
+        sg=int(args.model == "skipgram"),
+        vector_size=args.dimensions,
+        alpha=space.artifact.settings["learning_rate"],
+        workers=2,
+        **SETTINGS,
+    )
+    model.build_vocab_from_freq(dict(zip(space.words, space.counts.tolist(), strict=True)))
+    words = built.artifact("vocabulary").info["words"]
+    started = time.perf_counter()
+    model.train(corpus_file=str(text), total_words=words, epochs=model.epochs)
+    seconds = time.perf_counter() - started
+    model.wv.save_word2vec_format(folder / "gensim.bin", binary=True)
+    return seconds
+
+
+def against_gensim(args):
+    with warm(args, 2) as (run, folder):
+        runs = [run(**table_of(args, seed=seed)) for seed in range(args.seeds)]
+        own = show("semdist", runs)
+        seconds = train_gensim(args, runs[0][0], folder)
+        imported, _ = run(model="imported", path=str(folder / "gensim.bin"))
+        peer = show("gensim", [(imported, seconds)])
+    speed_up, worst = peer[0] / own[0], min((own - peer)[1:])
+    print(f"{speed_up:.1f} times as fast; the worst score differs by {worst:+.3f}")
+    return speed_up >= SPEED_UPS.get((args.model, args.dimensions), 1) and worst >= -0.015
+
+
+def by_workers(args):
+    seconds, digests = [], set()
+    for workers in 1, 2:
+        with warm(args, workers) as (run, _):
+            result = run(**table_of(args))
+            seconds.append(show(f"{workers} worker(s)", [result])[0])
+            digests.add(result[0].digest("spaces.s"))
+    same = "the same" if len(digests) == 1 else "other"
+    print(f"Two are {seconds[0] / seconds[1]:.2f} times as fast, with {same} bytes")
+    return seconds[0] / seconds[1] >= 1.7 and len(digests) == 1
+
+
+def by_partitions(args):
+    with warm(args, 2) as (run, _):
+        one, many = (
+            show(
+                f"{size} partition(s)",
+                [run(**table_of(args, partitions=size, seed=s)) for s in range(3)],
+            )
+            for size in (1, 32)
+        )
+    print(f"The scores differ by at most {max(abs(many - one)[1:]):.3f}")
+    return max(abs(many - one)[1:]) <= 0.02
+
+
+def main():
+    cases = {"gensim": against_gensim, "workers": by_workers, "partitions": by_partitions}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=cases)
+    parser.add_argument("--model", choices=["skipgram", "cbow"], default="skipgram")
+    parser.add_argument("--dimensions", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--paths", nargs="+", default=[f"{DATA}/enwiki/part-[01].parquet"])
+    args = parser.parse_args()
+    print(f"{'':16}seconds  WordSim  SimLex  analogies")
+    return int(not cases[args.case](args))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,117 @@
+"""A watch on the cluster: its scheduler, the workers that come and go, and whether they are fit."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from distributed import Client, Future
+
+from semdist.cluster.blame import Blame
+from semdist.cluster.executor import Stopped
+from semdist.cluster.worker import lacking
+from semdist.errors import SemdistError
+
+WATCH_SECONDS = 1.0
+_QUIET_SECONDS = 10
+
+
+class Watch:
+    """It has no thread: jobs call `look` while they submit or wait.
+
+    admit: starts an empty task on the worker with this address.
+    wait: how many seconds to go on without a worker.
+    checks: called every second or so; one that raises ends the run.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        admit: Callable[[str], Future],
+        wait: float,
+        checks: Sequence[Callable[[], None]],
+    ) -> None:
+        self.blame = Blame()
+        self._client = client
+        self._address = client.scheduler.address if client.scheduler else ""
+        self._admit = admit
+        self._wait = wait
+        self._checks = checks
+        self._failure: Exception | None = None
+        self._looking = threading.Lock()
+        self._looked = -math.inf
+        self._staffed = time.monotonic()
+        self._said_waiting = False
+        self._admissions: dict[str, Future] = {}
+
+    def workers(self) -> list[str]:
+        return sorted(self._admissions)
+
+    def stop(self) -> None:
+        self._failure = self._failure or Stopped("Another stage failed, or the run was ended.")
+
+    def lost_scheduler(self) -> SemdistError:
+        return SemdistError(
+            f"The Dask scheduler at {self._address} was lost. Once it is back, the same command "
+            "resumes the build."
+        )
+
+    def look(self, now: bool = False) -> None:
+        """Raise if the run cannot go on."""
+        due = now or time.monotonic() > self._looked + WATCH_SECONDS
+        if due and not self._failure and self._looking.acquire(blocking=now):
+            try:
+                for check in self._checks:
+                    check()
+                self._survey()
+            except SemdistError as error:
+                self._failure = self._failure or error
+            except OSError:
+                self._failure = self._failure or self.lost_scheduler()
+            finally:
+                self._looked = time.monotonic()
+                self._looking.release()
+        if self._failure:
+            raise self._failure
+
+    def _survey(self) -> None:
+        if self._client.status != "running":
+            raise self.lost_scheduler()
+        workers = list(self._client.nthreads())
+        for worker in workers:
+            self.blame.meet(worker)
+        if not self._admissions.keys() >= set(workers):
+            self._free_seats()
+        # An empty task has each new worker checked, even one that gets no work yet.
+        self._admissions = {
+            worker: self._admissions.get(worker) or self._admit(worker) for worker in workers
+        }
+        for worker, future in self._admissions.items():
+            error = future.exception() if future.status == "error" else None
+            if isinstance(error, ImportError):
+                raise lacking(f"The worker {worker}", error)
+            if isinstance(error, SemdistError):
+                raise SemdistError(str(error))
+        if workers:
+            self._staffed, self._said_waiting = time.monotonic(), False
+        elif not self._said_waiting and time.monotonic() > self._staffed + _QUIET_SECONDS:
+            self._said_waiting = True
+            logging.getLogger(__name__).warning("Waiting up to %g s for a worker.", self._wait)
+        elif time.monotonic() > self._staffed + self._wait:
+            suspect = self.blame.suspect()
+            last = f" The last task that they began was {suspect}." if suspect else ""
+            raise SemdistError(
+                f"The cluster at {self._address} has had no worker for {self._wait:g} s.{last} "
+                "Start workers or see their logs, or raise [cluster] wait."
+            )
+
+    def _free_seats(self) -> None:
+        """Dask wakes a task that found no worker only for the one it prefers, which may be dead."""
+
+        def wake(dask_scheduler: Any) -> None:
+            stuck = [task for task in dask_scheduler.unrunnable if task.loose_restrictions]
+            dask_scheduler.transitions({task.key: "processing" for task in stuck}, "semdist-wake")
+
+        self._client.run_on_scheduler(wake)
