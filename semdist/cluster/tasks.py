@@ -117,6 +117,7 @@ class DaskExecutor:
         if isinstance(error, CancelledError):
             return self._watch.lost_scheduler()
         if isinstance(error, ImportError):
+            self._watch.await_admissions()
             return lacking("A worker", error)
         if not isinstance(error, KilledWorker):
             return error

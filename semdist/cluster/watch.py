@@ -76,6 +76,13 @@ class Watch:
         if self._failure:
             raise self._failure
 
+    def await_admissions(self) -> None:
+        """Give the checks of new workers a moment, since one that fails names its worker."""
+        deadline = time.monotonic() + _QUIET_SECONDS
+        while time.monotonic() < deadline and not all(f.done() for f in self._admissions.values()):
+            time.sleep(0.05)
+        self.look(now=True)
+
     def _survey(self) -> None:
         if self._client.status != "running":
             raise self.lost_scheduler()

@@ -11,7 +11,7 @@ from semdist.errors import SemdistError, suggest
 from semdist.query.lexicon import Lexicon
 from semdist.query.search import Search
 from semdist.query.space import Space
-from semdist.spaces.joining import JOINER
+from semdist.spaces.collocations import JOINER
 from semdist.store import cache
 from semdist.store.matrix import Matrix, refuse_dense
 

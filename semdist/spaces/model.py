@@ -61,7 +61,7 @@ class SpaceModel(Stage):
 
     def write_words(self, job: Job) -> None:
         """Write words.parquet, with a `word` and its `count` for each row."""
-        job.call("words", self._write_words, job.inputs["vocabulary"].folder)
+        job.call("words", self._write_words, self.vocabulary(job).folder)
 
     def _write_words(self, task: Task, vocabulary: Folder) -> None:
         words = vocabulary.read_table("words.parquet", ["word", "count"])

@@ -19,8 +19,8 @@ from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.spaces import buckets
+from semdist.spaces.collocations import Collocations, Text
 from semdist.spaces.embedding import Embedding, diverged, loss_by_epoch, require_bounded
-from semdist.spaces.joining import JoinedPhrases, Text
 from semdist.spaces.model import Seed, require_room
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -102,7 +102,7 @@ class Word2Vec(Embedding):
     def stages(self, name: str) -> dict[str, Stage]:
         if not self.phrases:
             return super().stages(name)
-        joined = JoinedPhrases(passes=self.phrase_passes, threshold=self.phrase_threshold)
+        joined = Collocations(passes=self.phrase_passes, threshold=self.phrase_threshold)
         return {self.inputs()["joined"]: joined, **super().stages(name)}
 
     def vocabulary(self, job: Job) -> Artifact:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semdist.spaces.joining import join
+from semdist.spaces.collocations import join
 from tests.support import CORPUS, planted_documents, write_text
 
 THRESHOLD, MIN_COUNT = 15, 5
@@ -47,7 +47,7 @@ def test_pairs_are_joined_from_the_left_inside_sentences(sentences, pairs):
 
 
 def test_a_space_has_the_phrases_that_plain_python_finds(build, tmp_path, monkeypatch):
-    monkeypatch.setattr("semdist.spaces.joining.TASK_WORDS", 2_500)
+    monkeypatch.setattr("semdist.spaces.collocations.TASK_WORDS", 2_500)
     documents = planted_documents(250)
     names = ["new york", "new york times", "old york", "los angeles", "new"]
     for number, document in enumerate(documents):

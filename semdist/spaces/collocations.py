@@ -40,10 +40,10 @@ class Text:
         return self.vocabulary.read_array("ids.npy")[ids] if self.passes else ids, sentences
 
 
-class JoinedPhrases(Stage):
+class Collocations(Stage):
     """A vocabulary of words and phrases. It keeps to [vocabulary]'s `min_count` and `max_size`."""
 
-    kind: ClassVar[str] = "joined"
+    kind: ClassVar[str] = "collocations"
 
     passes: int
     threshold: float
