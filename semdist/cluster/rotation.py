@@ -35,6 +35,7 @@ C = TypeVar("C")
 MAX_PARTITIONS = 256
 # About this many tasks of a round are submitted ahead of those that have finished.
 TASKS_AHEAD = 64
+_ROUND_MARKS = 8
 
 
 def _power_of_two(value: int) -> int:
@@ -189,21 +190,24 @@ class _Round:
         job, trainer, round = self.job, self.trainer, self.round
         size, rows = trainer.partitions, range(trainer.partitions)
         states = [self._work("load", row, partial(trainer.load, round, row)) for row in rows]
+        steps, ahead = trainer.sweeps(round) * size, max(2, TASKS_AHEAD // size)
+        # A mark is a task too, so a round of many short steps has one only every few.
+        stride = max(1, min(steps // _ROUND_MARKS, ahead // 4))
         marks: deque[Future] = deque()
-        for step in range(trainer.sweeps(round) * size):
-            if step:
+        for step in range(steps):
+            if step and not step % stride:
                 marks.append(job.executor.submit("mark", _mark, states[0], seat=0.0))
             states = self._step(step, states)
-            self._follow(marks, max(2, TASKS_AHEAD // size))
+            self._follow(marks, ahead // stride, stride)
         columns = self._pass(states, size - 1)
         saves = [
             self._work("save", row, partial(_save, trainer, round, row), states[row], columns[row])
             for row in rows
         ]
         del states, columns
-        self._follow(marks, 0)
+        self._follow(marks, 0, stride)
         results = job.gather(saves)
-        job.progress.advance()
+        job.progress.advance((steps - 1) % stride + 1)
         return results
 
     def _step(self, step: int, states: list[Future]) -> list[Future]:
@@ -237,13 +241,13 @@ class _Round:
         what = f"round {self.round}{when}, on block {row} of {size}"
         return self.job.submit(label, what, function, *futures, seat=row / size)
 
-    def _follow(self, marks: deque[Future], ahead: int) -> None:
-        """Wait until only `ahead` steps are unfinished."""
+    def _follow(self, marks: deque[Future], ahead: int, stride: int) -> None:
+        """Wait until only `ahead` marks are unfinished. Each stands for `stride` steps."""
         while len(marks) > ahead:
             self.job.gather([marks[0]])
             # Held longer, a mark that died with its worker would have its steps trained again.
             marks.popleft().release()
-            self.job.progress.advance()
+            self.job.progress.advance(stride)
 
 
 def _mark(state: object) -> None:
