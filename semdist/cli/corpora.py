@@ -44,12 +44,16 @@ min_count = {min_count}  # rarer words get no vector
 
 [counts.window5]
 window = 5  # words on each side, inside the sentence
+distance = "linear"  # nearer words count more; "flat" gives plain counts
+sample = {sample}  # words more frequent than this share are thinned out; 0 keeps all
 
 [spaces.svd]
 model = "svd"
 counts = "window5"
 weighting = "ppmi"
+smoothing = 0.75  # rare contexts weigh less
 dimensions = {dimensions}
+core = 30_000  # the most frequent words and contexts decide the axes; all words get a vector
 
 # [spaces.skipgram]
 # model = "skipgram"
@@ -129,7 +133,11 @@ def init(
         raise SemdistError(f"There are no words in {', '.join(paths)}.")
     # A trial on a few pages has too few words for the usual sizes.
     min_count = 5 if sum(count >= 5 for count in counts.values()) >= 600 else 1
-    sizes = {"min_count": min_count, "dimensions": max(min(300, len(counts) // 2), 1)}
+    sizes = {
+        "min_count": min_count,
+        "sample": "0" if all(whole for _, _, whole in samples) else "1e-4",
+        "dimensions": max(min(300, len(counts) // 2), 1),
+    }
 
     folder = Path(resolve(recipe)).parent
     if reader.settings.parser and not reader.settings.parser.isidentifier():

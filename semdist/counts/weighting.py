@@ -11,6 +11,7 @@ from semdist.settings import Settings
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Rows
 
+RUN_CELLS = 2**16
 _LOGS = "pmi", "ppmi", "plmi"
 
 
@@ -88,8 +89,12 @@ class Weigher:
 
     def weights(self, rows: Rows) -> np.ndarray:
         """The float64 weight of each stored cell of CSR rows."""
-        statistics = np.repeat(self.row_statistics(rows), np.diff(rows.indptr))
-        return self.cells(rows.data, statistics, self.totals[rows.indices])
+        # The statistics are overwritten a run at a time, which bounds the formula's temporaries.
+        weights = np.repeat(self.row_statistics(rows), np.diff(rows.indptr))
+        for start in range(0, len(weights), RUN_CELLS):
+            run = slice(start, start + RUN_CELLS)
+            weights[run] = self.cells(rows.data[run], weights[run], self.totals[rows.indices[run]])
+        return weights
 
     def __call__(self, rows: Rows) -> Rows:
         """CSR rows of counts over all contexts, as float32 CSR rows over the kept columns."""
@@ -98,7 +103,8 @@ class Weigher:
         arrays = self.weights(rows).astype(np.float32), rows.indices.copy(), rows.indptr.copy()
         weighted = csr_array(arrays, shape=rows.shape)
         weighted.eliminate_zeros()
-        return weighted if self.columns is None else weighted[:, self.columns]
+        whole = self.columns is None or len(self.columns) == len(self.totals)
+        return weighted if whole else weighted[:, self.columns]
 
 
 def context_totals(counts: Artifact) -> np.ndarray:

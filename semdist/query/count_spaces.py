@@ -24,8 +24,7 @@ class CountSpace(Space):
                 "with. Build again."
             )
         formula = Formula(**{key: self.artifact.settings[key] for key in Formula.model_fields})
-        totals, columns = map(self.artifact.folder.read_array, (TOTALS, COLUMNS))
-        return Weigher(formula, totals, columns if len(columns) < len(totals) else None)
+        return Weigher(formula, *map(self.artifact.folder.read_array, (TOTALS, COLUMNS)))
 
     def project(self, counts: Any) -> Rows:
         """The float32 vectors of rows of counts, weighted and reduced as the words' rows were.

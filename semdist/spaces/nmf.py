@@ -73,7 +73,7 @@ class Nmf(WeightedSpace):
         require_room(job, "dimensions", rank, words)
         require_room(job, "dimensions", rank, width, "contexts")
         wide = min(rank + _SPARE, words, width)
-        tiles = Tiles.write(job, self, wide)
+        tiles = Tiles.write(job, self, wide, words)
         factors = _Factors(tiles, rank)
         factors.start(job, Sketch(tiles, wide, _POWER_ITERATIONS), self.seed)
 

@@ -1,7 +1,7 @@
 """A distributed randomized SVD of tiles (Halko, Martinsson and Tropp 2011)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +26,7 @@ class Sketch:
     A panel is stored as it comes, and the step's `basis` orthonormalises it inside the next
     product, which saves a pass. A flat spectrum, such as PPMI's, needs a basis only at every
     second step. It also converges slowly, so there AᵀA is shifted by half its least eigenvalue in
-    the sketch (Feng, Yu, Xie and Tang 2024).
+    the sketch.
     """
 
     tiles: Tiles
@@ -55,6 +55,12 @@ class Sketch:
                 _panels(job.scratch, step - 1).remove()
                 _panels(job.scratch, step).remove()
         return np.array(job.call("axes", self._find_axes, rank))
+
+    def extend(self, job: Job, tiles: Tiles) -> None:
+        """Project the further rows of `tiles`, so that `left` has their panels too."""
+        project = partial(replace(self, tiles=tiles)._multiply, self._last)
+        if panels := tiles.panels(WORDS)[len(self.tiles.panels(WORDS)) :]:
+            job.map("rarer words", project, panels)
 
     def _product(self, job: Job, step: int, work: Callable[[int, Task, int], None]) -> None:
         label = f"product {step} of {self._last}"

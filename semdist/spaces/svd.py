@@ -1,13 +1,14 @@
 """`svd`: weighted counts reduced by SVD. Centred it is PCA, and over documents it is LSA."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from semdist.counts.documents import document_parts
 from semdist.counts.stage import CountsTable
+from semdist.counts.weighting import context_totals
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import Seed, require_room
 from semdist.spaces.sketch import Sketch, power
@@ -36,10 +37,33 @@ class Svd(WeightedSpace):
     """How far the singular values weigh the dimensions: 0 ignores them."""
     center: bool = False
     """Subtract each column's mean first. With an exponent of 1, that is PCA."""
+    core: PositiveInt | None = None
+    """Find the axes from this many of the most frequent words and contexts, and project the rest.
+
+    Rare words are many and their PMI is high, so they otherwise claim many of the dimensions.
+    """
     iterations: NonNegativeInt = 4
     """Power iterations. More of them make the last singular values more exact."""
     seed: Seed = 0
     """The recipe's by default."""
+
+    @model_validator(mode="after")
+    def _core_has_room(self) -> Self:
+        if self.core and self.core < self.dimensions:
+            raise ValueError(
+                f"core = {self.core} cannot span {self.dimensions} dimensions. Raise it."
+            )
+        return self
+
+    def identity(self) -> Json:
+        return {k: v for k, v in super().identity().items() if self.core or k != "core"}
+
+    def columns(self, counts: Artifact) -> np.ndarray:
+        columns = super().columns(counts)
+        if not self.core or CountsTable.of(counts).context == "document":
+            return columns
+        by_total = np.argsort(-context_totals(counts)[columns], kind="stable")
+        return np.sort(columns[by_total[: self.core]])
 
     @classmethod
     def view(cls, name: str, artifact: Artifact) -> "Space":
@@ -57,9 +81,12 @@ class Svd(WeightedSpace):
         words = counts.info["shape"][0]
         require_room(job, "dimensions", self.dimensions, words)
         require_room(job, "dimensions", self.dimensions, width, "contexts")
-        wide = min(self.dimensions + _SPARE, words, width)
-        sketch = Sketch(Tiles.write(job, self, wide), wide, self.iterations, self.center)
+        core = min(self.core or words, words)
+        wide = min(self.dimensions + _SPARE, core, width)
+        tiles = Tiles.write(job, self, wide, core)
+        sketch = Sketch(tiles.head(core), wide, self.iterations, self.center)
         values = sketch.run(job, self.dimensions, self.seed)
+        sketch.extend(job, tiles)
 
         factors = power(values, self.exponent - 1)
         matrices = {
@@ -74,7 +101,7 @@ class Svd(WeightedSpace):
             info["sample"] = table.sample
         for name, (side, rows, scales) in matrices.items():
             write = partial(_write_part, name, partial(rows, factors=scales))
-            parts = job.map(name.replace("_", " "), write, sketch.tiles.panels(side))
+            parts = job.map(name.replace("_", " "), write, tiles.panels(side))
             info[name] = matrix.layout(parts, self.dimensions)
         job.call("offset", partial(_write_offset, sketch), factors)
         return info

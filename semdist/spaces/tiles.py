@@ -1,7 +1,7 @@
 """A weighted matrix A as sparse tiles in scratch, and its products with tall dense matrices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -28,25 +28,30 @@ class Tiles:
     row panels, and a task holds its own panel, one of the other side, and one tile.
 
     bounds: those of the panels on each side.
-    squares: the sum of A's squares.
+    squares: the sum of the squares in the core of A.
     """
 
     bounds: tuple[list[int], list[int]]
     squares: float
 
     @classmethod
-    def write(cls, job: Job, model: WeightedSpace, width: int) -> "Tiles":
-        """width: that of the widest dense matrix."""
+    def write(cls, job: Job, model: WeightedSpace, width: int, core: int) -> "Tiles":
+        """width: that of the widest dense matrix. core: how many words Aᵀ is needed for."""
         counts = job.inputs["counts"]
         most = max(PANEL_CELLS // width, 1)
-        ranges = _join_ranges(counts.info["bounds"], counts.info["cells"], most)
+        ranges = _join_ranges(counts.info["bounds"], counts.info["cells"], most, core)
         columns = job.call("cut", partial(_cut_columns, model, most), counts)
-        squares = job.map("tile", partial(_tile, model, counts, columns), ranges)
+        squares = job.map("tile", partial(_tile, model, counts, columns, core), ranges)
         if not sum(squares):
             raise SemdistError(
                 f"[{job.name}]: every weighted count is 0. Add text, or choose another weighting."
             )
         return cls(([0, *(stop for _, stop in ranges)], columns), sum(squares))
+
+    def head(self, core: int) -> "Tiles":
+        """Only the rows of the core."""
+        words = [bound for bound in self.bounds[WORDS] if bound <= core]
+        return replace(self, bounds=(words, self.bounds[CONTEXTS]))
 
     def panels(self, side: int) -> range:
         return range(len(self.bounds[side]) - 1)
@@ -102,7 +107,9 @@ def add_up(folder: Folder, name: str, panels: range) -> np.ndarray:
     return total
 
 
-def _join_ranges(bounds: list[int], cells: list[int], most: int) -> list[tuple[int, int]]:
+def _join_ranges(
+    bounds: list[int], cells: list[int], most: int, core: int
+) -> list[tuple[int, int]]:
     """Panels of words: stored ranges, joined while they are small and split if they are long."""
     limit = shuffle.RANGE_CELLS // 2
     runs, held = [0], 0
@@ -112,7 +119,7 @@ def _join_ranges(bounds: list[int], cells: list[int], most: int) -> list[tuple[i
             held = 0
         held += size
     edges = {0}
-    for start, stop in pairwise([*runs, bounds[-1]]):
+    for start, stop in pairwise(sorted({*runs, core, bounds[-1]})):
         pieces = -(-(stop - start) // most)
         edges |= {start + (stop - start) * (piece + 1) // pieces for piece in range(pieces)}
     return list(pairwise(sorted(edges)))
@@ -128,7 +135,12 @@ def _cut_columns(model: WeightedSpace, most: int, task: Task, counts: Artifact) 
 
 
 def _tile(
-    model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, words: tuple[int, int]
+    model: WeightedSpace,
+    counts: Artifact,
+    columns: list[int],
+    core: int,
+    task: Task,
+    words: tuple[int, int],
 ) -> float:
     from scipy.sparse import vstack
 
@@ -141,8 +153,10 @@ def _tile(
     transposed = vstack(blocks, "csr").T.tocsr()
     blocks.clear()
     tiles = [transposed[a:b] for a, b in pairwise(columns)]
-    _write_tiles(task.scratch, f"t-{task.index}", tiles)
     _write_tiles(task.scratch, f"a-{task.index}", [tile.T.tocsr() for tile in tiles])
+    if start >= core:
+        return 0.0
+    _write_tiles(task.scratch, f"t-{task.index}", tiles)
     return float(np.square(transposed.data, dtype=np.float64).sum())
 
 

@@ -70,8 +70,7 @@ class WeightedSpace(Formula, SpaceModel):
         return np.flatnonzero(content)[: self.contexts]
 
     def weigher(self, counts: Artifact) -> Weigher:
-        columns = None if self.contexts is None else self.columns(counts)
-        return Weigher(self, context_totals(counts), columns)
+        return Weigher(self, context_totals(counts), self.columns(counts))
 
     def weigh(self, counts: Artifact, part: int) -> Rows:
         """One stored range of words, as a float32 CSR block."""

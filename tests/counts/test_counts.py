@@ -46,7 +46,9 @@ def test_weights_equal_the_reference(formula, seed, columns, unit):
     counts = random.integers(-3, 9, (4, columns)).clip(0) * float(unit)
     totals, kept = counts.sum(axis=0), np.flatnonzero(random.random(columns) < 0.8)
     expected = np.array([reference.weigh(row, totals, **formula) for row in counts[1:]])[:, kept]
-    found = Weigher(Formula(**formula), totals, kept)(csr_array(counts[1:]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("semdist.counts.weighting.RUN_CELLS", 4)
+        found = Weigher(Formula(**formula), totals, kept)(csr_array(counts[1:]))
     assert found.data.all()
     slack = 1e-12 * (max(unit, 1) if formula["weighting"] == "plmi" else 100)
     np.testing.assert_allclose(found.toarray(), expected, rtol=1e-6, atol=slack)

@@ -16,11 +16,11 @@ SVD = 'model = "svd"\ndimensions = 7\niterations = 1\n'
 SPACES = {
     "plmi": ("near", 'model = "explicit"\nweighting = "plmi"\nsmoothing = 0.75\nshift = 1.5'),
     "simple": ("near", 'model = "explicit"\nweighting = "ratio"\ncontexts = 9'),
-    "whitened": ("near", SVD + "exponent = 0.0"),
+    "whitened": ("near", SVD + "exponent = 0.0\ncore = 25\ncenter = true"),
     "narrow": ("near", SVD + 'exponent = 0.5\nweighting = "plog"\ncontexts = 20'),
     "pca": ("near", SVD + "exponent = 1.0\ncenter = true"),
     "lsa": ("documents", SVD + 'weighting = "log_entropy"'),
-    "lsa-pca": ("documents", SVD + "center = true\nsmoothing = 0.75"),
+    "lsa-pca": ("documents", SVD + "center = true\nsmoothing = 0.75\ncore = 30"),
     "nmf": ("near", 'model = "nmf"\ndimensions = 5\niterations = 8'),
 }
 
@@ -56,6 +56,10 @@ def weighted(built, name, rows=None):
     totals = matrix.sum(axis=0).tolist()
     rows = matrix if rows is None else rows
     full = np.array([reference.weigh(row, totals, *formula) for row in rows.tolist()])
+    if "core" in settings and SPACES[name][0] == "near":
+        return full[
+            :, sorted(sorted(range(len(totals)), key=lambda c: -totals[c])[: settings["core"]])
+        ]
     if not settings["contexts"]:
         return full
     content = [c.partition("/")[0] not in STOP_WORDS for c in counts.contexts]
@@ -78,14 +82,15 @@ def test_svd_over_several_panels_equals_a_dense_solver(built, name):
     space, matrix = built.space(name), weighted(built, name)
     settings = space.artifact.settings
     assert len(space.matrix.parts) > 1
-    means = matrix.mean(axis=0) * settings["center"]
-    u, values, vt = np.linalg.svd(matrix - means)
-    axes = vt[:7].T * np.sign((u[:, :7] * space.vectors).sum(axis=0))
+    core = slice(settings.get("core"))
+    means = matrix[core].mean(axis=0) * settings["center"]
+    u, values, vt = np.linalg.svd(matrix[core] - means)
+    axes = vt[:7].T * np.sign((u[:, :7] * space.vectors[core]).sum(axis=0))
     axes *= values[:7] ** (settings["exponent"] - 1)
     np.testing.assert_allclose(space.info["singular_values"], values[:7], rtol=1e-5)
     np.testing.assert_allclose(space.vectors, (matrix - means) @ axes, atol=2e-3)
     frequent = np.arange(1.0, len(space) + 1) ** -int(settings["center"])
-    assert (frequent @ space.vectors > -1e-4).all()
+    assert (frequent[core] @ space.vectors[core] > -1e-4).all()
 
     rows = built.counts(SPACES[name][0]).matrix.toarray()
     new = rows[:-3] + 2 * rows[3:]
@@ -112,7 +117,8 @@ def test_only_rows_of_counts_are_projected(built, row):
 def test_a_document_folds_in_to_its_stored_vector(built, name):
     space, counts = built.space(name), built.counts("documents")
     scales = np.array(space.info["singular_values"]) ** space.artifact.settings["exponent"]
-    expected = weighted(built, name).T @ (space.vectors / scales)
+    core = slice(space.artifact.settings.get("core"))
+    expected = weighted(built, name)[core].T @ (space.vectors[core] / scales)
     assert len(space.document_vectors.parts) > 1
     np.testing.assert_allclose(space.document_vectors[:], expected, atol=1e-3)
 
@@ -139,6 +145,7 @@ def test_nmf_fits_as_well_as_scikit_learn_and_reports_its_true_loss(built):
     ("table", "message"),
     [
         ('model = "nmf"\nweighting = "pmi"', "negative cells"),
+        ('model = "svd"\ncore = 100', "cannot span 300 dimensions"),
         ('model = "svd"\ncontexts = 1', "chooses among words"),
         ('model = "svd"\ndimensions = 2', "more than the 1 contexts"),
         ('model = "nmf"\ndimensions = 1\nweighting = "tfidf"', "every weighted count is 0"),
