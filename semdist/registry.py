@@ -37,6 +37,7 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
         "nmf": "spaces.nmf:Nmf",
         "skipgram": "spaces.skipgram:SkipGram",
         "cbow": "spaces.cbow:Cbow",
+        "glove": "spaces.glove:Glove",
         "lda": "spaces.lda:Lda",
         "spelling": "spaces.spelling:Spelling",
         "stemmed": "spaces.stemmed:Stemmed",

@@ -1,0 +1,32 @@
+"""What the LDA and GloVe benchmarks share: 16M words, their scores, and 1 partition against 32."""
+
+import numpy as np
+
+from benchmarks.harness import DATA, build
+from benchmarks.serial import Serial
+
+PATHS = [str(DATA / "enwiki" / f"part-{part}.parquet") for part in (0, 1)]
+CORPUS = f"[corpus]\npaths = {PATHS}\n"
+BENCHMARKS = ["wordsim353", "simlex999", "men", "google-analogy"]
+EVALUATION = f'[evaluation]\nbenchmarks = {BENCHMARKS}\ndata = "{DATA / "eval"}"\n'
+
+
+def headlines(built, model):
+    scores = built.scores[(built.scores["subset"] == "all") & (built.scores["model"] == model)]
+    return scores.groupby("benchmark")["score"].first()[BENCHMARKS].to_numpy()
+
+
+def compare_partitions(folder, recipe, seeds):
+    """The mean loss and scores with 1 partition and with 32. `recipe` ends in [spaces.s]."""
+    means = []
+    print("partitions  seed       loss", *BENCHMARKS)
+    for count in 1, 32:
+        runs = []
+        for seed in range(seeds):
+            text = f"{recipe}partitions = {count}\nseed = {seed}\n{EVALUATION}"
+            built, _ = build(folder / "r.toml", text, Serial())
+            runs.append([built.space("s").info["loss"]["values"][-1], *headlines(built, "s")])
+            print(f"{count:10}{seed:6}", *(f"{x:10.4f}" for x in runs[-1]), flush=True)
+        means.append(np.mean(runs, axis=0))
+        print(f"{count:10}  mean", *(f"{x:10.4f}" for x in means[-1]))
+    return means

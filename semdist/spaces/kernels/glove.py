@@ -1,0 +1,125 @@
+"""GloVe (Pennington, Socher and Manning, 2014) on one tile of the counts.
+
+A cell is a uint64: its word's slot in 24 bits, its context's in 24, and a level in 16, which is
+its log count in steps of 1 / STEPS from LOWEST. A row of parameters is a padded vector, and then
+one set of lanes for the numbers below.
+"""
+
+import numba
+import numpy as np
+
+from semdist.spaces.kernels.random import below, bits
+from semdist.spaces.kernels.simd import LANES, add, fma, load, prefetch, running_sums, splat, store
+from semdist.spaces.kernels.single_lanes import last_lane
+
+STEPS, LOWEST, LEVELS = 1024, -24, 2**16
+# The bias, AdaGrad's sums for the bias and for the vector, and the vector's squared length.
+BIAS, BIAS_SUM, VECTOR_SUM, SQUARE = range(4)
+
+_AHEAD = 6
+_LINE = 16
+u64, f32 = np.uint64, np.float32
+
+
+def levels_of(counts: np.ndarray, scale: int) -> np.ndarray:
+    """Uint16, from positive fixed-point counts."""
+    logs = np.log(counts, dtype=f32, casting="unsafe")
+    logs -= f32(np.log(scale) + LOWEST - 0.5 / STEPS)
+    logs *= STEPS
+    return logs.clip(0, LEVELS - 1, out=logs).astype(np.uint16)
+
+
+def weights_of(x_max: float, power: float) -> np.ndarray:
+    """Each level's weight, min(1, count / x_max) ^ power."""
+    logs = np.arange(LEVELS) / STEPS + LOWEST
+    return np.exp(power * np.minimum(logs - np.log(x_max), 0)).astype(f32)
+
+
+@numba.njit(nogil=True, cache=True)
+def sort_cells(
+    words: np.ndarray,
+    contexts: np.ndarray,
+    levels: np.ndarray,
+    word_tiles: np.ndarray,
+    context_tiles: np.ndarray,
+    shift: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells by tile, and the tiles' bounds. There are 2 ** shift buckets on each side.
+
+    A cell's tile is word_tiles[word] + context_tiles[context], and a slot is an id >> shift.
+    """
+    bounds = np.zeros((1 << 2 * shift) + 2, np.int64)
+    for i in range(len(words)):
+        bounds[word_tiles[words[i]] + context_tiles[contexts[i]] + 2] += 1
+    for tile in range(len(bounds) - 1):
+        bounds[tile + 1] += bounds[tile]
+    cells = np.empty(len(words), u64)
+    for i in range(len(words)):
+        tile = word_tiles[words[i]] + context_tiles[contexts[i]] + 1
+        cells[bounds[tile]] = words[i] >> shift << 40 | contexts[i] >> shift << 16 | levels[i]
+        bounds[tile] += 1
+    return cells, bounds[:-1]
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def train_cells(
+    words: np.ndarray,
+    contexts: np.ndarray,
+    cells: np.ndarray,
+    weights: np.ndarray,
+    dimensions: int,
+    rate: float,
+    key: np.uint64,
+) -> float:
+    """Shuffle the cells and take a step on each, all in place. Returns their summed loss,
+
+        weight (w·c + b_w + b_c - log count)² / 2.
+
+    The steps are those of the authors' program, except that AdaGrad keeps one sum for a vector,
+    the mean of its components' sums. That halves the model, and leaves no root in the loop.
+    """
+    for i in range(len(cells) - 1, 0, -1):
+        j = below(bits(key, i), i + 1)
+        cells[u64(i)], cells[u64(j)] = cells[u64(j)], cells[u64(i)]
+    width, first_rate, mean = words.shape[1], f32(rate), f32(1 / dimensions)
+    size, left, right, loss = width - LANES, words.ravel(), contexts.ravel(), 0.0
+
+    def places(i: int) -> tuple[int, int]:
+        cell = cells[u64(i)]
+        return np.int64(cell >> u64(40)) * width, np.int64(cell >> u64(16) & u64(2**24 - 1)) * width
+
+    def adapt(rows: np.ndarray, end: int, slope: f32, dot: f32, other: f32) -> f32:
+        """Step a bias, and return the multiple of the other vector that this one is to gain."""
+        step = first_rate * slope
+        gain = -step / np.sqrt(rows[u64(end + VECTOR_SUM)])
+        rows[u64(end + BIAS)] -= slope / np.sqrt(rows[u64(end + BIAS_SUM)])
+        rows[u64(end + BIAS_SUM)] += slope * slope
+        rows[u64(end + VECTOR_SUM)] += step * step * other * mean
+        rows[u64(end + SQUARE)] = abs(rows[u64(end + SQUARE)] + gain * (dot + dot + gain * other))
+        return gain
+
+    for i in range(len(cells)):
+        w, c = places(min(i + _AHEAD, len(cells) - 1))
+        for line in range((width + _LINE - 1) // _LINE):
+            prefetch(left, w + line * _LINE)
+            prefetch(right, c + line * _LINE)
+        w, c = places(i)
+        even = odd = splat(0.0)
+        for lane in range(size // LANES):
+            even, odd = odd, fma(load(left, w + lane * LANES), load(right, c + lane * LANES), even)
+        dot, level = (
+            last_lane(running_sums(add(even, odd))),
+            np.int32(cells[u64(i)] & u64(LEVELS - 1)),
+        )
+        biases = left[u64(w + size + BIAS)] + right[u64(c + size + BIAS)]
+        error = dot + (biases - (f32(level) * f32(1 / STEPS) + f32(LOWEST)))
+        slope = weights[u64(level)] * error
+        loss += slope * error
+        squares = left[u64(w + size + SQUARE)], right[u64(c + size + SQUARE)]
+        to_word = splat(adapt(left, w + size, slope, dot, squares[1]))
+        to_context = splat(adapt(right, c + size, slope, dot, squares[0]))
+        for lane in range(size // LANES):
+            word, context = load(left, w + lane * LANES), load(right, c + lane * LANES)
+            store(left, w + lane * LANES, fma(to_word, context, word))
+            store(right, c + lane * LANES, fma(to_context, word, context))
+    return loss / 2
