@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
 from semdist.plots.axes import axes, colour, height_of_rows, plain
-from semdist.query.batches import cell_text
+from semdist.query.batches import cell_text, cells
 from semdist.query.composed import Composed
 from semdist.query.search import lengths, unit
 from semdist.query.space import Space
@@ -42,7 +42,7 @@ def word_map(
 ) -> Axes:
     """Words and phrases on the first two principal components of their unit vectors.
 
-    A mapping gives each group a colour. `options` are those of `Space.compose`.
+    A mapping gives each group a colour. `options`: `model`, its parameters, `relation`.
 
     >>> word_map(space, {"birds": ["owl", "barn owl"], "boats": ["ship", "sailing boat"]})
     """
@@ -108,7 +108,7 @@ def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
 def heatmap(
     source: Space | Composed, texts: Iterable[str], *, ax: Axes | None = None, **options: Any
 ) -> Axes:
-    """The cosine of every two words or phrases. `options` are those of `Space.compose`.
+    """The cosine of every two words or phrases. `options`: `model`, its parameters, `relation`.
 
     >>> heatmap(space, ["owl", "hawk", "ship", "sailing boat"])
     """
@@ -148,7 +148,11 @@ def topics(space: Space, k: int = 15, words: int = 7, *, ax: Axes | None = None)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(map(cell_text, texts))
+    (given,) = cells([texts] if isinstance(texts, str) else texts)[1]
+    labels = list(map(cell_text, given))
+    if "" in labels:
+        raise SemdistError(f"Text {labels.index('') + 1} of those to plot is empty. Drop it.")
+    return labels
 
 
 def _cosines(source: Space | Composed, texts: list[str], options: dict[str, Any]) -> np.ndarray:

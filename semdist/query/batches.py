@@ -27,6 +27,8 @@ def cells(*queries: object) -> tuple[pd.Index, list[list[Any]]]:
     for query in queries:
         if isinstance(query, pd.DataFrame | Mapping) or getattr(query, "ndim", 1) > 1:
             raise SemdistError("A batch is one column, such as table['word'], not a whole table.")
+        if isinstance(query, set | frozenset):
+            raise SemdistError("A set has no order for the answers to follow. Pass a list.")
     columns = {n: list(q) for n, q in enumerate(queries) if isinstance(q, Iterable) and is_batch(q)}
     if len(sizes := {len(column) for column in columns.values()}) > 1:
         raise SemdistError(f"Columns of {min(sizes):,} and {max(sizes):,} rows cannot be paired.")

@@ -71,12 +71,18 @@ class Build:
         return build_html(self)
 
     def names(self, section: str) -> list[str]:
-        """The names of the build's "counts", "spaces", "composed" or "language_models" tables."""
+        """The names of the build's "counts", "spaces", "composed" or "language_models" tables.
+
+        >>> [build.space(name) for name in build.names("spaces")]
+        """
         paths = (name.split(".") for name in self._stages)
         return [path[1] for path in paths if len(path) == 2 and path[0] == section]
 
     def artifact(self, stage: str) -> Artifact:
-        """A stage's stored files and manifest, by the stage's full name."""
+        """A stage's stored files and manifest, by the stage's full name.
+
+        >>> build.artifact("vocabulary").info["size"]
+        """
         if stage not in self._stages:
             section, _, name = stage.partition(".")
             hint = suggest(name, self.names(section)) if name else suggest(stage, self._stages)
@@ -182,7 +188,10 @@ class Build:
         return items.assign(prediction=items["item"].map(headline.predictions))
 
     def previous(self) -> "Build | None":
-        """The build that was current when this one was last promoted or held, if any."""
+        """The build that was current when this one was last promoted or held, if any.
+
+        >>> build.compare(build.previous())
+        """
         ledger, found = Ledger(), None
         for event in self.history.events():
             judged = event["event"] in ("promoted", "held") and event["build"] == self.id

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from semdist.errors import SemdistError, suggest
-from semdist.query.lexicon import Lexicon
+from semdist.query.lexicon import Lexicon, PhraseLexicon
 from semdist.query.search import Search
 from semdist.query.space import Space
-from semdist.spaces.collocations import JOINER
 from semdist.store import cache
 from semdist.store.matrix import Matrix, refuse_dense
 
@@ -44,7 +43,7 @@ class EmbeddingSpace(Space):
         plain = super().lexicon
         if not self.info.get("phrases"):
             return plain
-        return _PhraseLexicon(plain.owner, plain.words, plain.tokenizer)
+        return PhraseLexicon(plain.owner, plain.words, plain.tokenizer)
 
     def using(self, vectors: str) -> Self:
         """The same words with their "input" or "output" vectors, or the "sum" of the two.
@@ -72,23 +71,6 @@ class EmbeddingSpace(Space):
             return Matrix(folder, **layouts["vectors"])
         outputs = Matrix(folder, **layouts["outputs"], name="outputs")
         return outputs if vectors == "output" else _Sum(folder, **layouts["vectors"], plus=outputs)
-
-
-class _PhraseLexicon(Lexicon):
-    """One word may be typed as `New_York` or `New York`. In a text, only `_` makes a phrase."""
-
-    def tokens(self, text: str) -> list[str]:
-        tokens = super().tokens(text)
-        if JOINER not in text or tokens == [text]:
-            return tokens
-        return [token for chunk in text.split() for token in self._chunk(chunk)]
-
-    def find(self, word: str) -> int:
-        return self.rows([JOINER.join(super().tokens(word))])[0]
-
-    def _chunk(self, chunk: str) -> list[str]:
-        row = self.find(chunk) if JOINER in chunk else -1
-        return [self.words[row]] if row >= 0 else self.tokenizer.tokens(chunk)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -19,6 +19,7 @@ from semdist.storage import locate
 from semdist.store.matrix import Matrix, dense, refuse_dense
 
 FORMATS = {".txt": "word2vec", ".vec": "word2vec", ".bin": "word2vec-binary", ".parquet": "parquet"}
+_PACKED = ".gz", ".bz2", ".xz", ".zst", ".zip"
 _BATCH_CELLS = 2**21
 # Readers of word2vec files end a key at any of these.
 _KEY_END = re.compile(r"[ \t\n\r\v\f\0]")
@@ -53,6 +54,8 @@ def export_vectors(
 
 def _format(url: str, format: str | None) -> str:
     names = set(FORMATS.values())
+    if PurePath(url).suffix.lower() in _PACKED:
+        raise SemdistError(f"An export is not compressed, so its name cannot be {url}.")
     if format is None:
         if (suffix := PurePath(url).suffix.lower()) not in FORMATS:
             raise SemdistError(

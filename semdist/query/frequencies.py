@@ -12,11 +12,18 @@ from semdist.query.lexicon import require_text
 from semdist.store.artifact import Artifact
 
 
+def _word(cell: object) -> str:
+    try:
+        return cell_text(cell)
+    except SemdistError:
+        return ""
+
+
 def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
     if not is_batch(query):
         require_text(query)
     index, (given,) = cells(query if is_batch(query) else [query])
-    words = list(map(cell_text, given))
+    words = list(map(_word, given))
     tokenizer = Tokenizer(**vocabulary.info["tokenizer"])
     tokens = [" ".join(tokenizer.tokens(word)) for word in words]
     spellings, found = sorted({*words, *tokens}), {}
@@ -26,6 +33,7 @@ def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
         found.update({row["word"]: (row["count"], row["documents"]) for row in rows})
 
     def look_up(word: str, token: str) -> tuple[float, float]:
+        # The tokeniser drops punctuation, so that a lone mark is a word which never occurs.
         if word in found or (word and " " not in token):
             return found.get(word, found.get(token, (0, 0)))
         if not is_batch(query):

@@ -1,5 +1,6 @@
 """Finding a query's words in a stored list of words."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,6 +11,8 @@ from semdist.errors import NotFoundError, SemdistError
 
 # Near spellings are sought among this many of the most frequent words.
 _SUGGESTED = 100_000
+JOINER = "_"
+_COMPOUND = re.compile(r"((?<![\w'’-])\w[\w'’-]*[_.&/]\w[\w'’_.&/-]*)")
 
 
 def require_text(query: object) -> None:
@@ -38,7 +41,10 @@ class Lexicon:
     def tokens(self, text: str) -> list[str]:
         """A text's tokens. A stored word is always itself, even one that only a tree can give."""
         require_text(text)
-        return [text] if text in self._rows else self.tokenizer.tokens(text)
+        return [word] if (word := text.strip()) in self._rows else self._split(text)
+
+    def _split(self, text: str) -> list[str]:
+        return self.tokenizer.tokens(text)
 
     def rows(self, tokens: Sequence[str]) -> list[int]:
         """Each token's row, or -1."""
@@ -63,3 +69,26 @@ class Lexicon:
         return SemdistError(
             f"The vector of {str(text)!r} in {self.owner} is zero, so nothing is like it."
         )
+
+
+class CompoundLexicon(Lexicon):
+    """Also finds, inside a text, the keys that the tokeniser would split: `New_York`, `U.S.`."""
+
+    def _split(self, text: str) -> list[str]:
+        tokens, start = [], 0
+        for match in _COMPOUND.finditer(text):
+            spellings = match[0], match[0].rstrip("."), self._joined(match[0])
+            if key := next((key for key in spellings if key in self._rows), None):
+                tokens += [*self.tokenizer.tokens(text[start : match.start()]), key]
+                start = match.end()
+        return tokens + self.tokenizer.tokens(text[start:])
+
+    def _joined(self, text: str) -> str:
+        return JOINER.join(self.tokenizer.tokens(text))
+
+
+class PhraseLexicon(CompoundLexicon):
+    """A text that is one of the phrases, such as "New York", stands for that phrase."""
+
+    def _split(self, text: str) -> list[str]:
+        return [phrase] if (phrase := self._joined(text)) in self._rows else super()._split(text)

@@ -14,7 +14,7 @@ from semdist.composition.text import Text
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError, suggest
 from semdist.query.batches import Batch, Column, Query, is_batch
-from semdist.query.lexicon import Lexicon
+from semdist.query.lexicon import CompoundLexicon, Lexicon
 from semdist.query.search import Best, Search, require_count, unit
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, dense
@@ -82,8 +82,10 @@ class Space:
     @cached_property
     def lexicon(self) -> Lexicon:
         tokenizer = Tokenizer(**self.artifact.info["tokenizer"])
-        aliases = self._table["token"].to_pylist() if "token" in self._table.column_names else ()
-        return Lexicon(f"space {self.name}", tuple(self.words), tokenizer, aliases)
+        owner, words = f"space {self.name}", tuple(self.words)
+        if "token" in self._table.column_names:
+            return CompoundLexicon(owner, words, tokenizer, self._table["token"].to_pylist())
+        return Lexicon(owner, words, tokenizer)
 
     @property
     def info(self) -> Json:
@@ -103,7 +105,10 @@ class Space:
         return self.matrix[self.lexicon.row(word)]
 
     def composer(self, model: str = "additive", **parameters: Any) -> Composer:
-        """What composes batches of texts. Without parameters it has the tuned ones, if any."""
+        """What composes batches of texts. Without parameters it has the tuned ones, if any.
+
+        >>> space.composer("dilation").function
+        """
         return self.composers.get(model, parameters)
 
     @overload
@@ -240,8 +245,13 @@ class Space:
         if is_batch(category) or not is_batch(members):
             raise SemdistError("typicality takes one category, and then a list of its members.")
         members = members if isinstance(members, pd.Series) else list(members)
-        self.composer().checked(category, stacklevel=3)
-        table = self.similarity(category, members, **options)
+        relation, skip_unknown = options.pop("relation", None), options.pop("skip_unknown", False)
+        composer = self.composer(**options)
+        read = composer.read(category)
+        if (unknown := composer.unknown(read)) and not skip_unknown:
+            raise self.lexicon.unknown(unknown[0])
+        composer.checked(read, stacklevel=3)
+        table = Batch(composer, [read, members], relation, skip_unknown).similarities()
         ranks = table["similarity"].rank(method="min", ascending=False).astype("Int64")
         table.insert(0, "rank", ranks)
         table.insert(0, "member", list(members))

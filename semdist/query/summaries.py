@@ -59,5 +59,7 @@ def spread(words: Sequence[str], count: int) -> list[str]:
 
 def nearest_words(space: "Space", words: list[str], k: int = 8) -> dict[str, list[str]]:
     """The neighbours of those `words` that have any."""
+    if space.artifact.folder.is_left_out("vectors/"):
+        return {}
     found = space.neighbors(words, k).query("problem == ''")
     return {str(word): own.tolist() for word, own in found.groupby("query", sort=False)["word"]}

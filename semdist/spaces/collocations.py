@@ -19,10 +19,10 @@ from semdist.corpus.text import TEXT_INPUTS, Shard, batched, read_tokens, traini
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
+from semdist.query.lexicon import JOINER
 from semdist.store.artifact import Artifact, Json, Spec
 from semdist.store.folder import Folder
 
-JOINER = "_"
 TASK_WORDS = 4_000_000
 TASKS_PER_RANGE = 2
 

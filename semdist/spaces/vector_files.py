@@ -12,6 +12,7 @@ from semdist.errors import SemdistError
 
 MAX_DIMENSIONS = 100_000
 _MAX_KEY_BYTES = 10_000
+_CUT_KEY_BYTES = 48
 _MAX_LINE_BYTES = 32 * MAX_DIMENSIONS
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
@@ -38,11 +39,15 @@ def read_vectors(file: File, encoding: str) -> Iterator[tuple[str, np.ndarray]]:
     for count, (key, vector) in enumerate(entries, 1):
         try:
             word = key.decode(encoding)
-        except UnicodeDecodeError:
-            raise SemdistError(
-                f"{file.name}: the key of vector {count:,}, {key!r:.60}, is not {encoding}. Set "
-                "`encoding` to the one it was saved in, such as 'latin-1'."
-            ) from None
+        except UnicodeDecodeError as error:
+            # word2vec cuts a long key at a fixed number of bytes, even inside a character.
+            if error.end == len(key) >= _CUT_KEY_BYTES and encoding == "utf-8":
+                word = key[: error.start].decode()
+            else:
+                raise SemdistError(
+                    f"{file.name}: the key of vector {count:,}, {key!r:.60}, is not {encoding}. "
+                    "Set `encoding` to the one it was saved in, such as 'latin-1'."
+                ) from None
         if not np.isfinite(vector).all():
             raise SemdistError(
                 f"{file.name}: the vector of {word!r} has a value that is not finite."
@@ -64,6 +69,12 @@ def _entries(file: File) -> tuple[int | None, Iterator[Entry]]:
     if not first:
         return None, iter(())
     if not (header := _HEADER.fullmatch(first)):
+        if len(fields := first.split()) > 2 and fields[1:] == [
+            b"%d" % n for n in range(len(fields) - 1)
+        ]:
+            raise SemdistError(
+                f"{file.name} starts with a row of column numbers, not a vector. Save it without."
+            )
         return None, _text(
             file, chain([(number, first)], lines), _width(file, len(first.split()) - 1)
         )
@@ -86,6 +97,9 @@ def _width(file: File, width: int) -> int:
 
 def _is_text(head: bytes, width: int) -> bool:
     """Whether the rows after a header are written out. Packed floats soon hold a control byte."""
+    first = head.lstrip().partition(b"\n")[0].split()[1:]
+    if len(first) == width > 1 and all(map(_is_number, first)):
+        return True
     if _CONTROL.search(head):
         return False
     values = head.lstrip().partition(b" ")[2][: 4 * width]

@@ -16,6 +16,8 @@ _TEXT_FOLDERS = {
     "ngrams",
     "lexicon",
 }
+# The settings of counts that say only which words were near each other, the default first.
+_PLAIN = {"context": ("window", "sentence"), "positions": ("merged",), "distance": ("flat",)}
 
 
 def export_build(store: Store, history: History, build: str, target: Folder) -> None:
@@ -24,8 +26,11 @@ def export_build(store: Store, history: History, build: str, target: Folder) -> 
         raise SemdistError(f"{target.url} is not empty. Export to a new folder.")
     record, left_out = history.record(build), [_SHARDS]
     try:
-        for path, artifact in _artifacts(store, record["stages"]).items():
-            left_out += [f"{path}/{folder}/" for folder in _copy(artifact, target / path)]
+        artifacts = _artifacts(store, record["stages"])
+        telling = _telling(record["stages"], artifacts)
+        for path, artifact in artifacts.items():
+            private = _TEXT_FOLDERS | ({"counts", "vectors"} if path in telling else set())
+            left_out += [f"{path}/{name}/" for name in _copy(artifact, target / path, private)]
         copy = Store(target).history(history.recipe)
         copy.add(record, history.sources(build))
         copy.append(lambda _: {"event": "promoted", "build": build})
@@ -48,10 +53,30 @@ def _artifacts(store: Store, stages: list[Json]) -> dict[str, Artifact]:
     return found
 
 
-def _copy(artifact: Artifact, target: Folder) -> list[str]:
+def _telling(stages: list[Json], artifacts: dict[str, Artifact]) -> set[str]:
+    """The paths of the counts and vectors from which text can be worked out.
+
+    Counts that record a context's side, distance, relation or document can be chained into
+    sentences, and a sparse space gives its counts back. A sentence's words can be solved for from
+    the sum of their vectors.
+    """
+    paths, placed = set(), set()
+    for stage in stages:
+        artifact = artifacts[stage["path"]]
+        if artifact.kind == "counts":
+            telling = any(artifact.settings.get(k, own[0]) not in own for k, own in _PLAIN.items())
+        else:
+            sparse = artifact.info.get("vectors", {}).get("sparse")
+            telling = sparse and not placed.isdisjoint(stage["inputs"].values())
+        if telling:
+            placed.add(stage["name"])
+        if telling or artifact.kind == "composed":
+            paths.add(stage["path"])
+    return paths
+
+
+def _copy(artifact: Artifact, target: Folder, private: set[str]) -> list[str]:
     """Copy an artifact's manifest and files. Returns the folders that were left out."""
-    # A sentence's words can be solved for from the sum of their vectors.
-    private = _TEXT_FOLDERS | ({"vectors"} if artifact.kind == "composed" else set())
     out, left_out = Output(target.url), set()
     for name, expected in artifact.manifest["files"].items():
         if (folder := name.partition("/")[0]) in private:

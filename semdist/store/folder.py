@@ -61,6 +61,9 @@ class Folder:
     def is_local(self) -> bool:
         return "://" not in self.url
 
+    def is_left_out(self, name: str) -> bool:
+        return f"{self.url}/{name}".startswith(self.left_out)
+
     def _use(self, name: str, action: Callable[[Any, str], T]) -> T:
         """Call `action(filesystem, path)` on a file of this folder, through passing faults."""
         url = f"{self.url}/{name}" if name else self.url
@@ -68,7 +71,7 @@ class Folder:
         try:
             return patiently(url, lambda: action(filesystem, path))
         except FileNotFoundError:
-            if url.startswith(self.left_out):
+            if self.is_left_out(name):
                 raise NotFoundError(
                     "This store is an export, which leaves out the corpus's text and all that "
                     "could give it back. Ask the store that it came from."

@@ -47,7 +47,7 @@ def verify(store: Store, stages: Iterable[Json]) -> Report:
     files: list[tuple[str, Artifact, str]] = []
     while pending:
         stage, path, digest = pending.pop(0)
-        if path in seen or not _is_kept(store, f"{path}/"):
+        if path in seen or store.root.is_left_out(f"{path}/"):
             continue
         seen[path] = None
         try:
@@ -59,16 +59,14 @@ def verify(store: Store, stages: Iterable[Json]) -> Report:
         if artifact.digest != digest:
             damage.append(Damage(stage, path, MANIFEST, "changed"))
         pending += [(stage, need["path"], need["digest"]) for need in artifact.manifest["needs"]]
-        names = (name for name in artifact.manifest["files"] if _is_kept(store, f"{path}/{name}"))
+        names = (
+            name for name in artifact.manifest["files"] if not artifact.folder.is_left_out(name)
+        )
         files += [(stage, artifact, name) for name in names]
     with ThreadPoolExecutor(_READERS) as pool:
         damage += filter(None, pool.map(lambda file: _check(*file), files))
     size = sum(artifact.manifest["files"][name]["bytes"] for _, artifact, name in files)
     return Report(list(seen), len(files), size, damage)
-
-
-def _is_kept(store: Store, path: str) -> bool:
-    return not f"{store.root.url}/{path}".startswith(store.root.left_out)
 
 
 def _check(stage: str, artifact: Artifact, name: str) -> Damage | None:

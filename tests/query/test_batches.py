@@ -70,6 +70,7 @@ def test_columns_that_cannot_be_paired_are_refused(whole, sheet):
         (sheet["prime"], sheet["target"][::-1], "different indexes"),
         (["owl"], ["egg", "hull"], "1 and 2 rows"),
         (sheet, "owl", "not a whole table"),
+        ({"owl", "egg"}, "owl", "no order"),
     ]:
         with pytest.raises(SemdistError, match=cause):
             space.similarity(a, b)
@@ -82,4 +83,5 @@ def test_typicality_ranks_members_by_their_cosine_with_the_category(whole):
     assert table["member"].tolist() == [*known, "zzz"] == [members[row] for row in table.index]
     assert table["rank"].fillna(0).tolist() == [1, 2, 3, 0]
     with pytest.raises(KeyError, match="'owll' is not"):
-        space.typicality("owll", members)
+        space.typicality("wing owll", members)
+    assert space.typicality("owll", members, unknown="spelling")["rank"].notna().all()

@@ -11,7 +11,7 @@ import semdist
 from semdist.errors import DamagedError, SemdistError
 from semdist.store.store import Store
 from semdist.store.verify import verify
-from tests.support import CORPUS, hashes, write_text, write_word_pairs
+from tests.support import CORPUS, hashes, write_planted, write_text, write_word_pairs
 
 WORDS = [
     "null",
@@ -26,6 +26,8 @@ WORDS = [
     '"',
     "#",
     "egg",
+    "New_York",
+    "U.S.",
 ]
 IMPORT = CORPUS + '[spaces.s]\nmodel = "imported"\npath = "corpus/{}"\n'
 
@@ -71,7 +73,10 @@ def test_imported_vectors_are_composed_and_scored_like_our_own(build, tmp_path, 
     expected = [outside[["Owl", "hawk", "egg"]].sum(axis=0), outside[["Owl", "null"]].sum(axis=0)]
     np.testing.assert_allclose(made.composed("c").vectors[:2], expected, atol=1e-6)
     np.testing.assert_allclose(made.space("s").compose("Owl hawk egg"), expected[0], atol=1e-6)
-    assert made.space("s").counts.tolist() == [5, 0, 0, 10, 0, 5, 0, 0, 0, 0, 0, 5]
+    assert made.space("s").counts.tolist() == [5, 0, 0, 10, 0, 5, 0, 0, 0, 0, 0, 5, 0, 0]
+    both = outside[["U.S.", "egg", "New_York"]].sum(axis=0)
+    np.testing.assert_allclose(made.space("s").compose("U.S. egg, new_york."), both, atol=1e-6)
+    assert made.space("s").similarity("Hawk ", "hawk") < 0.99
     (cosine,) = made.predictions("s", "wordsim353")["prediction"].dropna()
     assert cosine == pytest.approx(outside.similarity("hawk", "Owl"), abs=1e-6)
 
@@ -129,6 +134,25 @@ def test_an_exported_store_answers_alike_and_holds_no_text(whole, tmp_path, buil
         build(CORPUS)
     with pytest.raises(SemdistError, match="not empty"):
         original.export(tmp_path / "store")
+
+
+def test_counts_that_chain_into_sentences_are_not_exported(build, tmp_path):
+    write_planted(tmp_path, files=1, documents=20)
+    settings = {"each": 'positions = "each"', "docs": 'context = "document"', "near": "window = 2"}
+    tables = (
+        f'[counts.{name}]\n{setting}\n[spaces.{name}]\nmodel = "explicit"\ncounts = "{name}"\n'
+        for name, setting in settings.items()
+    )
+    build(CORPUS + "".join(tables)).export(tmp_path / "out")
+    copy = semdist.open(tmp_path / "out")
+    assert len(copy.counts("near").top_contexts("owl", 2)) == len(
+        copy.space("near").neighbors("owl", 2)
+    )
+    for name in "each", "docs":
+        for query in lambda n: copy.counts(n).matrix, lambda n: copy.space(n)["owl"]:
+            with pytest.raises(SemdistError, match="is an export"):
+                query(name)
+    copy.report(tmp_path / "report.html")
 
 
 def test_a_damaged_build_is_not_exported(whole, tmp_path):

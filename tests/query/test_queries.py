@@ -87,7 +87,7 @@ def test_what_is_not_one_word_has_no_frequency(whole):
     for query in lambda: whole[0].frequencies(None), lambda: whole[0].space("svd").compose(np.nan):
         with pytest.raises(SemdistError, match="must be a string"):
             query()
-    column = pd.Series(["Owl", "owl nest", None, "unheard"], index=list("dcba"))
+    column = pd.Series(["Owl", "owl nest", pd.NaT, "unheard"], index=list("dcba"))
     table = whole[0].frequencies(column)
     assert table.index.equals(column.index)
     owls = whole[0].frequencies("owl")["count"][0]

@@ -42,6 +42,8 @@ def test_keys_may_have_spaces_or_another_encoding():
         "at name@example.org",
     ]
     assert list(read(ROWS.encode("latin-1"), "latin-1")) == list(EXPECTED)
+    assert list(read(b"2 2\na 1 2\nb\x01 3 4")) == ["a", "b\x01"]
+    assert list(read(("é" * 50).encode()[:99] + b" 1 2")) == ["é" * 49]
 
 
 @given(
@@ -69,6 +71,7 @@ def test_binary_files_are_read_with_or_without_line_feeds(words, width, end):
         (b"a 1 2\nb 1 2 3\n", "line 2: expected a word and 2 numbers"),
         (b"2 2\na 1,5 2\nb 1 2\n", "line 2: expected"),
         (b"My vectors\na 1 2\n", "line 1: expected"),
+        (b"word 0 1 2\nword 1 2 3\n", "column numbers"),
         (b"a,1,2\n", "does not start with a word"),
         (b"a 1 nan\n", "'a' has a value that is not finite"),
         (b"a 1 2\rb 3 4\r", "line feed"),
