@@ -213,7 +213,7 @@ def count_spans(
     row `rows[i]`. Its contexts are subsampled as the words' were, but it never is itself.
     Returns an int64 CSR array (n_rows, contexts), in the counts' fixed point.
     """
-    spans = Spans(*(np.asarray(array, np.int64) for array in (starts, ends, rows)), n_rows)
+    spans = Spans(np.asarray(starts, int), np.asarray(ends, int), np.asarray(rows, int), n_rows)
     if not spans.starts.shape == spans.ends.shape == spans.rows.shape:
         raise ValueError("starts, ends and rows must have one length.")
     sentences = shard.own_tokens().sentences

@@ -54,7 +54,7 @@ class Bats(Analogies):
         pairs = [
             (model, item)
             for section in items.groupby("section").indices.values()
-            for model, item in permutations(section, 2)
+            for model, item in permutations(np.asarray(section).tolist(), 2)
             if min(words[model], firsts[model], words[item]) >= 0 and right[item]
         ]
         models, asked = np.array(pairs, np.int64).reshape(-1, 2).T

@@ -5,10 +5,11 @@ import pytest
 from sklearn.decomposition import NMF
 
 from benchmarks import harness
+from benchmarks.serial import Serial
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, dense
 from tests.counts import reference
-from tests.counts.support import Backwards, assert_same_bytes_alone
+from tests.counts.support import assert_same_bytes_alone
 from tests.support import CORPUS, STOP_WORDS, shrink, write_planted, write_text
 
 RECIPE = CORPUS + '[counts.c]\n[spaces.s]\ncounts = "c"\n'
@@ -180,7 +181,7 @@ def real_text(tmp_path_factory):
     head = f"[corpus]\npaths = ['{text}']\nformat = 'text'\n"
     head += "[vocabulary]\nmax_size = 1200\n[counts.c]\n"
     path = tmp_path_factory.mktemp("real-text") / "recipe.toml"
-    return lambda tables: harness.build(path, head + tables, Backwards())[0]
+    return lambda tables: harness.build(path, head + tables, Serial())[0]
 
 
 @pytest.mark.parametrize(
