@@ -58,10 +58,11 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
         raise SemdistError(f"[{job.name}]: the total would pass 2⁶³. Use a narrower window.")
     bounds = job.call("cut", partial(_cut_ranges, size), vocabulary.folder)
     groups = batched(training_shards(job.inputs), TASK_PAIRS / contexts.cost(size))
-    sent = job.map("count", partial(_count, contexts, bounds, size.columns), groups)
+    # The steps "count" and "add" are taken: 0.1.0 may have left receipts with other contents.
+    sent = job.map("count rows", partial(_count, contexts, bounds, size.columns), groups)
     add = partial(_add, [firsts for firsts, _ in sent], size.columns, write)
     account = sum((Counter(tally) for _, tally in sent), Counter[str]())
-    return Counted(bounds, job.map("add", add, list(pairwise(bounds))), size.columns, account)
+    return Counted(bounds, job.map("add rows", add, list(pairwise(bounds))), size.columns, account)
 
 
 def _cut_ranges(size: Size, task: Task, vocabulary: Folder) -> list[int]:

@@ -1,11 +1,19 @@
 """The `[counts]` tables: co-occurrences of words and contexts, as Parquet."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from semdist.corpus.accounts import Tally
 from semdist.corpus.text import TEXT_INPUTS, Shard
@@ -69,8 +77,7 @@ class CountsTable(Stage):
 
     @model_validator(mode="after")
     def _suits_context(self) -> Self:
-        changed = self.model_dump(exclude_defaults=True).keys()
-        for key in sorted(changed & _KEYS["window"] - _KEYS[self.context]):
+        for key in sorted(self.model_fields_set & self._idle_keys):
             raise ValueError(f'{key} means nothing with context = "{self.context}". Remove it.')
         if self.context == "sentence" and (self.distance == "linear" or self.positions == "each"):
             raise ValueError(
@@ -78,6 +85,15 @@ class CountsTable(Stage):
                 'of context = "sentence".'
             )
         return self
+
+    @property
+    def _idle_keys(self) -> set[str]:
+        return _KEYS["window"] - _KEYS[self.context]
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: Callable[[Self], Json]) -> Json:
+        """So that a resolved recipe is a valid one."""
+        return {key: value for key, value in dump(self).items() if key not in self._idle_keys}
 
     @classmethod
     def of(cls, counts: Artifact) -> Self:
@@ -134,7 +150,7 @@ class CountsTable(Stage):
             "bounds": bounds,
             "cells": cells,
             "shape": [bounds[-1], columns],
-            "total": job.call("totals", write_totals, len(cells)),
+            "total": job.call("margins", write_totals, len(cells)),
             "scale": contexts.scale,
         }
 

@@ -16,8 +16,7 @@ from semdist.store.matrix import Matrix
 class LsaSpace(CountSpace):
     """Latent semantic analysis (Deerwester et al. 1990): documents have vectors too.
 
-    A document's vector is Uᵀ times its weighted counts, whatever the words' `exponent`. With a
-    `core`, U has rows for only those words.
+    A document's vector is Uᵀ times its weighted counts, whatever the words' `exponent`.
     """
 
     @cached_property
@@ -45,7 +44,6 @@ class LsaSpace(CountSpace):
         sample = self.info["sample"]
         counts = uses * (keep_chances(self.counts, sample)[words] if sample else 1.0)
         weights = self._weigher.cells(counts, statistics[words], counts.sum())
-        weights[words >= self.artifact.settings.get("core", len(self))] = 0
         values = np.array(self.info["singular_values"])
         axes = self.matrix.take(words) * power(values, -self.artifact.settings["exponent"])
         return (weights @ axes).astype(np.float32)

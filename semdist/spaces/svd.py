@@ -1,5 +1,6 @@
 """`svd`: weighted counts reduced by SVD. Centred it is PCA, and over documents it is LSA."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
@@ -8,14 +9,15 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from semdist.counts.documents import document_parts
 from semdist.counts.stage import CountsTable
-from semdist.counts.weighting import context_totals
+from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import Seed, require_room
 from semdist.spaces.sketch import Sketch, power
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles
-from semdist.spaces.weighted import WeightedSpace, times_projection, unscaled_part
+from semdist.spaces.weighted import WeightedSpace, most_frequent, times_projection, unscaled_part
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
+from semdist.store.folder import Folder
 from semdist.store.matrix import Rows
 
 if TYPE_CHECKING:
@@ -60,10 +62,7 @@ class Svd(WeightedSpace):
 
     def columns(self, counts: Artifact) -> np.ndarray:
         columns = super().columns(counts)
-        if not self.core or CountsTable.of(counts).context == "document":
-            return columns
-        by_total = np.argsort(-context_totals(counts)[columns], kind="stable")
-        return np.sort(columns[by_total[: self.core]])
+        return most_frequent(counts, columns, self.core) if self.core else columns
 
     @classmethod
     def view(cls, name: str, artifact: Artifact) -> "Space":
@@ -74,7 +73,17 @@ class Svd(WeightedSpace):
 
     @classmethod
     def project(cls, artifact: Artifact, weighted: Rows) -> Rows:
-        return times_projection(artifact, weighted) - artifact.folder.read_array("offset.npy")
+        vectors = times_projection(artifact, weighted)
+        vectors[np.diff(weighted.indptr) > 0] -= artifact.folder.read_array("offset.npy")
+        return vectors
+
+    def fit(self, job: Job) -> Json:
+        if self.core and CountsTable.of(job.inputs["counts"]).context == "document":
+            raise SemdistError(
+                f"[{job.name}] core would leave the rarer words out of every document's vector. "
+                "Remove it."
+            )
+        return super().fit(job)
 
     def fit_columns(self, job: Job, width: int) -> Json:
         counts = job.inputs["counts"]
@@ -89,8 +98,8 @@ class Svd(WeightedSpace):
         sketch.extend(job, tiles)
 
         factors = power(values, self.exponent - 1)
-        matrices = {
-            "vectors": (WORDS, sketch.left, factors),
+        matrices: dict[str, tuple[int, Callable[..., np.ndarray], np.ndarray]] = {
+            "vectors": (WORDS, partial(_word_vectors, sketch, tiles), factors),
             "projection": (CONTEXTS, sketch.right, factors),
         }
         info: Json = {"singular_values": values.tolist()}
@@ -110,6 +119,16 @@ class Svd(WeightedSpace):
         weigher, parts = self.weigher(counts), range(len(counts.info["cells"]))
         statistics = [weigher.row_statistics(unscaled_part(counts, part)) for part in parts]
         task.out.write_array("word_statistics.npy", np.concatenate(statistics))
+
+
+def _word_vectors(
+    sketch: Sketch, tiles: Tiles, scratch: Folder, panel: int, factors: np.ndarray
+) -> np.ndarray:
+    vectors = sketch.left(scratch, panel, factors)
+    if sketch.center:
+        # Words without contexts would all get minus the mean, and so seem to be synonyms.
+        vectors[tiles.empty_rows(scratch, panel)] = 0
+    return vectors
 
 
 def _write_part(name: str, rows: partial[np.ndarray], task: Task, panel: int) -> matrix.Part:

@@ -66,6 +66,10 @@ class Tiles:
             name, piece = (f"a-{panel}", other) if side == WORDS else (f"t-{other}", panel)
             yield scratch.read_arrays(f"{name}.rows", piece) + scratch.read_arrays(name, piece)
 
+    def empty_rows(self, scratch: Folder, panel: int) -> np.ndarray:
+        """A mask of a panel's words that have no cells."""
+        return ~np.any([np.diff(ends) for ends, _, _ in self._read(scratch, WORDS, panel)], axis=0)
+
     def column_means(self, scratch: Folder, panel: int) -> np.ndarray:
         sums = np.zeros(len(self.rows(CONTEXTS, panel)))
         for ends, _, values in self._read(scratch, CONTEXTS, panel):

@@ -26,7 +26,7 @@ class WeightedSpace(Formula, SpaceModel):
     counts: str
     """The name of a `[counts]` table."""
     contexts: PositiveInt | None = None
-    """Keep only this many columns: those of the most frequent content words. All by default."""
+    """Keep only this many columns: the most frequent contexts made of a content word."""
 
     def inputs(self) -> dict[str, str]:
         return {"counts": f"counts.{self.counts}", "vocabulary": "vocabulary"}
@@ -67,7 +67,9 @@ class WeightedSpace(Formula, SpaceModel):
         if self.contexts is None:
             return np.arange(counts.info["shape"][1])
         content = counts.folder.read_table("contexts.parquet", ["content"])["content"].to_numpy()
-        return np.flatnonzero(content)[: self.contexts]
+        if CountsTable.of(counts).square:
+            return np.flatnonzero(content)[: self.contexts]
+        return most_frequent(counts, np.flatnonzero(content), self.contexts)
 
     def weigher(self, counts: Artifact) -> Weigher:
         return Weigher(self, context_totals(counts), self.columns(counts))
@@ -81,6 +83,11 @@ class WeightedSpace(Formula, SpaceModel):
         task.out.write_array(TOTALS, context_totals(counts))
         task.out.write_array(COLUMNS, columns)
         return len(columns)
+
+
+def most_frequent(counts: Artifact, columns: np.ndarray, most: int) -> np.ndarray:
+    """Those of `columns` with the largest totals, still rising."""
+    return np.sort(columns[np.argsort(-context_totals(counts)[columns], kind="stable")[:most]])
 
 
 def unscaled_part(counts: Artifact, part: int) -> Rows:

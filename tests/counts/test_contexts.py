@@ -259,10 +259,15 @@ def test_a_plain_window_keeps_its_released_key_and_only_sampling_needs_a_seed():
     assert CountsTable(seed=3, sample=0.1).identity() == {"window": 5, "sample": 0.1, "seed": 3}
 
 
+def test_a_resolved_table_can_be_read_again():
+    table = CountsTable(context="document", sample=0.1)
+    assert CountsTable.parse(table.model_dump(), "").identity() == table.identity()
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ('context = "document"\nwindow = 2', "window means nothing"),
+        ('context = "document"\nwindow = 5', "window means nothing"),
         ('context = "sentence"\ndistance = "linear"', "need a width"),
         ('context = "dependency"', r"CoNLL-U files, or set \[corpus\] parser"),
         ('context = "sentence"', "10,999 contexts on average"),

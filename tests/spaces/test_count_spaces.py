@@ -21,7 +21,7 @@ SPACES = {
     "narrow": ("near", SVD + 'exponent = 0.5\nweighting = "plog"\ncontexts = 20'),
     "pca": ("near", SVD + "exponent = 1.0\ncenter = true"),
     "lsa": ("documents", SVD + 'weighting = "log_entropy"'),
-    "lsa-pca": ("documents", SVD + "center = true\nsmoothing = 0.75\ncore = 30"),
+    "lsa-pca": ("documents", SVD + "center = true\nsmoothing = 0.75"),
     "nmf": ("near", 'model = "nmf"\ndimensions = 5\niterations = 8'),
 }
 
@@ -57,15 +57,15 @@ def weighted(built, name, rows=None):
     totals = matrix.sum(axis=0).tolist()
     rows = matrix if rows is None else rows
     full = np.array([reference.weigh(row, totals, *formula) for row in rows.tolist()])
-    if "core" in settings and SPACES[name][0] == "near":
+    if "core" in settings:
         return full[
             :, sorted(sorted(range(len(totals)), key=lambda c: -totals[c])[: settings["core"]])
         ]
     if not settings["contexts"]:
         return full
     content = [c.partition("/")[0] not in STOP_WORDS for c in counts.contexts]
-    assert not all(content[: settings["contexts"]])
-    return full[:, np.flatnonzero(content)[: settings["contexts"]]]
+    ranked = sorted(np.flatnonzero(content), key=lambda column: -totals[column])
+    return full[:, sorted(ranked[: settings["contexts"]])]
 
 
 def test_one_worker_gives_the_bytes_of_two(built, folder, tmp_path, monkeypatch):
@@ -118,8 +118,7 @@ def test_only_rows_of_counts_are_projected(built, row):
 def test_a_document_folds_in_to_its_stored_vector(built, name):
     space, counts = built.space(name), built.counts("documents")
     scales = np.array(space.info["singular_values"]) ** space.artifact.settings["exponent"]
-    core = slice(space.artifact.settings.get("core"))
-    expected = weighted(built, name)[core].T @ (space.vectors[core] / scales)
+    expected = weighted(built, name).T @ (space.vectors / scales)
     assert len(space.document_vectors.parts) > 1
     np.testing.assert_allclose(space.document_vectors[:], expected, atol=1e-3)
 
@@ -147,6 +146,7 @@ def test_nmf_fits_as_well_as_scikit_learn_and_reports_its_true_loss(built):
     [
         ('model = "nmf"\nweighting = "pmi"', "negative cells"),
         ('model = "svd"\ncore = 100', "cannot span 300 dimensions"),
+        ('model = "svd"\ncore = 300', "rarer words out of every document"),
         ('model = "svd"\ncontexts = 1', "chooses among words"),
         ('model = "svd"\ndimensions = 2', "more than the 1 contexts"),
         ('model = "nmf"\ndimensions = 1\nweighting = "tfidf"', "every weighted count is 0"),
@@ -201,6 +201,19 @@ def test_svd_of_real_text_agrees_with_a_dense_solver(real_text, table, error):
     np.testing.assert_allclose(
         built.space("s").project(rows), built.space("s").vectors[::50], atol=1e-4
     )
+
+
+def test_a_word_without_contexts_has_no_direction_even_when_centred(tmp_path):
+    sentences = [["the", "owl", "hawk", "wren"], ["the", "owl", "crow"], ["the"], ["hermit"]]
+    write_text(tmp_path / "corpus/a.txt", [sentences] * 5)
+    recipe = RECIPE + 'model = "svd"\ndimensions = 2\ncenter = true\nweighting = "count"\n'
+    recipe += '[spaces.two]\nmodel = "explicit"\ncounts = "c"\ncontexts = 2'
+    built = harness.build(tmp_path / "recipe.toml", recipe, Serial())[0]
+    space = built.space("s")
+    assert [word for word in space if not space[word].any()] == ["hermit"]
+    np.testing.assert_allclose(space.project(built.counts("c").matrix), space.vectors, atol=1e-5)
+    # Where the contexts are words, the vocabulary ranks them.
+    assert built.space("two").contexts == ["owl", "crow"]
 
 
 def test_counts_without_a_pair_are_refused(build, tmp_path):
