@@ -21,7 +21,7 @@ import typer
 from semdist.cli import main, output
 from semdist.cli.commands import AsJson, Memory, RecipePath, Scheduler, Workers
 from semdist.errors import SemdistError, suggest
-from semdist.evaluation.paired import Key, difference
+from semdist.evaluation.paired import Difference, Key, development_difference, difference
 from semdist.flows.experiment import Builder, run_experiment
 from semdist.query.build import Build
 from semdist.recipe import Recipe, load_recipe
@@ -122,17 +122,16 @@ def changes(trials: Sequence[Trial]) -> pd.DataFrame:
             continue
         first = scored[0][1]
         for trial, headline in scored:
-            change = None if headline is first else difference(headline, first)
+            later = headline is not first
             rows.append(
                 {
                     **key._asdict(),
                     **trial.settings,
                     "dev": _development_score(trial.build, key),
+                    "dev_change": development_difference(headline, first) if later else None,
                     "score": headline.score,
                     "coverage": headline.coverage,
-                    "change": change and change.difference,
-                    "low": change and change.low,
-                    "high": change and change.high,
+                    "change": difference(headline, first) if later else None,
                 }
             )
     return pd.DataFrame(rows, dtype=object)
@@ -142,6 +141,12 @@ def _development_score(build: Build, key: Key) -> float | None:
     rows = build.headlines[key].scores.info["scores"]
     own = (row for row in rows if (row["composition"], row["benchmark"]) == key[1:])
     return next((row["score"] for row in own if row["subset"] == "dev"), None)
+
+
+def _change(change: Difference | None) -> str | None:
+    if change is None or math.isnan(change.difference):
+        return None
+    return f"{change.difference:+.3f} ({change.low:+.3f} to {change.high:+.3f})"
 
 
 def show(trials: Sequence[Trial]) -> None:
@@ -157,17 +162,16 @@ def show(trials: Sequence[Trial]) -> None:
             *(row[name] for name in Key._fields),
             *(str(row[key]) for key in keys),
             row["dev"],
+            _change(row["dev_change"]),
             row["score"],
+            _change(row["change"]),
             f"{row['coverage']:.0%}",
-            None
-            if pd.isna(row["change"])
-            else f"{row['change']:+.3f} ({row['low']:+.3f} to {row['high']:+.3f})",
         ]
         for row in changes(trials).to_dict("records")
     ]
     print()
     if rows:
-        header = [*Key._fields, *keys, "dev", "score", "coverage", "change (95% interval)"]
+        header = [*Key._fields, *keys, "dev", "change (95%)", "score", "change (95%)", "coverage"]
         output.print_table(header, rows)
     elif any(trial.build.headlines for trial in trials):
         print("These settings change no score.")
@@ -188,6 +192,8 @@ def command(
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
+    if csv and not csv.parent.is_dir():
+        raise SemdistError(f"--csv: there is no folder {csv.parent}.")
     chosen = variants(recipe, parse_grid(settings))
     body = partial(sweep, chosen)
     flags = {"workers": workers, "memory": memory, "scheduler": scheduler}

@@ -69,7 +69,13 @@ class Blockwise(Composition):
     def compose(self, words: Words, units: Units) -> Rows:
         from scipy.sparse import csr_array, hstack
 
-        composed = []
+        # A shard's table has far more words than one batch, and slicing its columns copies it.
+        known, places = units.rows >= 0, units.rows.copy()
+        used, places[known] = np.unique(places[known], return_inverse=True)
+        words = Words(
+            words.vectors[used], [words.tokens[i] for i in used], words.rows[used], words.state
+        )
+        units, composed = replace(units, rows=places), []
         for columns, weight, function in words.state:
             vectors = words.vectors[:, columns]
             vectors = dense(vectors) if vectors.shape[1] <= WIDE else vectors

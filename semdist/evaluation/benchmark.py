@@ -145,6 +145,10 @@ class Benchmark(ABC):
         """The items that parameters may be tuned on, numbered from 0. There may be none."""
         return items[:0]
 
+    def development_draws(self, items: "pd.DataFrame", predictions: np.ndarray) -> np.ndarray:
+        """As `draws`, for the rows of `development`."""
+        return self.draws(items, predictions)
+
     def development_score(self, items: "pd.DataFrame", predictions: np.ndarray) -> float:
         """The score on any rows of `development`, from no test rating. Higher is better."""
         return np.nan

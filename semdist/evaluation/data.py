@@ -90,17 +90,22 @@ class BenchmarkData(Stage):
         return {"hashes": self.hashes, "spelling": self.spelling}
 
     def run(self, job: Job) -> Json:
-        sizes = {}
+        sizes, columns, account = {}, {}, {}
         for name, hashes in self.hashes.items():
             if _hashes(files := self._files(name)) != hashes:
                 raise SemdistError(
                     f"The files of {name} changed while they were read. Build again."
                 )
-            items = _respelled(BENCHMARKS.get(name, job.name).read(files), self.spelling)
-            table = pa.Table.from_pandas(items, preserve_index=False)
+            items = BENCHMARKS.get(name, job.name).read(files)
+            if name in self.own:
+                unit = f"rows of {name.replace('.', '_')}"
+                columns[name] = items.attrs["columns"]
+                account |= {f"{unit}.{key}": rows for key, rows in items.attrs["account"].items()}
+            table = pa.Table.from_pandas(_respelled(items, self.spelling), preserve_index=False)
             job.out.write_table(f"{name}.parquet", table.replace_schema_metadata())
             sizes[name] = len(table)
-        return {"items": sizes, "phrasal": sorted(self.phrasal)}
+        own = {"columns": columns, "account": account} if self.own else {}
+        return {"items": sizes, "phrasal": sorted(self.phrasal), **own}
 
     def _files(self, name: str) -> list[DataFile]:
         if name in self.own:

@@ -7,6 +7,7 @@ import numpy as np
 
 RESAMPLES = 1000
 _BATCH = 100
+_LEVELS = 16
 _Z = 1.959964
 
 
@@ -66,6 +67,17 @@ def agreement_draws(
     everyone else's single ratings of the same items. The result is the mean over the raters who
     share three items with others and do not give them all one rating.
     """
+    if len(np.unique(ratings)) <= _LEVELS:
+        return _agreement(ratings, items, raters, seed)
+    # Resampling a slider's every value would be slow, so the spread comes from a coarser scale.
+    steps = np.quantile(ratings, np.linspace(0, 1, _LEVELS + 1)[1:-1])
+    coarse = _agreement(np.searchsorted(steps, ratings), items, raters, seed)
+    return coarse - coarse[0] + _agreement(ratings, items, raters, None)[0]
+
+
+def _agreement(
+    ratings: np.ndarray, items: np.ndarray, raters: np.ndarray, seed: int | None
+) -> np.ndarray:
     from scipy.sparse import csr_array
 
     distinct, items = np.unique(items, return_inverse=True)
@@ -90,7 +102,7 @@ def agreement_draws(
             x, y = np.divmod(cells, len(values))
             rhos.append(_correlation("spearman", x, y, weights @ table))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(np.reshape(rhos, (-1, 1 + RESAMPLES)), axis=0)
+        return np.nanmean(np.reshape(rhos, (-1, 1 if seed is None else 1 + RESAMPLES)), axis=0)
 
 
 def mean_draws(values: np.ndarray) -> np.ndarray:

@@ -26,8 +26,9 @@ _NAMES = {
     "relation": "relation",
     "split": "split",
 }
-_ONE_RATER = rf"(?:{_PERSON}|rating|r|p)\d+"
+_ONE_RATER = rf"(?:{_PERSON}|rating|r|p|s)\d+"
 _COUNTER = r"|(?:item|pair|row|trial)?(?:id|no|nr|number|index)?"
+_NO_RATING = r"(?:mean|log|z)?(?:rt|.*time|.*latency|.*freq.*|sd|std.*|se|n|count|.*length)(?:ms)?"
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a"}
 _IS_DEV = {"test": False, "dev": True, "development": True}
 _TITLE_ROWS = 10
@@ -52,22 +53,42 @@ class _Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class OwnPairs(RatedPairs):
-    """A row is a pair and one rating, or a rating by each rater. A pair has no order."""
+    """A row is a pair and one rating, or a rating by each rater. A pair has no order and no case.
+
+    The items' `attrs` name the columns that were read, and count the rows without a rating.
+    """
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
         (file,) = files
         header, rows = _table(file)
         columns = _columns(file.url, header, rows)
-        ratings = []
+        given = []
         for line, cells in rows:
             try:
-                ratings += _ratings(cells, columns)
+                given.append(_ratings(cells, columns))
             except SemdistError as error:
                 raise SemdistError(f"{file.url}, line {line}: {error}") from None
-        items = gather(ratings)
+        ratings = [rating for own in given for rating in own]
+        pairs = {_caseless(r): r[:2] for r in sorted(ratings, key=lambda r: r[:2])}
+        if not ratings:
+            raise SemdistError(f"{file.url} has no row with two texts and a rating.")
+        items = gather(Rating(*pairs[_caseless(r)], *r[2:]) for r in ratings)
+        taken = columns.first, columns.second, *columns.ratings
+        items.attrs = {
+            "columns": [header[place] if header else f"column {place + 1}" for place in taken],
+            "account": {
+                "read": len(given),
+                "kept": len(given) - given.count([]),
+                "dropped.no_rating": given.count([]),
+            },
+        }
         if (size := self.tested(items).sum()) < 3:
             raise SemdistError(f"{file.url} has {size} pairs to test on; a correlation needs 3.")
         return items
+
+
+def _caseless(rating: Rating) -> tuple[str, str]:
+    return rating.first.casefold(), rating.second.casefold()
 
 
 def _is_number(cell: str) -> bool:
@@ -129,8 +150,12 @@ def _is_rated(cells: list[str]) -> bool:
 
 
 def _named_header(rows: list[_Row]) -> int | None:
-    roles = (_roles(row.cells) for row in rows[:_TITLE_ROWS])
-    return next((at for at, own in enumerate(roles) if own["first"] and own["second"]), None)
+    for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+        roles = _roles(cells)
+        # "first,second,5" is a rated pair.
+        if roles["first"] and roles["second"] and (roles["rating"] or not _is_rated(cells)):
+            return at
+    return None
 
 
 def _start(rows: list[_Row]) -> tuple[int, list[str]]:
@@ -150,22 +175,28 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
     if not rows:
         raise SemdistError(f"{url} has no row with two texts and a rating.")
     header = header or [f"column {place + 1}" for place in range(len(rows[0].cells))]
+    filled = [
+        [cell for row in rows if (cell := row.cells[place]).lower() not in _MISSING]
+        for place in range(len(header))
+    ]
+    numeric = [2 * sum(map(_is_number, cells)) > len(cells) for cells in filled]
     roles = _roles(header)
-    taken = {place for places in roles.values() for place in places}
-    texts: list[int] = []
-    numbers: list[int] = []
-    for place, name in enumerate(header):
-        cells = [cell for row in rows if (cell := row.cells[place]).lower() not in _MISSING]
-        if cells and place not in taken and not re.fullmatch(_COUNTER, _key(name)):
-            (numbers if 2 * sum(map(_is_number, cells)) > len(cells) else texts).append(place)
+    # S1 and S2 may be two sentences, or two subjects.
+    pair = [place for place in roles["first"] + roles["second"] if not numeric[place]]
+    named = {*pair, *(p for role in ("rating", "rater", "relation", "split") for p in roles[role])}
+    others = [
+        place
+        for place, name in enumerate(header)
+        if filled[place] and place not in named and not re.fullmatch(_COUNTER, _key(name))
+    ]
+    numbers = [p for p in others if numeric[p] and not re.fullmatch(_NO_RATING, _key(header[p]))]
 
     def refuse(what: str, places: list[int]) -> SemdistError:
         among = ", ".join(repr(header[place]) for place in places or range(len(header)))
         return SemdistError(f"{url}: it is not clear which of {among} {what}. {_REMEDY}")
 
-    pair = roles["first"] + roles["second"]
     if len(pair) < 2:
-        pair += texts
+        pair += [place for place in others if not numeric[place]]
     if len(pair) != 2:
         raise refuse("hold the two texts", pair if len(pair) > 2 else [])
     ratings = {p: header[p] for p in numbers if re.fullmatch(_ONE_RATER, _key(header[p]))}
@@ -174,6 +205,9 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
             raise refuse("holds the rating", places)
         ratings = {places[0]: ""}
     rater, relation, split = (next(iter(roles[r]), None) for r in ("rater", "relation", "split"))
+    if not any(" " in text for place in pair for text in filled[place]):
+        # Between single words it can only be a condition, such as "synonym".
+        relation = None
     return _Columns(pair[0], pair[1], ratings, rater, relation, split)
 
 
@@ -181,18 +215,21 @@ def _ratings(cells: list[str], columns: _Columns) -> list[Rating]:
     def optional(place: int | None) -> str:
         return "" if place is None else cells[place]
 
-    first, second = sorted([cells[columns.first], cells[columns.second]])
+    first, second = sorted([cells[columns.first], cells[columns.second]], key=str.casefold)
     if not first:
         raise SemdistError("a text is missing. Fill it in, or delete the row.")
     relation = optional(columns.relation).lower() or None
-    for text in first, second:
-        # Refuses a relation that is unknown, or does not fit the text.
-        Text(text.split(), relation)
+    try:
+        for text in first, second:
+            Text(text.split(), relation)
+    except SemdistError as error:
+        raise SemdistError(f"{error} If `relation` means something else, rename it.") from None
     if (split := optional(columns.split).lower() or "test") not in _IS_DEV:
         raise SemdistError(f"the split is 'test' or 'dev', not {split!r}.")
     given = {place: cells[place] for place in columns.ratings}
     given = {place: cell for place, cell in given.items() if cell.lower() not in _MISSING}
-    if not given:
+    # A rater may skip a trial. Without raters, the pair itself would go missing.
+    if not given and columns.rater is None:
         raise SemdistError(f"{first!r} and {second!r} have no rating. Add one, or delete the row.")
     for cell in given.values():
         if not _is_number(cell):

@@ -1,6 +1,6 @@
 """The difference between two builds' headline scores, by a paired bootstrap over shared items."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -76,11 +76,30 @@ def headlines(model: str, scores: Artifact, data: Artifact | None) -> Iterator[H
 def difference(after: Headline, before: Headline) -> Difference:
     name = after.key.benchmark
     benchmark = Perplexity() if name == HELD_OUT else BENCHMARKS.get(name, "scores")
-    items = after.items
+    return _paired(after, before, after.items, benchmark.tested(after.items), benchmark.draws)
+
+
+def development_difference(after: Headline, before: Headline) -> Difference | None:
+    """The same on the benchmark's development items; None if it has none."""
+    if after.key.benchmark == HELD_OUT:
+        return None
+    benchmark = BENCHMARKS.get(after.key.benchmark, "scores")
+    if not len(items := benchmark.development(after.items)):
+        return None
+    return _paired(after, before, items, np.ones(len(items), bool), benchmark.development_draws)
+
+
+def _paired(
+    after: Headline,
+    before: Headline,
+    items: pd.DataFrame,
+    chosen: np.ndarray,
+    resample: Callable[[pd.DataFrame, np.ndarray], np.ndarray],
+) -> Difference:
     both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
-    shared = ~np.isnan(both).any(axis=0) & benchmark.tested(items)
+    shared = ~np.isnan(both).any(axis=0) & chosen
     # The same items are covered, so the two are resampled alike.
-    new, old = (benchmark.draws(items, np.where(shared, side, np.nan)) for side in both)
+    new, old = (resample(items, np.where(shared, side, np.nan)) for side in both)
     draws = new - old
     finite = draws[1:][np.isfinite(draws[1:])]
     error = float(finite.std()) if len(finite) else np.nan

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from semdist.composition.composer import Composer
+from semdist.composition.text import Text
+from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import Benchmark, item_ids
 from semdist.evaluation.metrics import agreement_draws, correlation_draws, coverage, interval
 from semdist.evaluation.scores import Score
@@ -73,7 +76,8 @@ class RatedPairs(Benchmark):
     def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         composer = composer or space.composer("additive")
         relations = [name if isinstance(name, str) else None for name in items["relation"]]
-        sides = [list(map(composer.read, items[side], relations)) for side in ("first", "second")]
+        read = partial(_read, composer)
+        sides = [list(map(read, items[side], relations)) for side in ("first", "second")]
         lacking = [
             [
                 len(text.tokens) <= self.phrase_words and bool(composer.unknown(text))
@@ -92,6 +96,9 @@ class RatedPairs(Benchmark):
 
     def development_score(self, items: pd.DataFrame, predictions: np.ndarray) -> float:
         return float(np.mean(self._by_group(items, items["dev"], predictions, resampled=False)))
+
+    def development_draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+        return np.mean(self._by_group(items, items["dev"], predictions), axis=0)
 
     def draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
         return np.mean(self._by_group(items, items["test"], predictions), axis=0)
@@ -152,6 +159,14 @@ class RatedPairs(Benchmark):
             ratings = values[own].astype(float), owners[own], raters[own].astype(str)
             draws.append(agreement_draws(*ratings, seed))
         return draws
+
+
+def _read(composer: Composer, text: str, relation: str | None) -> Text:
+    """A text whose tokens do not fit its relation or its brackets has no words, and no score."""
+    try:
+        return composer.read(text, relation)
+    except SemdistError:
+        return Text([])
 
 
 def _flat(lists: "pd.Series") -> tuple[np.ndarray, np.ndarray]:

@@ -51,6 +51,22 @@ def test_a_row_for_each_rating_equals_a_column_for_each_rater():
     assert dict(zip(long["raters"][0], long["test"][0], strict=True)) == {"r1": 7, "r2": 5}
 
 
+def test_columns_and_rows_that_look_like_something_else():
+    subjects = read("left,right,S1,S2,S3,mean\nowl,hawk,7,5,6,6\na,b,1,1,1,1\nc,d,2,3,4,3")
+    assert subjects["item"].tolist() == ["a / b", "c / d", "hawk / owl"]
+    assert subjects.attrs["columns"] == ["left", "right", "S1", "S2", "S3"]
+    assert len(read("owl,hawk,7\na,b,1\nfirst,second,5\nc,d,2")) == 4
+
+
+def test_a_priming_sheet_with_a_skipped_trial_and_mixed_case():
+    items = read(
+        "subject,prime,target,relation,judged,RT\n1,Cat,dog,coordinate,6,500\n2,cat,dog,,5,510\n"
+        "3,dog,CAT,coordinate,NA,NA\n1,a,b,unrelated,1,700\n1,c,d,synonym,7,400"
+    )
+    assert items["rating"].tolist() == [1, 7, 5.5]
+    assert items.attrs["account"] == {"read": 5, "kept": 4, "dropped.no_rating": 1}
+
+
 def test_a_split_keeps_development_ratings_out_of_the_test():
     items = read("first,second,rating,split\na,b,1,test\na,b,7,DEV\nc,d,2,\ne,f,3,test\ng,h,4,dev")
     assert items["rating"].fillna(0).tolist() == [1, 2, 3, 0]
@@ -71,6 +87,7 @@ def test_a_split_keeps_development_ratings_out_of_the_test():
         ("w1,w2,score,relation\na b,c d,1,adj-noun", "line 2: There is no relation 'adj-noun'"),
         ("w1,w2,score,split\na,b,1,train", "line 2: the split is 'test' or 'dev'"),
         ("w1,w2,score\na,b,1\nb,a,2\nc,d,2", "has 2 pairs to test on"),
+        ("prime,target,RT\na,b,500\nc,d,600\ne,f,700", "which of .* holds the rating"),
         ("w1,w2,score\n", "has no row with two texts and a rating"),
         (b"PK\x03\x04\xff", "is a workbook"),
         ("café,thé,1".encode("cp1252"), "is not UTF-8"),

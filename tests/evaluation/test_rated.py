@@ -66,10 +66,12 @@ def test_human_agreement_is_the_published_one(shared):
         assert scores[subset].low < scores[subset].score < scores[subset].high
 
 
-def test_agreement_equals_brute_force():
+@pytest.mark.parametrize("slider", [0, 1])
+def test_agreement_equals_brute_force(slider):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"item": random.integers(15, size=90), "who": random.integers(6, size=90)})
     table["value"] = (table["item"] // 4 + random.integers(3, size=90)) / 2
+    table["value"] += slider * random.random(90)
     # One rater gives every item one rating, and another shares too few.
     table.loc[table["who"] == 5, "value"] = 1
     table.loc[[0, 1], "who"] = 6
@@ -77,6 +79,7 @@ def test_agreement_equals_brute_force():
     rhos = [spearmanr(own["value_x"], own["value_y"])[0] for _, own in pairs.groupby("who_x")]
     draws = agreement_draws(*(table[column].to_numpy() for column in ("value", "item", "who")))
     assert draws[0] == pytest.approx(np.mean(rhos))
+    assert np.nanmin(draws) < draws[0] < np.nanmax(draws)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +138,7 @@ def test_the_development_score_of_one_phrase_type_reads_no_test_rating(shared):
     predictions = (dev["first"] + dev["second"]).str.len().to_numpy(float)
     expected = spearmanr(letters, table["rating"])[0]
     assert benchmark.development_score(dev, predictions) == pytest.approx(expected)
+    assert benchmark.development_draws(dev, predictions)[0] == pytest.approx(expected)
 
 
 def test_one_answer_for_every_item_has_no_pearson():
@@ -168,6 +172,7 @@ PHRASES = [
     ("owl nest", "rice soup", "", 1),
     ("(NP (NN drum) (NN tune))", "the unheard salt and the rice", "", 2),
     ("unheard owl", "hawk wing", "", 5),
+    ("U.S. crew sail", "owl perch nest", "subject-verb-object", 3),
 ]
 
 
@@ -178,6 +183,7 @@ def test_own_files_are_scored_like_published_benchmarks(build, tmp_path):
     table.to_csv(tmp_path / "phrases.csv", index=False)
     built = build(CORPUS + OWN)
 
+    assert built.provenance["accounts"]["evaluation.data"]["rows of words_csv.kept"] == 4
     assert built.record["corpus"]["words"] == words
     assert set(built.headlines) == {
         Key("ppmi", None, "words.csv"),
@@ -197,7 +203,7 @@ def test_own_files_are_scored_like_published_benchmarks(build, tmp_path):
     headline = built.headlines[Key("stretched", "dilation", "phrases.csv")]
     assert sorted(headline.predictions.dropna()) == pytest.approx(sorted(cosines))
     assert headline.score == pytest.approx(spearmanr(cosines, table["rating"][:4])[0])
-    assert headline.coverage == 0.8
+    assert headline.coverage == pytest.approx(4 / 6)
 
     table.assign(rating=-table["rating"]).to_csv(tmp_path / "phrases.csv", index=False)
     again = build(CORPUS + OWN)

@@ -66,9 +66,9 @@ def test_a_sweep_reuses_stages_and_leaves_the_current_build(
     changes = sweep.changes(trials)
     assert changes["model"].tolist() == ["swept"] * 4
     gaps = changes["score"][1:] - changes["score"][0]
-    assert changes["change"][1:].tolist() == pytest.approx(gaps.tolist())
+    assert [c.difference for c in changes["change"][1:]] == pytest.approx(gaps.tolist())
     sweep.show(trials)
-    assert f"{changes['change'][3]:+.3f} (" in capsys.readouterr().out.splitlines()[-1]
+    assert f"{changes['change'][3].difference:+.3f} (" in capsys.readouterr().out.splitlines()[-1]
 
 
 def test_values_are_toml_or_bare_words():
