@@ -60,7 +60,8 @@ def _telling(stages: list[Json], artifacts: dict[str, Artifact]) -> set[str]:
     sentences, and a sparse space gives its counts back. A sentence's words can be solved for from
     the sum of their vectors.
     """
-    paths, placed = set(), set()
+    paths: set[str] = set()
+    placed: set[str] = set()
     for stage in stages:
         artifact = artifacts[stage["path"]]
         if artifact.kind == "counts":
