@@ -162,7 +162,7 @@ class Composer:
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
         """The table for distinct tokens that get a vector, and have these rows in the space."""
         stored, others = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
-        listed = np.array([tokens[place] in self._affixes for place in others], bool)
+        listed = np.array([tokens[place] in self._affixes for place in others.tolist()], np.bool_)
         affixes, invented = others[listed], others[~listed]
         matrix = self.space.matrix
         blocks = [matrix.take(rows[stored])] if len(stored) else []

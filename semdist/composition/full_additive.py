@@ -162,7 +162,7 @@ def _seen(pool: Pool, observed: Folder, out: Folder, affixes: list[str]) -> dict
     table = observed.read_table(PHRASES)
     kinds, *words = (table[name].to_numpy() for name in KEY)
     sizes = np.concatenate([[], *(lengths(block) for _, block in pool.matrices[1].blocks())])
-    phrases = Seen(*words, whole=pool.starts[1] + np.arange(len(table)))
+    phrases = Seen._make([*words, pool.starts[1] + np.arange(len(table))])
     seen = {kind: phrases.at((kinds == n) & (sizes > 0)) for n, kind in enumerate(KINDS)}
     if affixes:
         table = out.read_table(DERIVATIONS).sort_by("derived")

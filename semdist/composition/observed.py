@@ -157,7 +157,8 @@ def _count(inputs: Inputs, bounds: list[int], task: Task, shards: list[Shard]) -
         words = row_of[shard.tokens().ids]
         places = np.flatnonzero(words >= 0)
         pairs = (starts, places), (ends, places + 1), (rows, words[places])
-        spans = Spans(*map(np.concatenate, pairs), size=bounds[-1])  # type: ignore[call-overload]
+        starts, ends, rows = map(np.concatenate, pairs)
+        spans = Spans(starts, ends, rows, bounds[-1])
         return Window(_WINDOW, _WINDOW).of_spans(shard, spans, (columns, columns))
 
     total = count(shards[0])

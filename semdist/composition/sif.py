@@ -122,7 +122,7 @@ class Sif(Composition):
         def gram(vector: np.ndarray) -> np.ndarray:
             words = np.concatenate([block @ vector for _, block in blocks])
             words = shares.T @ (shares @ words)
-            return sum(words[start : start + block.shape[0]] @ block for start, block in blocks)
+            return np.sum([words[a : a + block.shape[0]] @ block for a, block in blocks], axis=0)
 
         start = np.random.default_rng(0).uniform(0.5, 1, matrix.columns).astype(np.float32)
         if not (scale := np.abs(gram(start)).max()):

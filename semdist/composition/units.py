@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,9 @@ def trees_in(sentences: pa.Table) -> dict[int, Shape]:
     for kind, names in (Dependencies, TREE_COLUMNS[:2]), (Constituents, TREE_COLUMNS[2:]):
         if names[0] in sentences.schema.names:
             parsed = np.flatnonzero(sentences[names[0]].is_valid().to_numpy())
-            shapes = map(kind, *(sentences[name].take(parsed).to_pylist() for name in names))
+            shapes: Iterable[Any] = map(
+                kind, *(sentences[name].take(parsed).to_pylist() for name in names)
+            )
             trees.update(zip(parsed.tolist(), shapes, strict=True))
     return trees
 

@@ -69,7 +69,8 @@ class EvaluationTable(Settings):
         for model, inputs in models.items():
             section, *table = model.split(".")
             if section == "spaces" and len(table) == 1:
-                compositions, fitted = {}, {}
+                compositions = {}
+                fitted: dict[str, str] = {}
                 for name, function in functions.items() if phrasal else ():
                     fit = f"evaluation.{model}.{name}{FIT_SUFFIX}"
                     stages |= fitting_stages(fit, name, function, model, models, (_DATA, data))
