@@ -1,11 +1,13 @@
 """Additive vectors for all sentences of data/enwiki, against a loop over `get_mean_vector`.
 
     python -m benchmarks.composing [--store STORE --recipe NAME --space NAME] [--shards N]
+                                   [--every N]
 
 Both run on one core, which needs Linux, with the same 300-dimensional vectors: those of a stored
 build, or else of one epoch of skip-gram. semdist's time is the whole stage on a warm worker, from
 reading the shards to hashed and stored vectors and texts, which take 4 GB. gensim is handed lists
-of tokens, does not normalise the words, and stores nothing. Exits 1 if the target is missed.
+of tokens, does not normalise the words, and stores nothing. With `every`, it is timed on every nth
+shard, and its time scaled by words. Exits 1 if the target is missed.
 """
 
 import argparse
@@ -86,6 +88,7 @@ def main():
     parser.add_argument("--recipe")
     parser.add_argument("--space", default="skipgram")
     parser.add_argument("--shards", type=int, default=sys.maxsize)
+    parser.add_argument("--every", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.store:
@@ -108,7 +111,10 @@ def main():
         words = sum(shard.words for shard in shards)
         print(f"{len(stored):,} sentences, {words:,} words, {stored.columns} dimensions")
         print(f"semdist {outcome.seconds:7.1f} s", flush=True)
-        print(f"gensim  {(seconds := theirs(vectors, shards)):7.1f} s")
+        timed = shards[:: options.every]
+        share = sum(shard.words for shard in timed) / words
+        seconds = theirs(vectors, timed) / share
+        print(f"gensim  {seconds:7.1f} s, timed on {share:.0%} of the words")
     print(f"{seconds / outcome.seconds:.1f} times as fast; the target is {TARGET}")
     return int(seconds / outcome.seconds < TARGET)
 

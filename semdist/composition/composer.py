@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from semdist.composition.binary import scaled, spread
 from semdist.composition.function import Composition, Words
@@ -155,9 +156,12 @@ class Composer:
             )
         return float(cosine)
 
-    def known(self, rows: np.ndarray) -> np.ndarray:
+    def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""
-        return (rows >= 0) | (self.function.unknown == "spelling")
+        known = rows >= 0
+        if self.function.unknown == "spelling":
+            known[~known] = list(map(self._invents, tokens.filter(~known).to_pylist()))
+        return known
 
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
         """The table for distinct tokens that get a vector, and have these rows in the space."""
@@ -203,7 +207,8 @@ class Composer:
         return scaled(rows, np.full(len(tokens), length, np.float32))
 
     def _invents(self, token: str) -> bool:
-        return self.function.unknown == "spelling" or token in self._affixes
+        """An affix's vector is learnt or missing: its spelling tells nothing of what it does."""
+        return token in self._affixes if is_affix(token) else self.function.unknown == "spelling"
 
     def _has_word(self, text: Text) -> bool:
         known = max(self.space.lexicon.rows(text.tokens), default=-1) >= 0
@@ -252,6 +257,10 @@ class Composers:
             fitted = self._find(model, function, any_fit=function.needs_fit and not parameters)
             if fitted:
                 function = composition_of(fitted.info["function"])
+            elif function.tunable and (fitted := self._tuned(model, function)):
+                function = composition_of(fitted.info["function"]).model_copy(
+                    update=function.stated()
+                )
             elif function.needs_fit:
                 raise SemdistError(
                     f"This build has no {model} that was fitted on space {self._space.name}"
@@ -265,6 +274,13 @@ class Composers:
         load = self._fits.get(f"composed.{name}{FIT_SUFFIX}")
         function = composition_of(composed.info["function"])
         return Composer(self._space, function, load() if load else None)
+
+    def _tuned(self, model: str, function: Composition) -> Artifact | None:
+        """A tuning under other options, such as `unknown`, and at best the same `normalize`."""
+        fits = (load() for load in self._fits.values())
+        tuned = [fit for fit in fits if fit.settings["model"] == model and "tuned" in fit.info]
+        tuned.sort(key=lambda fit: fit.settings["parameters"]["normalize"] != function.normalize)
+        return next(iter(tuned), None)
 
     def _find(self, model: str, function: Composition, any_fit: bool) -> Artifact | None:
         fits = [fit for load in self._fits.values() if (fit := load()).settings["model"] == model]

@@ -56,6 +56,8 @@ class Seen(NamedTuple):
 class FullAdditive(Composition):
     """A relation without enough examples takes the matrices of adjacent words, or else u + v."""
 
+    normalize: bool = True
+    """Bring words and observed phrases to length 1 first, so that no example outweighs others."""
     min_count: PositiveInt = MIN_COUNT
     """How often a phrase must occur."""
     max_phrases: Annotated[int, Field(ge=1, le=1_000_000)] = 100_000

@@ -17,6 +17,7 @@ from semdist.composition.phrases import KEY, most_frequent, occurrences
 from semdist.corpus.text import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
 from semdist.counts.contexts import Spans
+from semdist.counts.shuffle import read_piece, write_pieces
 from semdist.counts.stage import count_spans
 from semdist.counts.windows import Window
 from semdist.errors import SemdistError
@@ -47,6 +48,7 @@ class Observed(Stage):
     """
 
     kind: ClassVar[str] = "observed"
+    version: ClassVar[int] = 2
 
     space: str
     phrases: str
@@ -164,28 +166,18 @@ def _count(inputs: Inputs, bounds: list[int], task: Task, shards: list[Shard]) -
     total = count(shards[0])
     for shard in shards[1:]:
         total = total + count(shard)
-    pieces = (
-        {
-            "context": pa.ListArray.from_arrays(rows.indptr, rows.indices.astype(np.int32)),
-            "count": pa.ListArray.from_arrays(rows.indptr, rows.data),
-        }
-        for rows in (total[start:stop] for start, stop in pairwise(bounds))
-    )
-    task.scratch.write_pieces(f"counted-{task.index}", pieces)
+    pieces = [total[start:stop] for start, stop in pairwise(bounds)]
+    write_pieces(task.scratch, f"counted-{task.index}", pieces)
 
 
 def _counted(inputs: Inputs, senders: int, task: Task, part: int) -> Rows:
     """The contexts of one range of rows, over the whole corpus."""
-    from scipy.sparse import csr_array
-
     columns = _contexts(inputs)
 
     def total(first: int, end: int) -> Rows:
         if end - first > 1:
             return total(first, (first + end) // 2) + total((first + end) // 2, end)
-        contexts, counts = task.scratch.read_piece(f"counted-{first}", part).columns
-        arrays = counts.values, contexts.values, contexts.offsets
-        return csr_array(tuple(np.array(array) for array in arrays), shape=(len(counts), columns))
+        return read_piece(task.scratch, f"counted-{first}", part, columns)
 
     return total(0, senders).sorted_indices()
 
@@ -221,6 +213,7 @@ def _write_map(space: Artifact, task: Task, parts: int) -> None:
 def _place(inputs: Inputs, senders: int, task: Task, part: int) -> matrix.Part:
     counted = _counted(inputs, senders, task, part)
     if "counts" in inputs:
+        counted = counted / inputs["counts"].info["scale"]
         vectors = view(inputs["space"]).project(counted)  # type: ignore[attr-defined]
     else:
         vectors = _means(inputs, counted) @ task.scratch.read_array("map.npy")

@@ -82,13 +82,13 @@ def _count(
     for part, (start, stop) in enumerate(pairwise(bounds), 1):
         held.append(rows_of(start, stop))
         if stop == bounds[-1] or sum(rows.nnz for rows in held) >= RANGE_CELLS // 4:
-            _write_pieces(task.scratch, f"counted-{task.index}-{firsts[-1]}", held)
+            write_pieces(task.scratch, f"counted-{task.index}-{firsts[-1]}", held)
             firsts.append(part)
             held = []
     return firsts[:-1], tally
 
 
-def _write_pieces(scratch: Folder, name: str, blocks: list[Rows]) -> None:
+def write_pieces(scratch: Folder, name: str, blocks: list[Rows]) -> None:
     narrow = np.min_scalar_type(max(rows.data.max(initial=0) for rows in blocks))
     pieces = (
         {
@@ -100,7 +100,7 @@ def _write_pieces(scratch: Folder, name: str, blocks: list[Rows]) -> None:
     scratch.write_pieces(name, pieces)
 
 
-def _read_piece(scratch: Folder, name: str, piece: int, columns: int) -> Rows:
+def read_piece(scratch: Folder, name: str, piece: int, columns: int) -> Rows:
     from scipy.sparse import csr_array
 
     contexts, counts = scratch.read_piece(name, piece).columns
@@ -120,7 +120,7 @@ def _add(
         """Halving keeps only a few partial sums in memory, however many senders there are."""
         if end - first == 1:
             file = senders[first][bisect_right(senders[first], task.index) - 1]
-            return _read_piece(task.scratch, f"counted-{first}-{file}", task.index - file, columns)
+            return read_piece(task.scratch, f"counted-{first}-{file}", task.index - file, columns)
         middle = (first + end) // 2
         return total(first, middle) + total(middle, end)
 

@@ -65,7 +65,7 @@ class EvaluationTable(Settings):
             name: COMPOSITIONS.get(name, "[evaluation] compositions")()
             for name in self.compositions
         }
-        scored = {}
+        tuning, scored = ("evaluation.tuning", self.tuning_data()), {}
         for model, inputs in models.items():
             section, *table = model.split(".")
             if section == "spaces" and len(table) == 1:
@@ -73,7 +73,7 @@ class EvaluationTable(Settings):
                 fitted: dict[str, str] = {}
                 for name, function in functions.items() if phrasal else ():
                     fit = f"evaluation.{model}.{name}{FIT_SUFFIX}"
-                    stages |= fitting_stages(fit, name, function, model, models, (_DATA, data))
+                    stages |= fitting_stages(fit, name, function, model, models, tuning)
                     compositions[name] = function.stated()
                     fitted |= {name: fit} if fit in stages else {}
                 stage = ModelScores(

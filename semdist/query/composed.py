@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semdist.composition.binary import Tuned
+from semdist.composition.composer import Composer
 from semdist.composition.full_additive import FullAdditive
 from semdist.composition.maps import Maps
 from semdist.composition.observed import PHRASES
@@ -114,11 +116,11 @@ class Composed:
         """
         self._require_texts()
         if is_batch(text):
-            batch = Batch(self.composer, [text], relation, skip_unknown)
+            batch = Batch(self._as_stored, [text], relation, skip_unknown)
             asked, vectors = batch.directions()
             found = self._search.nearest_each(vectors, k)
             return batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
-        if not (vector := self.composer.vector(text, relation)).any():  # type: ignore[arg-type]
+        if not (vector := self._as_stored.vector(text, relation)).any():  # type: ignore[arg-type]
             raise self.space.lexicon.zero(text)
         rows, cosines = self._search.nearest(vector, k)
         return pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
@@ -191,6 +193,14 @@ class Composed:
         return pd.DataFrame(
             {"text": texts, "relation": relations, "count": table["count"]}
         ), vectors
+
+    @cached_property
+    def _as_stored(self) -> Composer:
+        """Stored texts without trees have the plain parameters, and so must a query for them."""
+        account = self.artifact.info["account"]
+        plain = 2 * account.get("texts.parsed", 0) < account["texts.kept"]
+        by_relation = isinstance(self.composer.function, Tuned)
+        return self.composer.varied({"relations": {}}) if plain and by_relation else self.composer
 
     def _fitted(self, lack: str) -> tuple[FullAdditive, Maps]:
         if not isinstance(function := self.composer.function, FullAdditive):

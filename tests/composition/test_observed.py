@@ -12,10 +12,11 @@ from tests.support import CORPUS, TOPIC_OF, shrink, write_planted
 RECIPE = f"""{CORPUS}
 [counts.c]
 window = 2
+distance = "linear"
 [spaces.s]
 model = "explicit"
 counts = "c"
-weighting = "ratio"
+weighting = "plog"
 [spaces.topics]
 model = "lda"
 topics = 4
@@ -85,11 +86,13 @@ def test_a_phrase_is_counted_and_weighted_as_if_it_were_a_word(corpus):
     found = {(row.relation, row.text): row.count for row in phrases.itertuples()}
     assert found == {key: len(own) for key, own in spans.items() if len(own) >= 3}
     counts = built.counts("c")
-    chances = counts.matrix.sum(axis=0) / counts.matrix.sum()
     for key, vector in zip(found, vectors[:], strict=True):
-        near = Counter(w for s, a, b in spans[key] for w in s[max(0, a - 2) : a] + s[b : b + 2])
-        row = np.array([near[word] for word in counts.contexts])
-        np.testing.assert_allclose(vector, row / max(1, row.sum()) / chances, rtol=1e-5)
+        near = Counter()
+        for words, start, end in spans[key]:
+            for side in words[:start][::-1], words[end:]:
+                for word, weight in zip(side, (1, 0.5), strict=False):
+                    near[word] += weight
+        np.testing.assert_allclose(vector, np.log1p([near[w] for w in counts.contexts]), rtol=1e-5)
 
 
 def test_a_space_without_counts_places_a_phrase_among_the_words_of_its_topic(corpus):

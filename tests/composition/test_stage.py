@@ -4,7 +4,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from semdist.composition.function import WIDE
 from semdist.errors import SemdistError
+from semdist.store.matrix import dense
 from tests.support import CORPUS, TOPIC_OF, planted_documents, write_planted, write_text
 
 SPACE = CORPUS + '[counts.c]\n[spaces.s]\nmodel = "explicit"\ncounts = "c"\nweighting = "ratio"\n'
@@ -91,6 +93,16 @@ def test_max_units_takes_a_sample_that_new_text_only_displaces(build, tmp_path):
     kept = Counter(text for text in after if not text.endswith("novel"))
     assert 10 < kept.total() < 40
     assert kept <= Counter(before)
+
+
+def test_a_wide_space_is_read_batch_by_batch_to_the_same_result(build, tmp_path):
+    write_planted(tmp_path, files=1, documents=40)
+    counts = '[vocabulary]\nmin_count = 1\n[counts.c]\nwindow = 40\npositions = "each"'
+    built = build(RECIPE.replace("[counts.c]", counts) + 'units = "sentences"\nmodel = "dilation"')
+    composed = built.composed("c")
+    assert composed.vectors.columns > WIDE
+    expected = dense(composed.composer.vectors(composed.texts))
+    np.testing.assert_allclose(composed.vectors[:], expected, rtol=1e-5)
 
 
 def test_sif_removes_the_singular_vectors_of_the_corpus(build, tmp_path):

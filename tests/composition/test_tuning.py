@@ -12,6 +12,7 @@ counts = "c"
 [composed.open]
 space = "s"
 model = "weighted_additive"
+units = "phrases"
 [composed.given]
 space = "s"
 model = "dilation"
@@ -82,6 +83,18 @@ def test_queries_reproduce_the_benchmarks_similarities(tuned, model):
         parsed = (trees[relation].format(*text.split()) for text in texts)
         assert space.similarity(*texts, model, relation=relation) == pytest.approx(expected)
         assert space.similarity(*parsed, model) == pytest.approx(expected)
+
+
+def test_an_option_that_is_not_tuned_keeps_the_tuned_parameters(tuned):
+    usual, other = (tuned.space("s").composer("dilation", unknown=u) for u in ("drop", "spelling"))
+    assert other.function.relations == usual.function.relations != {}
+    assert other.unknown("zork") == []
+    assert other.unknown(other.read("owl -ness", "stem-affix")) == ["-ness"]
+
+
+def test_a_stored_phrase_is_its_own_neighbour_under_a_relation(tuned):
+    found = tuned.composed("open").neighbors("owl hawk", 1, relation="adjective-noun")
+    assert found.to_numpy().tolist() == [["owl hawk", pytest.approx(1, abs=1e-6)]]
 
 
 def test_a_given_parameter_is_never_tuned(tuned):
