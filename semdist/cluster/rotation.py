@@ -13,15 +13,16 @@ blocks into as few tasks as the cluster needs (`groups_for`, `unfold`), and keep
 import uuid
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from math import ceil, log2
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-import numpy as np
 from pydantic import AfterValidator, Field
 
 from semdist.cluster.executor import Future
@@ -93,19 +94,25 @@ class Trainer(ABC, Generic[R, C]):
     partitions: int
     run: str = field(default_factory=lambda: uuid.uuid4().hex, kw_only=True)
 
-    coupled: ClassVar[bool] = False
-    """Whether each task needs the sum of all tallies of the step before it."""
+    returns_columns: ClassVar[bool] = True
+    """If not, `save` gets column block `block` XOR (P - 1), which is already on its worker."""
+
+    def lasts(self, round: int) -> bool:
+        """Whether a killed run resumes after this round. That costs a disk flush."""
+        return True
 
     def checkpoint(self, round: int) -> Folder:
         """Where `save` leaves the model at the end of a round."""
-        return self.scratch / f"round-{round}"
+        folder = self.scratch / f"round-{round}"
+        return folder if round < 0 or self.lasts(round) else self._fleeting(folder)
 
     def supplies(self, round: int) -> Folder:
-        """Where `prepare` leaves a round's data.
+        """Where `prepare` leaves a round's data."""
+        return self._fleeting(self.scratch / f"supplies-{round}")
 
-        It skips the disk flush, so a crash may cut it short, and each run makes its own.
-        """
-        return replace(self.scratch / f"supplies-{round}" / self.run, durable=False)
+    def _fleeting(self, folder: Folder) -> Folder:
+        """It skips the disk flush, so a crash may cut it short, and each run makes its own."""
+        return replace(folder / self.run, durable=False)
 
     def sweeps(self, round: int) -> int:
         return 1
@@ -118,12 +125,12 @@ class Trainer(ABC, Generic[R, C]):
         raise NotImplementedError
 
     @abstractmethod
-    def load(self, round: int, block: int) -> tuple[R, C, Any]:
-        """Row and column block `block` as the round starts, and their tally."""
+    def load(self, round: int, block: int) -> tuple[R, C]:
+        """Row and column block `block` as the round starts."""
 
     @abstractmethod
-    def train(self, turn: Turn, rows: R, columns: C, total: Any) -> tuple[R, C, Any]:
-        """New blocks and their tally. The given blocks must not change: a retry reuses them."""
+    def train(self, turn: Turn, rows: R, columns: C) -> tuple[R, C]:
+        """New blocks. The given ones must not change: a retry reuses them."""
 
     @abstractmethod
     def save(self, round: int, block: int, rows: R, columns: C) -> Any:
@@ -135,33 +142,51 @@ class Trainer(ABC, Generic[R, C]):
 
 
 def rotate(job: Job, trainer: Trainer[Any, Any], rounds: Sequence[Sequence[Any]]) -> list[Json]:
-    """Train, from the last finished round if an earlier run was killed.
+    """Train, from the last round that lasts if an earlier run was killed.
 
-    rounds: for each, the orders that it waits for `prepare` to fill.
+    rounds: for each, the orders that it waits for `prepare` to fill. The last must last.
     Returns, for each round, the lists that were "prepared" and "saved". The last checkpoint stays.
     """
+    ends = [round + 1 for round in range(len(rounds)) if trainer.lasts(round)]
+    legs = {f"round-{end - 1}": range(start, end) for start, end in pairwise([0, *ends])}
+    left = [round for name, leg in legs.items() if not job.is_done(name) for round in leg]
     steps = [trainer.sweeps(round) * trainer.partitions for round in range(len(rounds))]
-    left = [round for round in range(len(rounds)) if not job.is_done(f"round-{round}")]
     job.progress.begin("train", sum(steps), sum(steps) - sum(steps[round] for round in left))
     supplies: dict[int, list[Future]] = {}
+    results: list[Json] = []
 
-    def run(round: int) -> Json:
-        for ahead in {round, round + 1}.intersection(left).difference(supplies):
-            supplies[ahead] = _prepare(job, trainer, ahead, rounds[ahead], ahead > round)
-        prepared = job.gather(supplies.pop(round))
-        return {"prepared": prepared, "saved": _Round(job, trainer, round).run()}
+    def run(leg: range) -> list[Json]:
+        done: list[Json] = []
+        for round in leg:
+            for ahead in sorted({round, round + 1}.intersection(left).difference(supplies)):
+                supplies[ahead] = _prepare(job, trainer, ahead, rounds[ahead], ahead > round)
+            prepared = job.gather(supplies.pop(round))
+            done.append({"prepared": prepared, "saved": _Round(job, trainer, round).run()})
+            if round != leg[-1]:
+                remove(trainer.supplies(round))
+                if round != leg[0]:
+                    remove(trainer.checkpoint(round - 1))
+                job.progress.note(trainer.review(results + done))
+        return done
 
-    results, removals = [], []
-    # Deleting a round's files takes long enough to keep every worker waiting.
-    with ThreadPoolExecutor(1) as cleaner:
-        for round in range(len(rounds)):
-            results.append(job.once(f"round-{round}", partial(run, round)))
-            for folder in trainer.scratch / f"supplies-{round}", trainer.checkpoint(round - 1):
-                removals.append(cleaner.submit(folder.remove))
+    with _cleaner() as remove:
+        for name, leg in legs.items():
+            results += job.once(name, partial(run, leg))
+            for round in leg:
+                remove(trainer.scratch / f"supplies-{round}")
+                remove(trainer.scratch / f"round-{round - 1}")
             job.progress.note(trainer.review(results))
+    return results
+
+
+@contextmanager
+def _cleaner() -> Iterator[Callable[[Folder], None]]:
+    """Deletes folders in the background, since that takes long enough to keep workers waiting."""
+    removals: list[Any] = []
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda folder: removals.append(pool.submit(folder.remove))
     for removal in removals:
         removal.result()
-    return results
 
 
 def _prepare(
@@ -180,7 +205,7 @@ def _prepare(
 
 @dataclass(frozen=True)
 class _Round:
-    """A task's state, (rows, columns, tally), stays put; only the parts picked from it travel."""
+    """A task's state, (rows, columns), stays put; only the columns picked from it travel."""
 
     job: Job
     trainer: Trainer[Any, Any]
@@ -199,7 +224,7 @@ class _Round:
                 marks.append(job.executor.submit("mark", _mark, states[0], seat=0.0))
             states = self._step(step, states)
             self._follow(marks, ahead // stride, stride)
-        columns = self._pass(states, size - 1)
+        columns = self._pass(states, (size - 1) * trainer.returns_columns)
         saves = [
             self._work("save", row, partial(_save, trainer, round, row), states[row], columns[row])
             for row in rows
@@ -211,28 +236,21 @@ class _Round:
         return results
 
     def _step(self, step: int, states: list[Future]) -> list[Future]:
-        size, total = len(states), None
+        size = len(states)
         columns = self._pass(states, (step ^ max(0, step - 1)) % size)
-        if self.trainer.coupled:
-            total = self.job.executor.submit("total", _add, *self._pick("tally", 2, states))
         turns = [Turn(self.round, step, row, row ^ step % size) for row in range(size)]
         return [
-            self._work(
-                "train", turn.row, partial(_train, self.trainer, turn), *given, total, step=step
-            )
+            self._work("train", turn.row, partial(_train, self.trainer, turn), *given, step=step)
             for turn, *given in zip(turns, states, columns, strict=True)
         ]
 
     def _pass(self, states: list[Future], flip: int) -> list[Future]:
-        """For each task i, the column block that task i XOR `flip` holds."""
-        columns = self._pick("pass", 1, states)
-        return [columns[row ^ flip] for row in range(len(states))]
-
-    def _pick(self, label: str, part: int, states: list[Future]) -> list[Future]:
-        return [
-            self.job.executor.submit(label, itemgetter(part), state, seat=row / len(states))
-            for row, state in enumerate(states)
-        ]
+        """For each task i, the column block that task i XOR `flip` holds; None for its own."""
+        submit, size = self.job.executor.submit, len(states)
+        if not flip:
+            return [None] * size
+        sources = [row ^ flip for row in range(size)]
+        return [submit("pass", itemgetter(1), states[row], seat=row / size) for row in sources]
 
     def _work(
         self, label: str, row: int, function: Any, *futures: Future, step: int | None = None
@@ -254,13 +272,9 @@ def _mark(state: object) -> None:
     """Tells the client that a step is over without sending it the step's blocks."""
 
 
-def _add(*tallies: np.ndarray) -> np.ndarray:
-    return np.sum(tallies, axis=0)
+def _train(trainer: Trainer[Any, Any], turn: Turn, state: Any, passed: Any) -> Any:
+    return trainer.train(turn, state[0], state[1] if passed is None else passed)
 
 
-def _train(trainer: Trainer[Any, Any], turn: Turn, state: Any, columns: Any, total: Any) -> Any:
-    return trainer.train(turn, state[0], columns, total)
-
-
-def _save(trainer: Trainer[Any, Any], round: int, block: int, state: Any, columns: Any) -> Any:
-    return trainer.save(round, block, state[0], columns)
+def _save(trainer: Trainer[Any, Any], round: int, block: int, state: Any, passed: Any) -> Any:
+    return trainer.save(round, block, state[0], state[1] if passed is None else passed)

@@ -47,9 +47,7 @@ class _Trainer(Word2VecTrainer):
         self.supplies(round).write_array(f"spans-{index}.npy", spans)
         return {"examples": int(np.count_nonzero(spans[:, 1] - spans[:, 0] > 1)), **account}
 
-    def train(
-        self, turn: Turn, rows: Inputs, columns: Outputs, total: None
-    ) -> tuple[Inputs, Outputs, None]:
+    def train(self, turn: Turn, rows: Inputs, columns: Outputs) -> tuple[Inputs, Outputs]:
         from semdist.spaces.kernels.cbow import train_windows
         from semdist.spaces.kernels.negatives import new_batch
         from semdist.spaces.kernels.simd import aligned_copy
@@ -67,4 +65,4 @@ class _Trainer(Word2VecTrainer):
                 *self.rates(turn.round, file, files),
             )
             rows = rows.having(*loss)
-        return rows._replace(vectors=inputs), columns._replace(vectors=outputs), None
+        return rows._replace(vectors=inputs), columns._replace(vectors=outputs)

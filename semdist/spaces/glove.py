@@ -179,14 +179,14 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         task.scratch.write_pieces(f"cells-{part}", ({"cell": cells[b[0] : b[-1]]} for b in pairs))
         task.scratch.write_pieces(f"tiles-{part}", ({"bound": b - b[0]} for b in pairs))
 
-    def load(self, round: int, block: int) -> tuple[_Words, np.ndarray, None]:
+    def load(self, round: int, block: int) -> tuple[_Words, np.ndarray]:
         words, contexts = (
             self.checkpoint(round - 1).read_array(f"{name}-{block}.npy")
             if round
             else self._start(side, block)
             for side, name in enumerate(_SIDES)
         )
-        return _Words(words, np.zeros((self.sweeps(round), self.fold))), contexts, None
+        return _Words(words, np.zeros((self.sweeps(round), self.fold))), contexts
 
     def _start(self, side: int, group: int) -> np.ndarray:
         """Small random vectors. That of a word with no count would stay so, and is zero."""
@@ -206,9 +206,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             rows[:, -LANES:][:, SQUARE] = np.square(vectors).sum(axis=1)
         return parameters
 
-    def train(
-        self, turn: Turn, rows: _Words, columns: np.ndarray, total: None
-    ) -> tuple[_Words, np.ndarray, None]:
+    def train(self, turn: Turn, rows: _Words, columns: np.ndarray) -> tuple[_Words, np.ndarray]:
         from semdist.spaces.kernels.glove import train_cells, weights_of
         from semdist.spaces.kernels.random import stream
         from semdist.spaces.kernels.simd import aligned_copy
@@ -238,7 +236,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             )
             if not isfinite(losses[sweep, row % fold]):
                 raise diverged(self.name, model.learning_rate, "its loss is no longer finite")
-        return _Words(words, losses), contexts, None
+        return _Words(words, losses), contexts
 
     def save(self, round: int, block: int, rows: _Words, columns: np.ndarray) -> list[list[float]]:
         folder = self.checkpoint(round)

@@ -82,9 +82,7 @@ class _Trainer(Word2VecTrainer):
         self.supplies(round).write_pieces(f"pairs-{index}", pieces)
         return {"examples": len(pairs), **account}
 
-    def train(
-        self, turn: Turn, rows: Inputs, columns: Outputs, total: None
-    ) -> tuple[Inputs, Outputs, None]:
+    def train(self, turn: Turn, rows: Inputs, columns: Outputs) -> tuple[Inputs, Outputs]:
         from semdist.spaces.kernels.negatives import new_batch
         from semdist.spaces.kernels.simd import aligned_copy
         from semdist.spaces.kernels.skipgram import train_pairs
@@ -106,7 +104,7 @@ class _Trainer(Word2VecTrainer):
                 *self.rates(turn.round, own.step, self.blocks),
             )
             rows = rows.having(*loss)
-        return rows._replace(vectors=inputs), columns._replace(vectors=outputs), None
+        return rows._replace(vectors=inputs), columns._replace(vectors=outputs)
 
     def _read(self, turn: Turn, file: int) -> tuple[np.ndarray, list[int]]:
         piece = turn.row * self.partitions + turn.column

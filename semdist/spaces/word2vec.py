@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 TASK_PAIRS = 12_000_000
 # A round is prepared by at least this many tasks, which fill the gaps in the round before.
 _ROUND_FILES = 6
+# A killed run resumes after its last epoch, or after its last round if that has this many words.
+_LASTING_WORDS = 20_000_000
 _FINAL_RATE = 1e-4
 # Losses are added as integers, so that no grouping of blocks can change their sum.
 _LOSS_SCALE = 2**20
@@ -45,6 +47,7 @@ class Round(NamedTuple):
     files: int
     start: float
     end: float
+    lasts: bool
 
 
 class Layout(NamedTuple):
@@ -145,10 +148,12 @@ class Word2Vec(Embedding):
         file_words = min(TASK_PAIRS / (self.window + 1), words / _ROUND_FILES)
         for epoch in range(self.epochs):
             order = np.random.default_rng([self.seed, _ORDER, epoch]).permutation(len(shards))
-            for run in batched([shards[i] for i in order], words):
+            runs = batched([shards[i] for i in order], words)
+            for run in runs:
                 before, done = done, done + sum(shard.words for shard in run)
                 files = batched(run, file_words)
-                yield Round(epoch, len(files), before / total, done / total), files
+                lasts = run is runs[-1] or words >= _LASTING_WORDS
+                yield Round(epoch, len(files), before / total, done / total, lasts), files
 
 
 class Inputs(NamedTuple):
@@ -202,6 +207,11 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
     blocks: int
     rounds: tuple[Round, ...]
 
+    returns_columns: ClassVar[bool] = False
+
+    def lasts(self, round: int) -> bool:
+        return self.rounds[round].lasts
+
     @property
     def fold(self) -> int:
         return self.blocks // self.partitions
@@ -232,7 +242,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     def rates(self, round: int, step: int, steps: int) -> tuple[float, float]:
         """The learning rate before and after one of a round's equal steps."""
-        _, _, start, end = self.rounds[round]
+        _, _, start, end, _ = self.rounds[round]
         first, last = (1 - start - (end - start) * done / steps for done in (step, step + 1))
         rate = self.model.learning_rate
         return rate * max(first, _FINAL_RATE), rate * max(last, _FINAL_RATE)
@@ -244,7 +254,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         key = stream(self.model.seed, _NOISE, *turn)
         return Noise(columns.chance[slots], columns.alias[slots], self.model.negative, key)
 
-    def load(self, round: int, block: int) -> tuple[Inputs, Outputs, None]:
+    def load(self, round: int, block: int) -> tuple[Inputs, Outputs]:
         from semdist.spaces.kernels.random import alias_table
 
         rows, columns = (self.deal(side, round).group(block, self.fold) for side in (ROWS, COLUMNS))
@@ -252,7 +262,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         weights = _frequencies(self.text.vocabulary, self.model.sample)[0][columns.ids] ** 0.75
         tables = [alias_table(own) for own in np.split(weights, columns.starts[1:-1])]
         chance, alias = map(np.concatenate, zip(*tables, strict=True))
-        return Inputs(inputs, rows.starts), Outputs(outputs, columns.starts, chance, alias), None
+        return Inputs(inputs, rows.starts), Outputs(outputs, columns.starts, chance, alias)
 
     def _vectors(self, round: int, block: int, side: int) -> np.ndarray:
         from semdist.spaces.kernels.simd import aligned_zeros, padded
@@ -274,11 +284,11 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
     def save(self, round: int, block: int, rows: Inputs, columns: Outputs) -> list[int]:
         require_bounded(self.name, self.model.learning_rate, rows.vectors, columns.vectors)
         folder = self.checkpoint(round)
-        for side, name, vectors in (
-            (ROWS, "vectors", rows.vectors),
-            (COLUMNS, "outputs", columns.vectors),
+        for side, name, group, vectors in (
+            (ROWS, "vectors", block, rows.vectors),
+            (COLUMNS, "outputs", block ^ (self.partitions - 1), columns.vectors),
         ):
-            ids = self.deal(side, round).group(block, self.fold).ids
+            ids = self.deal(side, round).group(group, self.fold).ids
             if round == len(self.rounds) - 1:
                 result = vectors[:, : self.model.dimensions]
                 buckets.send_result(folder, block, ids, result, self.words, name)

@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from semdist.cluster.rotation import Trainer, Turn, partitions_for, rotate, unfold
@@ -24,23 +23,27 @@ def progress():
 def diary_trainer(job, size, trap=""):
     @dataclass(frozen=True)
     class Diary(Trainer):
-        """Each block lists the blocks that it met, and the total that its task saw."""
-
-        coupled = True
+        """Each block lists the blocks that it met. Only odd rounds last."""
 
         def sweeps(self, round):
             return 2
 
+        def lasts(self, round):
+            return round % 2 == 1
+
         def load(self, round, block):
             if Path(f"{trap}-{round}").exists():
                 raise RuntimeError("trapped")
-            return [block], [block], np.array(0)
+            if round:
+                assert self.checkpoint(round - 1).read_json(f"{block}") == round - 1
+            return [block], [block]
 
-        def train(self, turn, rows, columns, total):
+        def train(self, turn, rows, columns):
             assert (rows[0], columns[0]) == (turn.row, turn.column)
-            return [*rows, (columns[0], int(total))], [*columns, rows[0]], np.array(turn.step + 1)
+            return [*rows, columns[0]], [*columns, rows[0]]
 
         def save(self, round, block, rows, columns):
+            self.checkpoint(round).write_json(f"{block}", round)
             return rows, columns
 
     return Diary(job.scratch, size)
@@ -49,10 +52,10 @@ def diary_trainer(job, size, trap=""):
 @pytest.mark.parametrize("size", [1, 2, 4])
 def test_every_row_block_meets_every_column_block_once_a_sweep(executor, tmp_path, progress, size):
     job = make_job(executor, tmp_path, progress)
-    (only,) = rotate(job, diary_trainer(job, size), [()])
-    for block, (rows, columns) in enumerate(only["saved"]):
-        assert rows == [block, *([block ^ s % size, s * size] for s in range(2 * size))]
-        assert columns == [block, *(block ^ s % size for s in range(2 * size))]
+    for result in rotate(job, diary_trainer(job, size), [(), ()]):
+        for block, (rows, columns) in enumerate(result["saved"]):
+            assert rows == columns == [block, *(block ^ s % size for s in range(2 * size))]
+    assert job.scratch.names() == ["receipts", "round-1"]
 
 
 @pytest.mark.parametrize("fold", [1, 2, 4, 8])
@@ -65,16 +68,16 @@ def test_folded_blocks_meet_in_the_order_of_single_ones(fold):
         assert [(t.step, t.row) for t in turns if t.column == block] == expected
 
 
-def test_training_resumes_after_its_last_finished_round(executor, tmp_path, progress):
+def test_training_resumes_after_its_last_round_that_lasts(executor, tmp_path, progress):
     trap = str(tmp_path / "trap")
-    Path(f"{trap}-1").touch()
+    Path(f"{trap}-3").touch()
     job = make_job(executor, tmp_path, progress)
     with pytest.raises(RuntimeError, match="trapped"):
-        rotate(job, diary_trainer(job, 2, trap), [(), ()])
-    Path(f"{trap}-1").rename(f"{trap}-0")
+        rotate(job, diary_trainer(job, 2, trap), [()] * 4)
+    Path(f"{trap}-3").rename(f"{trap}-1")
     job = make_job(executor, tmp_path, progress)
-    first, second = rotate(job, diary_trainer(job, 2, trap), [(), ()])
-    assert first == second
+    first, *others = rotate(job, diary_trainer(job, 2, trap), [()] * 4)
+    assert others == [first] * 3
 
 
 def test_a_job_resumes_after_its_finished_tasks(executor, tmp_path, progress):

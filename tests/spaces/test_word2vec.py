@@ -59,7 +59,7 @@ def test_an_interrupted_run_goes_on_to_the_same_bytes(build, tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         build(recipe(model))
     assert build(recipe(model)).digest("spaces.s") == whole.digest("spaces.s")
-    assert resumed["train"] > 1 / 3
+    assert resumed["train"] >= 1 / 3
     assert notes[-1] == f"epoch 3 of 3, loss {whole.space('s').info['loss']['values'][-1]:.3f}"
 
 

@@ -109,7 +109,7 @@ class Sampler(Trainer[_Rows, _Columns]):
             columns.append(Counts.of(total.indptr, total.indices.astype(np.uint16), total.data))
         self._write_words(-1, group, columns)
 
-    def load(self, round: int, block: int) -> tuple[_Rows, _Columns, None]:
+    def load(self, round: int, block: int) -> tuple[_Rows, _Columns]:
         from semdist.spaces.topics.priors import histogram
 
         blocks, before, (lap, wave) = (
@@ -134,7 +134,7 @@ class Sampler(Trainer[_Rows, _Columns]):
             bounds = np.searchsorted(slot, np.arange(blocks.slots + 1, dtype=np.int32))
             columns.append(_Bucket(bounds, counts[0], counts[1], unchanged))
         totals = self.totals(round - 1)
-        return _Rows(rows, *self._priors(round, totals), totals, ()), tuple(columns), None
+        return _Rows(rows, *self._priors(round, totals), totals, ()), tuple(columns)
 
     def totals(self, round: int) -> np.ndarray:
         """Each topic's tokens after a round."""
@@ -165,9 +165,7 @@ class Sampler(Trainer[_Rows, _Columns]):
             beta = fit_beta(beta, counts, totals, self.blocks.words)
         return alpha, beta
 
-    def train(
-        self, turn: Turn, rows: _Rows, columns: _Columns, total: None
-    ) -> tuple[_Rows, _Columns, None]:
+    def train(self, turn: Turn, rows: _Rows, columns: _Columns) -> tuple[_Rows, _Columns]:
         from semdist.spaces.kernels.lda import layout, sample_topics
         from semdist.spaces.kernels.random import stream
 
@@ -198,7 +196,7 @@ class Sampler(Trainer[_Rows, _Columns]):
         rows = rows._replace(blocks=tuple(blocks))
         if (turn.step + 1) % self.partitions == 0:
             rows = rows._replace(sweeps=(*rows.sweeps, self._measure(turn, rows, buckets)))
-        return rows, tuple(buckets), None
+        return rows, tuple(buckets)
 
     def _measure(self, turn: Turn, rows: _Rows, buckets: Sequence[_Bucket]) -> Json:
         """A group's terms of log p(words, topics) after a sweep. Words count in the last wave."""
