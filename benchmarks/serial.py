@@ -24,5 +24,8 @@ class Serial:
     def workers(self):
         return 1
 
+    def memory(self):
+        return float("inf")
+
     def completed(self, futures):
         return enumerate(future.result for future in futures)

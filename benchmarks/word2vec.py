@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.harness import DATA, build
+from benchmarks.sixteen import PATHS, compare_partitions
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.corpus.text import TEXT_INPUTS, training_shards
@@ -31,11 +32,14 @@ BENCHMARKS = ["wordsim353", "simlex999", "google-analogy"]
 SPEED_UPS = {("skipgram", 100): 7, ("skipgram", 300): 5, ("cbow", 100): 1.5}
 
 
+def as_toml(table):
+    return "".join(f"{key} = {value!r}\n" for key, value in table.items())
+
+
 def train(folder, paths, executor, **table):
     """A build of one space, and its seconds."""
-    lines = "".join(f"{key} = {value!r}\n" for key, value in table.items())
     scoring = f"[evaluation]\nbenchmarks = {BENCHMARKS}\ndata = '{DATA}/eval'\n"
-    text = f"[corpus]\npaths = {paths}\n[spaces.s]\n{lines}"
+    text = f"[corpus]\npaths = {paths}\n[spaces.s]\n{as_toml(table)}"
     built, seconds = build(folder / "r.toml", text + scoring * (table.get("epochs") != 1), executor)
     return built, seconds["spaces.s"]
 
@@ -124,14 +128,9 @@ def by_workers(args):
 
 
 def by_partitions(args):
-    with warm(args, 2) as (run, _):
-        one, many = (
-            show(
-                f"{size} partition(s)",
-                [run(**table_of(args, partitions=size, seed=s)) for s in range(3)],
-            )
-            for size in (1, 32)
-        )
+    recipe = f"[corpus]\npaths = {args.paths}\n[spaces.s]\n{as_toml(table_of(args))}"
+    with tempfile.TemporaryDirectory() as name:
+        one, many = compare_partitions(Path(name), recipe, seeds=3)
     print(f"The scores differ by at most {max(abs(many - one)[1:]):.3f}")
     return max(abs(many - one)[1:]) <= 0.02
 
@@ -143,9 +142,10 @@ def main():
     parser.add_argument("--model", choices=["skipgram", "cbow"], default="skipgram")
     parser.add_argument("--dimensions", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--paths", nargs="+", default=[f"{DATA}/enwiki/part-[01].parquet"])
+    parser.add_argument("--paths", nargs="+", default=PATHS)
     args = parser.parse_args()
-    print(f"{'':16}seconds  WordSim  SimLex  analogies")
+    if args.case != "partitions":
+        print(f"{'':16}seconds  WordSim  SimLex  analogies")
     return int(not cases[args.case](args))
 
 

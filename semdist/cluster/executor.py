@@ -37,5 +37,8 @@ class Executor(Protocol):
     def workers(self) -> int:
         """How many workers there are, or may come. It may group work, but never change it."""
 
+    def memory(self) -> float:
+        """The bytes that the smallest worker may use; infinite if none has a limit."""
+
     def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's place in `futures` and its result, as it arrives. Raises its error."""

@@ -1,9 +1,11 @@
 """Dask behind the executor interface."""
 
+import math
 import operator
 import pkgutil
 import queue
 import uuid
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
@@ -20,6 +22,8 @@ from semdist.errors import SemdistError
 # A task looks its function up by name. So the scheduler needs no semdist, a worker without it can
 # say so, and imports happen in the task's own thread and not in the worker's event loop.
 _RUN = Task("run", pkgutil.resolve_name, "semdist.cluster.worker:run")
+# The latest tasks can be named if they kill their workers.
+_REMEMBERED_TASKS = 100_000
 
 
 class DaskExecutor:
@@ -40,13 +44,22 @@ class DaskExecutor:
         self._needs = needs
         self._most = most
         self._topic = f"semdist-{uuid.uuid4().hex}"
-        self._about: dict[str, str] = {}
+        self._about: OrderedDict[str, str] = OrderedDict()
         self._watch = Watch(client, self._admit, wait, checks)
         client.subscribe_topic(self._topic, self._watch.blame.note)
 
     def workers(self) -> int:
         self._watch.look()
         return max(self._most, len(self._watch.workers()))
+
+    def memory(self) -> float:
+        def limits(dask_scheduler: Any) -> list[int]:
+            return [worker.memory_limit for worker in dask_scheduler.workers.values()]
+
+        try:
+            return min(filter(None, self._client.run_on_scheduler(limits)), default=math.inf)
+        except Exception as error:
+            raise self._explain(error) from error
 
     def stop(self) -> None:
         """Make every job that waits or submits raise."""
@@ -82,6 +95,8 @@ class DaskExecutor:
         key = f"{label}-{uuid.uuid4().hex}"
         if about:
             self._about[key] = about
+            if len(self._about) > _REMEMBERED_TASKS:
+                self._about.popitem(last=False)
         envelope = cloudpickle.dumps(Envelope(function, self._needs, self._topic, about))
         return self._client.submit(
             operator.call, _RUN, code_digest(), envelope, *futures, key=key, **options

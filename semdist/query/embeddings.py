@@ -48,11 +48,14 @@ class EmbeddingSpace(Space):
     def using(self, vectors: str) -> Self:
         """The same words with their "input" or "output" vectors, or the "sum" of the two.
 
+        What a build tuned or fitted for composition holds only for the space's own vectors.
+
         >>> space.using("sum").neighbors("owl")
         """
+        if (matrix := self._matrix_of(vectors)) == self.matrix:
+            return self
         other = type(self)(self.name, self.artifact)
-        other.matrix = self._matrix_of(vectors)
-        other.search = Search(other.matrix)
+        other.matrix, other.search = matrix, Search(matrix)
         return other
 
     def _matrix_of(self, vectors: str) -> Matrix:

@@ -19,6 +19,7 @@ from semdist.store.folder import Folder
 
 PART_CELLS = 2**23
 _EVEN_RUNS = 8
+_LEAST_SHARE = 0.25
 
 
 def deal(words: int, partitions: int, *seed: int) -> np.ndarray:
@@ -35,7 +36,9 @@ def deal_by_mass(mass: np.ndarray, partitions: int, *seed: int) -> np.ndarray:
     """
     places = deal(len(mass), partitions, *seed)[: len(mass)]
     head = min(len(mass), _EVEN_RUNS * partitions)
-    room = np.maximum(mass.sum() / partitions - np.bincount(places[:head], mass[:head]), 0)
+    room = mass.sum() / partitions - np.bincount(places[:head], mass[:head])
+    # A bucket that one word overfills still needs others, to draw negatives from.
+    room = np.maximum(room, _LEAST_SHARE * mass[head:].sum() / partitions)
     if room.any():
         shifts = np.random.default_rng([*seed, 1]).random(-(-len(mass) // partitions))
         points = (places + np.repeat(shifts, partitions)[: len(mass)])[head:] / partitions

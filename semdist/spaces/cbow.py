@@ -12,13 +12,17 @@ from pydantic import PositiveFloat
 
 from semdist.cluster.rotation import Turn
 from semdist.corpus.text import Shard
+from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
+from semdist.spaces.embedding import table_of
 from semdist.spaces.word2vec import Inputs, Layout, Outputs, Word2Vec, Word2VecTrainer
 from semdist.store.artifact import Json
 
 ROUND_WORDS = 20_000_000
 # A round has at least this much text for each word of the vocabulary, to outweigh its checkpoint.
 _WORDS_PER_ROW = 200
+# Two float32 vectors a word, held up to three times while they are copied and saved.
+_CELL_BYTES = 24
 
 
 class Cbow(Word2Vec):
@@ -31,6 +35,13 @@ class Cbow(Word2Vec):
     """The first rate. It falls in a straight line to nearly 0."""
 
     def layout(self, job: Job, words: int, text: int) -> Layout:
+        need, limit = _CELL_BYTES * words * self.dimensions, job.executor.memory()
+        if need > limit:
+            raise SemdistError(
+                f"[{table_of(job)}] trains on one worker, which needs {need / 1e9:.1f} GB for "
+                f"{words:,} words and has {limit / 1e9:.1f} GB. Raise --memory, lower dimensions "
+                'or [vocabulary] max_size, or use model = "skipgram".'
+            )
         return Layout(1, 1, min(text, max(ROUND_WORDS, _WORDS_PER_ROW * words)))
 
     def trainer(self) -> type[Word2VecTrainer]:

@@ -92,6 +92,11 @@ def _copy_words(task: Task, trained: Artifact) -> None:
     task.out.create("words.parquet", trained.folder.read("words.parquet"))
 
 
+def table_of(job: Job) -> str:
+    """The name that the recipe has for a job's model, for messages."""
+    return job.name.removesuffix(".trained") if job.name.count(".") > 1 else job.name
+
+
 def require_bounded(name: str, learning_rate: float, *blocks: np.ndarray) -> None:
     """Stop the stage `name` if any of these parameters is huge, infinite or NaN."""
     for block in blocks:

@@ -1,7 +1,7 @@
 """`skipgram`: word2vec's skip-gram with negative sampling, trained by block rotation."""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import log2, sqrt
 from typing import ClassVar
 
 import numpy as np
@@ -26,8 +26,10 @@ from semdist.store.artifact import Json
 
 # By default a block has about this many words of an epoch, so that its vectors stay in cache,
 BLOCK_WORDS = 64_000
-# and a bucket at least this many words to draw negatives from.
+# and buckets have this many words on average to draw negatives from,
 BUCKET_WORDS = 2_048
+# and no word fills more than this share of one.
+_HEAVIEST_SHARE = 0.75
 # Buckets are dealt again every round. With one round an epoch, analogies lose three points.
 EPOCH_ROUNDS = 3
 # A task's groups of blocks have about this many bytes at most, unless they are single blocks.
@@ -47,8 +49,12 @@ class SkipGram(Word2Vec):
     """How many tasks can train at once: a power of two. It follows the corpus by default."""
 
     def layout(self, job: Job, words: int, text: int) -> Layout:
-        most = 2 ** (words // (2 * BUCKET_WORDS)).bit_length()
-        blocks = self.partitions or min(partitions_for(text, BLOCK_WORDS), most)
+        counts, keep = word2vec.frequencies(self.vocabulary(job).folder, self.sample)
+        mass = counts * keep
+        most = min(words / BUCKET_WORDS, _HEAVIEST_SHARE * mass.sum() / mass.max())
+        blocks = self.partitions or min(
+            partitions_for(text, BLOCK_WORDS), 2 ** int(log2(max(most, 1)))
+        )
         require_room(job, "partitions", blocks, words)
         task_words = word2vec.TASK_PAIRS / (self.window + 1)
         round_words = min(-(-text // EPOCH_ROUNDS), task_words * blocks**2)

@@ -20,7 +20,7 @@ from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.spaces import buckets
 from semdist.spaces.collocations import Collocations, Text
-from semdist.spaces.embedding import Embedding, diverged, loss_by_epoch, require_bounded
+from semdist.spaces.embedding import Embedding, diverged, loss_by_epoch, require_bounded, table_of
 from semdist.spaces.model import Seed, require_room
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -112,14 +112,14 @@ class Word2Vec(Embedding):
         return job.inputs["joined" if self.phrases else "vocabulary"]
 
     def fit(self, job: Job) -> Json:
-        vocabulary = self.vocabulary(job)
+        vocabulary, name = self.vocabulary(job), table_of(job)
         words, text = vocabulary.info["size"], job.inputs["vocabulary"].info["words"]
         require_room(job, "dimensions", self.dimensions, words)
         blocks, groups, round_words = self.layout(job, words, text)
         planned = list(self._plan(training_shards(job.inputs), round_words))
         rounds = tuple(round for round, _ in planned)
         source = Text(vocabulary.folder, self.phrase_passes if self.phrases else 0)
-        trainer = self.trainer()(job.scratch, groups, self, job.name, source, words, blocks, rounds)
+        trainer = self.trainer()(job.scratch, groups, self, name, source, words, blocks, rounds)
         results = rotate(job, trainer, [orders for _, orders in planned])
 
         account: Counter[str] = Counter()
@@ -128,7 +128,7 @@ class Word2Vec(Embedding):
                 account.update(tally)
         if not (examples := account.pop("examples")):
             raise SemdistError(
-                f"[{job.name}] had nothing to train on: no two words share a sentence once rare "
+                f"[{name}] had nothing to train on: no two words share a sentence once rare "
                 "and subsampled ones are removed. Set sample = 0, lower min_count, or add text."
             )
         final, shape = trainer.checkpoint(len(rounds) - 1), (words, self.dimensions)
@@ -179,7 +179,7 @@ class Outputs(NamedTuple):
 
 
 @lru_cache(2)
-def _frequencies(vocabulary: Folder, sample: float) -> tuple[np.ndarray, np.ndarray]:
+def frequencies(vocabulary: Folder, sample: float) -> tuple[np.ndarray, np.ndarray]:
     """Each word's count, and its chance of being kept by subsampling."""
     counts = read_column(vocabulary, "count")
     ratio = (sample or 1) * counts.sum() / counts
@@ -188,7 +188,7 @@ def _frequencies(vocabulary: Folder, sample: float) -> tuple[np.ndarray, np.ndar
 
 @lru_cache(6)
 def _deal(vocabulary: Folder, sample: float, blocks: int, *seed: int) -> buckets.Deal:
-    counts, keep = _frequencies(vocabulary, sample)
+    counts, keep = frequencies(vocabulary, sample)
     return buckets.Deal.of(buckets.deal_by_mass(counts * keep, blocks, *seed), blocks)
 
 
@@ -228,7 +228,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         from semdist.spaces.kernels.windows import subsample
 
         ids, sentences = self.text.read(shards)
-        keep = _frequencies(self.text.vocabulary, self.model.sample)[1]
+        keep = frequencies(self.text.vocabulary, self.model.sample)[1]
         key = stream(self.model.seed, _SAMPLE, round, index)
         words, spans = subsample(ids, sentences, keep, self.model.window, key)
         rare = int(np.count_nonzero(ids < 0))
@@ -259,7 +259,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
         rows, columns = (self.deal(side, round).group(block, self.fold) for side in (ROWS, COLUMNS))
         inputs, outputs = self._vectors(round, block, ROWS), self._vectors(round, block, COLUMNS)
-        weights = _frequencies(self.text.vocabulary, self.model.sample)[0][columns.ids] ** 0.75
+        weights = frequencies(self.text.vocabulary, self.model.sample)[0][columns.ids] ** 0.75
         tables = [alias_table(own) for own in np.split(weights, columns.starts[1:-1])]
         chance, alias = map(np.concatenate, zip(*tables, strict=True))
         return Inputs(inputs, rows.starts), Outputs(outputs, columns.starts, chance, alias)

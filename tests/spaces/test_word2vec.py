@@ -41,7 +41,9 @@ def test_folding_blocks_into_fewer_tasks_changes_no_byte(build, tmp_path, monkey
 
 
 @BOTH
-def test_an_interrupted_run_goes_on_to_the_same_bytes(build, tmp_path, monkeypatch, model):
+def test_an_interrupted_run_goes_on_with_more_workers_to_the_same_bytes(
+    build, executor, tmp_path, monkeypatch, model
+):
     def note(bar, text):
         notes.append(text)
         if text.startswith("epoch 2") and len(set(notes)) == len(notes):
@@ -52,13 +54,15 @@ def test_an_interrupted_run_goes_on_to_the_same_bytes(build, tmp_path, monkeypat
         plain(bar, step, total, done)
 
     write_planted(tmp_path)
-    whole = build('store = "other"\n' + recipe(model))
+    text = recipe(model) + "partitions = 4" * (model == "skipgram")
+    whole = build('store = "other"\n' + text)
     notes, resumed, plain = [], {}, Bar.begin
     monkeypatch.setattr(Bar, "note", note)
     monkeypatch.setattr(Bar, "begin", begin)
     with pytest.raises(KeyboardInterrupt):
-        build(recipe(model))
-    assert build(recipe(model)).digest("spaces.s") == whole.digest("spaces.s")
+        build(text)
+    monkeypatch.setattr(executor, "workers", lambda: 4)
+    assert build(text).digest("spaces.s") == whole.digest("spaces.s")
     assert resumed["train"] >= 1 / 3
     assert notes[-1] == f"epoch 3 of 3, loss {whole.space('s').info['loss']['values'][-1]:.3f}"
 
@@ -89,6 +93,7 @@ def test_other_vectors_are_chosen_without_training_again(build, tmp_path):
         np.testing.assert_array_equal(
             space.using("output")["owl"], plain.output_vectors[plain.words.index("owl")]
         )
+    assert summed.using("sum") is summed
     assert plain.using("sum").neighbors("owl").equals(summed.neighbors("owl"))
     with pytest.raises(SemdistError, match="Did you mean 'output'"):
         plain.using("outputs")
@@ -99,7 +104,7 @@ def test_other_vectors_are_chosen_without_training_again(build, tmp_path):
 def test_a_ruinous_rate_is_an_error(build, tmp_path, model, rate):
     write_planted(tmp_path)
     with pytest.raises(SemdistError, match=r"spaces.s\] diverged.*learning_rate"):
-        build(recipe(model, learning_rate=rate))
+        build(recipe(model, learning_rate=rate, vectors='"sum"'))
 
 
 @BOTH
@@ -107,3 +112,10 @@ def test_text_without_a_pair_is_refused(build, tmp_path, model):
     write_text(tmp_path / "corpus/a.txt", [[[word] for word in TOPIC_OF]] * 5)
     with pytest.raises(SemdistError, match="nothing to train on"):
         build(recipe(model, epochs=1))
+
+
+def test_cbow_refuses_a_model_that_no_worker_can_hold(build, tmp_path, monkeypatch):
+    write_planted(tmp_path)
+    monkeypatch.setattr("semdist.spaces.cbow._CELL_BYTES", 10**10)
+    with pytest.raises(SemdistError, match=r"needs 4300.0 GB for 43 words.*--memory"):
+        build(recipe("cbow"))

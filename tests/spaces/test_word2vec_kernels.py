@@ -39,9 +39,9 @@ def test_frequent_words_do_not_unbalance_the_buckets(size):
     """The first word has 3.4% of this mass, which is more than one bucket's share of 32."""
     mass = 1 / np.arange(3, 50_003)
     first, second = deal_by_mass(mass, size, 0), deal_by_mass(mass, size, 1)
-    assert np.bincount(first, mass).max() < 1.02 * max(
-        mass.sum() / size, mass[0] + 0.009 * mass.sum()
-    )
+    shares = np.bincount(first, mass) / mass.sum() * size
+    assert np.delete(shares, first[: int(size == 32)]).max() < 1.02
+    assert np.bincount(first).min() > 0.2 * len(mass) / size
     assert np.mean(first == second) < 2 / size
 
 
