@@ -36,13 +36,15 @@ def test_subsampling_and_windows_have_the_right_rates():
 
 @pytest.mark.parametrize("size", [2, 8, 32])
 def test_frequent_words_do_not_unbalance_the_buckets(size):
-    """The first word has 3.4% of this mass, which is more than one bucket's share of 32."""
-    mass = 1 / np.arange(3, 50_003)
+    mass = 1 / np.arange(12, 50_012)
     first, second = deal_by_mass(mass, size, 0), deal_by_mass(mass, size, 1)
-    shares = np.bincount(first, mass) / mass.sum() * size
-    assert np.delete(shares, first[: int(size == 32)]).max() < 1.02
-    assert np.bincount(first).min() > 0.2 * len(mass) / size
+    assert np.bincount(first, mass).max() < 1.02 * mass.sum() / size
     assert np.mean(first == second) < 2 / size
+
+
+def test_a_bucket_that_one_word_overfills_still_has_others_to_draw():
+    mass = np.append(1, 1 / np.arange(12, 50_012))
+    assert np.bincount(deal_by_mass(mass, 32, 0)).min() > 0.2 * len(mass) / 32
 
 
 @given(st.lists(st.lists(st.integers(-1, 9), max_size=12), max_size=5), st.sampled_from([1, 2, 4]))
