@@ -90,7 +90,8 @@ class BenchmarkData(Stage):
         return {"hashes": self.hashes, "spelling": self.spelling}
 
     def run(self, job: Job) -> Json:
-        sizes, columns, account = {}, {}, {}
+        sizes, columns = {}, {}
+        account: dict[str, int] = {}
         for name, hashes in self.hashes.items():
             if _hashes(files := self._files(name)) != hashes:
                 raise SemdistError(

@@ -69,10 +69,11 @@ class OwnPairs(RatedPairs):
             except SemdistError as error:
                 raise SemdistError(f"{file.url}, line {line}: {error}") from None
         ratings = [rating for own in given for rating in own]
-        pairs = {_caseless(r): r[:2] for r in sorted(ratings, key=lambda r: r[:2])}
+        pairs = {_caseless(r): r for r in sorted(ratings, key=lambda r: r[:2])}
         if not ratings:
             raise SemdistError(f"{file.url} has no row with two texts and a rating.")
-        items = gather(Rating(*pairs[_caseless(r)], *r[2:]) for r in ratings)
+        spelled = ((rating, pairs[_caseless(rating)]) for rating in ratings)
+        items = gather(r._replace(first=pair.first, second=pair.second) for r, pair in spelled)
         taken = columns.first, columns.second, *columns.ratings
         items.attrs = {
             "columns": [header[place] if header else f"column {place + 1}" for place in taken],

@@ -57,7 +57,7 @@ class Stemmed(Derived):
         mix = (self.share * means[family[slice(*span)]] + (1 - self.share) * selves).tocsc()
         mix = mix.astype(np.float32)
         # A family's words lie anywhere in the source, which is read one part at a time.
-        mixed = sum(
+        mixed: matrix.Rows = sum(
             mix[:, start : start + block.shape[0]] @ block for start, block in source.blocks()
         )
         return matrix.write_part(
