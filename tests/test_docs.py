@@ -26,7 +26,9 @@ def test_every_recipe_shown_is_valid(text, tmp_path):
 def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(
-                r"(?m)^#+ (.*)", (page.parent / target if target else page).read_text()
-            )
-            assert not anchor or anchor in (h.lower().replace(" ", "-") for h in headings), page
+            linked = page.parent / target if target else page
+            assert linked.exists(), page
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+                slugs = (re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)
+                assert anchor in slugs, page
