@@ -10,7 +10,7 @@ import pandas as pd
 
 from semdist.evaluation.metrics import interval
 from semdist.evaluation.scores import predictions_name
-from semdist.language.perplexity import HELD_OUT, Perplexity
+from semdist.language.perplexity import HELD_OUT, Perplexity, comparable
 from semdist.registry import BENCHMARKS
 from semdist.store.artifact import Artifact
 
@@ -98,6 +98,8 @@ def _paired(
 ) -> Difference:
     both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
     shared = ~np.isnan(both).any(axis=0) & chosen
+    if after.key.benchmark == HELD_OUT:
+        shared &= comparable(after.scores.info, before.scores.info)
     # The same items are covered, so the two are resampled alike.
     new, old = (resample(items, np.where(shared, side, np.nan)) for side in both)
     draws = new - old

@@ -70,13 +70,15 @@ def predictions_stage(model: str) -> str:
 
 
 def probabilities_name(role: str, piece: int) -> str:
-    return f"{role}/{piece:05}.npy"
+    # An export leaves `texts/` out. Under a unigram model, a token's probability tells its word.
+    return f"texts/{role}/{piece:05}.npy"
 
 
 class Predictions(Stage):
     """A model's probability for each held-out token, which scores and interpolations share."""
 
     kind: ClassVar[str] = "predictions"
+    version: ClassVar[int] = 2
 
     model: str
 

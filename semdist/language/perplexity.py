@@ -5,11 +5,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semdist.evaluation.metrics import mean_draws
+from semdist.store.artifact import Json
 
 if TYPE_CHECKING:
     import pandas as pd
 
 HELD_OUT, METRIC = "held-out", "perplexity"
+# Vocabularies may differ in size by this share, as a growing corpus's do from night to night.
+_LEEWAY = 0.03
+
+
+def comparable(one: Json, other: Json) -> bool:
+    """Whether two models' scores are over like vocabularies. A smaller one is easier to predict."""
+    return abs(one["vocabulary"] - other["vocabulary"]) <= _LEEWAY * other["vocabulary"]
 
 
 class Perplexity:

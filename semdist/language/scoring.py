@@ -57,6 +57,7 @@ class LanguageScores(Stage):
             rows += job.call(f"score {name}", partial(_score, inputs["data"], name), len(firsts))
         return {
             "scores": rows,
+            "vocabulary": len(Words(inputs["model"].folder)),
             "higher_is_better": {row["metric"]: HIGHER_IS_BETTER[row["metric"]] for row in rows},
             "held_out": {role: sizes for role, (_, sizes) in zip(roles, measured, strict=True)},
         }

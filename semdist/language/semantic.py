@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from semdist.errors import SemdistError
 from semdist.language.meaning import Meanings
@@ -23,6 +23,8 @@ from semdist.store.matrix import Matrix, dense
 # The model holds a dense float32 vector for each of its words.
 MAX_CELLS = 2**28
 TUNING_WORDS = 25_000
+# The semantic term starts afresh after this many words, since it holds a vector for each.
+LONGEST_SENTENCE = 2_000
 _BATCH_CELLS = 2**24
 _BATCH_TOKENS = 20_000
 _READ_CELLS = 2**22
@@ -31,7 +33,7 @@ _SMOOTHINGS = [0.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0]
 _DECAYS = {"additive": [0.5, 1.0, 2.0, 4.0, 8.0], "multiplicative": [0.4, 0.6, 0.8, 0.9, 0.95, 1.0]}
 _WEIGHTS = [*(np.arange(100) / 100).tolist(), 0.999]
 # Without development text. They are about the best for the simple space on Wikipedia.
-_UNTUNED_SMOOTHING = 100.0
+_UNTUNED_SMOOTHING = 30.0
 _UNTUNED_DECAY = {"additive": 2.0, "multiplicative": 0.9}
 _UNTUNED_WEIGHT = {"rescaling": 0.9, "interpolation": 0.05}
 
@@ -51,14 +53,30 @@ class Semantic(LanguageModelTable):
     """The name of a `[spaces]` table without negative values."""
     composition: Literal["multiplicative", "additive"] = "multiplicative"
     join: Literal["rescaling", "interpolation"] = "rescaling"
-    words: Literal["content", "all"] = "content"
-    """Which words enter the history and have a fit. The others have the fit 1."""
+    words: Literal["all", "content"] = "all"
+    """Which words enter the history and have a fit. The others have the fit 1.
+
+    By default all of them for a product, and content words for a sum.
+    """
     smoothing: NonNegativeFloat | None = None
     """Draw each p(c|w) toward p(c), as if by this many more uses of the word. Tuned if unset."""
     decay: PositiveFloat | None = None
     """The factor, or in a product the exponent, of the history at each step. Tuned if unset."""
     weight: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The share of the semantic term. Tuned if unset."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _words_of_a_sum(cls, table: Any) -> Any:
+        """Function words drown the rest in a sum, but leave a product nearly as it was."""
+        is_sum = isinstance(table, dict) and table.get("composition") == "additive"
+        return {"words": "content", **table} if is_sum else table
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.composition == "multiplicative" and (self.decay or 1) > 1:
+            raise ValueError(f"decay = {self.decay} would make a product overflow. Use 1 or less.")
+        return self
 
     def inputs(self) -> dict[str, str]:
         return {
@@ -118,7 +136,8 @@ class Semantic(LanguageModelTable):
             prior += counts[span] @ block
         if not filled.any():
             raise SemdistError(
-                f"[{name}]: none of its {self.words} words has a vector in spaces.{self.space}."
+                f"[{name}]: spaces.{self.space} has a vector for none of its words. Lower "
+                "[vocabulary] min_count, or add text."
             )
         table = pa.table({"word": ids[rows[filled]], "row": rows[filled]})
         task.out.write_table("rows.parquet", table)
@@ -227,7 +246,8 @@ class _Term:
     def score(self, text: Text, decays: Sequence[float]) -> np.ndarray:
         """float64 (decays, tokens)."""
         tokens = min(_BATCH_TOKENS, _BATCH_CELLS // len(self.meanings.prior))
-        batches = [self._score(batch, decays) for batch in text.pieces(tokens)]
+        pieces = text.broken(LONGEST_SENTENCE).pieces(tokens)
+        batches = [self._score(batch, decays) for batch in pieces]
         return np.hstack([np.empty((len(decays), 0)), *batches])
 
     def _score(self, text: Text, decays: Sequence[float]) -> np.ndarray:
@@ -247,6 +267,8 @@ class _Term:
         return weights, self.ngram.table.shares(nodes)
 
     def following(self, text: Text, decay: float) -> np.ndarray:
+        last = text.ids[text.broken(LONGEST_SENTENCE).bounds[-2] :]
+        text = Text(last, np.array([0, len(last)]))
         chances = self.ngram.following(text) if self.rescale else self._frequencies
         histories, which = self._histories(text, decay)
         if which[-1] >= 0:

@@ -46,6 +46,10 @@ class Text(NamedTuple):
             row[places < back - 1] = ABSENT
         return contexts
 
+    def broken(self, longest: int) -> "Text":
+        """The same tokens, with a new sentence wherever one has reached this length."""
+        return Text(self.ids, np.append(np.flatnonzero(self.places % longest == 0), len(self.ids)))
+
     def pieces(self, tokens: int) -> list["Text"]:
         """Runs of whole sentences, with about this many tokens or fewer."""
         ends = self.bounds

@@ -45,6 +45,7 @@ def judge(build: Build, trusted: Sequence[Build], gate: GateTable, *, deep: bool
         # What only has another seed shows how much seeds differ, and so cannot fall further.
         reseeded = _reseeded(build, trusted[-1])
         verdict.reasons += _score_losses(build, trusted, gate, reseeded)
+        verdict.notes += _unpaired_perplexities(build, trusted[-1])
         if finite:
             _check_neighbours(build, trusted, gate, reseeded, verdict)
         _forget_old_probes(trusted)
@@ -157,6 +158,13 @@ def _score_losses(
                 # A perplexity has no fixed scale, so it may rise by that share.
                 tolerance *= olds[-1].score
             yield from _score_loss(new, olds, tolerance, sigmas, gate.min_coverage)
+
+
+def _unpaired_perplexities(build: Build, current: Build) -> Iterator[str]:
+    for key, new in build.headlines.items():
+        old = current.headlines.get(key)
+        if key.benchmark == HELD_OUT and old and not difference(new, old).items:
+            yield f"{key} was not compared, since its vocabulary or its test text has changed."
 
 
 def _table(build: Build, model: str) -> type[SpaceModel] | type[LanguageModelTable]:

@@ -1,11 +1,16 @@
 """A stored language model, as a notebook sees it."""
 
+import bz2
+import gzip
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +24,18 @@ from semdist.language.ngram import NgramPredictor
 from semdist.language.syntactic import Parser
 from semdist.language.text import UNKNOWN, Text
 from semdist.locations import resolve
+from semdist.query.batches import cell_text, cells, is_batch
+from semdist.query.export import created
 from semdist.query.lexicon import Lexicon, require_text
-from semdist.storage import locate
+from semdist.query.search import require_count
 from semdist.store.artifact import Artifact, Json
 
 Texts = str | Iterable[str]
+
+_COMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0),
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+}
 
 
 class LanguageModel:
@@ -70,8 +82,7 @@ class LanguageModel:
 
         Columns: word, probability, surprisal (in bits).
         """
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise SemdistError(f"k must be a whole number from 1 up, not {k!r}.")
+        require_count(k)
         probabilities = self._following(prefix)
         order = np.argsort(-probabilities, kind="stable")
         best = order[order != self.predictor.words.unknown][:k]
@@ -86,13 +97,13 @@ class LanguageModel:
     def surprisal(self, texts: Texts) -> pd.DataFrame:
         """A row for each written word, which is each item of `text.split()`.
 
-        Columns: text (its place in `texts`), sentence and position (both within the text), word
-        (as written), tokens, surprisal (in bits, summed over the tokens) and unknown. Surprisal is
-        missing for an unknown word, and for punctuation that stands alone and gives no token.
+        Columns: text (its place, or its label in a Series), sentence and position (both within
+        the text), word (as written), tokens, surprisal (in bits, summed over the tokens), unknown.
+        Surprisal is missing for an unknown word, and for lone punctuation that gives no token.
 
         >>> model.surprisal(["The horse raced past the barn fell."])
         """
-        texts = _listed(texts)
+        index, texts = _column(texts)
         sentences, owners = self._sentences(texts)
         text = self.predictor.words.text(sentences)
         is_word = text.ids != self.predictor.words.end
@@ -114,11 +125,12 @@ class LanguageModel:
                 rows.append((number, sentence, position, word, " ".join(own), value, missing))
         columns = {"text": int, "sentence": int, "position": int, "word": str, "tokens": str}
         columns |= {"surprisal": float, "unknown": bool}
-        return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+        frame = pd.DataFrame(rows, columns=list(columns)).astype(columns)
+        return frame.assign(text=index.to_flat_index()[frame["text"].to_numpy()])
 
     def perplexity(self, texts: Texts) -> float:
         """Over every token and each sentence's end, with unknown words as "<UNK>"."""
-        sentences, _ = self._sentences(_listed(texts))
+        sentences, _ = self._sentences(_column(texts)[1])
         if not sentences:
             raise SemdistError("These texts have no words, and so no perplexity.")
         probabilities = self.predictor.score(self.predictor.words.text(sentences))
@@ -148,26 +160,29 @@ class LanguageModel:
             )
         return tree
 
-    def to_arpa(self, path: str | os.PathLike[str]) -> None:
-        """Write an `ngram` model as an ARPA file, compressed if its name ends in .gz or .bz2."""
+    def to_arpa(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write an `ngram` model as an ARPA file, compressed if its name ends in .gz or .bz2.
+
+        >>> build.language_model("trigram").to_arpa("trigram.arpa")
+        """
         if not isinstance(self.predictor, NgramPredictor):
             raise SemdistError(
                 f"Only an ngram model fits an ARPA file, and {self.name} is {self.artifact.kind}."
             )
-        filesystem, place = locate(resolve(path))
-        try:
-            with filesystem.open(place, "wb", compression="infer") as file:
-                for chunk in arpa_chunks(self.predictor):
-                    file.write(chunk)
-        except OSError as error:
-            raise SemdistError(f"{path} cannot be written: {error.strerror or error}.") from None
+        url = resolve(path)
+        pack = _COMPRESSORS.get(PurePath(url).suffix.lower(), nullcontext)
+        with created(url, overwrite) as file, pack(file) as out:
+            for chunk in arpa_chunks(self.predictor):
+                out.write(chunk)
 
     def _following(self, prefix: str | Sequence[str]) -> np.ndarray:
         return self.predictor.following(self._sentence(prefix))
 
     def _sentence(self, prefix: str | Sequence[str]) -> Text:
-        """The start of a sentence. After "</s>", a new one starts."""
-        tokens = [token for part in _listed(prefix) for token in self._tokens(part)]
+        """The start of the prefix's last sentence, which may follow a "</s>"."""
+        if isinstance(prefix, str):
+            prefix = self.lexicon.tokenizer.sentences([prefix]).texts[-1:]
+        tokens = [token for part in _column(prefix)[1] for token in self._tokens(part)]
         ids = np.array(self.lexicon.rows(tokens), np.int32)
         words = self.predictor.words
         if unknown := dict.fromkeys(t for t, row in zip(tokens, ids, strict=True) if row < 0):
@@ -194,13 +209,17 @@ class LanguageModel:
         """Each written word with its tokens. In a script without spaces, those are the words."""
         words = text.split()
         own = [line.split() for line in self.lexicon.tokenizer.spelled(words)]
-        if self.lexicon.tokenizer.segmenter or list(chain(*own)) != tokens:
-            return [(token, [token]) for token in tokens]
-        return list(zip(words, own, strict=True))
+        if not self.lexicon.tokenizer.segmenter:
+            if list(chain(*own)) == tokens:
+                return list(zip(words, own, strict=True))
+            message = (
+                f"The words of {text!r:.60} do not line up with its tokens, which get a row each."
+            )
+            warnings.warn(message, stacklevel=3)
+        return [(token, [token]) for token in tokens]
 
 
-def _listed(texts: Texts) -> list[str]:
-    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
-    for text in listed:
-        require_text(text)
-    return listed
+def _column(texts: Texts) -> tuple[pd.Index, list[str]]:
+    """The labels and the texts of a column, in which a missing cell is an empty text."""
+    index, (own,) = cells(texts if is_batch(texts) else [texts])
+    return index, [cell_text(cell) for cell in own]

@@ -33,7 +33,7 @@ RECIPE = "".join(
         table("mixed", "interpolation", models=["order1", "order3", "product"]),
         *(table(f"order{n}", "ngram", order=n, max_words=60) for n in (1, 2, 3, 5)),
         table("product", "semantic", **SEMANTIC),
-        table("paper", "semantic", **SEMANTIC, smoothing=0, decay=1),
+        table("paper", "semantic", **SEMANTIC, words="content", smoothing=0, decay=1),
         table(
             "sum",
             "semantic",
@@ -41,7 +41,7 @@ RECIPE = "".join(
             composition="additive",
             join="interpolation",
         ),
-        table("every", "semantic", **SEMANTIC, words="all", smoothing=7, decay=0.5, weight=0.6),
+        table("fixed", "semantic", **SEMANTIC, smoothing=7, decay=0.5, weight=0.6),
         '[evaluation]\nbenchmarks = ["msr-sentence-completion"]\ndata = "benchmarks"\n',
         'compositions = ["additive"]\n',
     ]

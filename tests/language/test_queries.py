@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
@@ -35,6 +36,8 @@ def test_surprisal_has_a_row_for_each_written_word(planted):
     ]
     assert frame["surprisal"].tolist() == pytest.approx(expected, nan_ok=True, rel=1e-5)
     assert model.surprisal([]).columns.equals(frame.columns)
+    column = pd.Series({"a": "owl", "b": np.nan, "c": "the keel"})
+    assert model.surprisal(column)["text"].tolist() == ["a", "c", "c"]
     assert model.surprisal("...")["surprisal"].isna().all()
 
 
@@ -60,6 +63,7 @@ def test_next_words_are_the_likeliest_and_unknown_ones_are_told(planted):
     with pytest.warns(UnknownWordsWarning, match="'xyzzy'") as caught:
         assert (model.probabilities("xyzzy owl") == model.probabilities("<UNK> owl")).all()
     assert caught[0].filename == __file__
+    assert (model.probabilities("The keel. Owl") == model.probabilities("owl")).all()
     assert (model.probabilities(["keel", "</s>", "owl"]) == model.probabilities("owl")).all()
 
 
@@ -69,12 +73,12 @@ def test_mistakes_name_their_cause(planted, tmp_path):
         build.language_model("produkt")
     model = build.language_model("product")
     for call, message in [
-        (lambda: model.surprisal(["owl", None]), "must be a string"),
-        (lambda: model.next_words("owl", k=0), "k must be"),
+        (lambda: model.surprisal(["owl", ["owl"]]), "must be a string"),
+        (lambda: model.next_words("owl", k=0), "not a number of rows"),
         (lambda: model.perplexity("?"), "no words"),
         (lambda: model.parse("owl"), "Only a syntactic model"),
         (lambda: model.to_arpa(tmp_path / "a"), "Only an ngram model"),
-        (lambda: build.language_model("order1").to_arpa(tmp_path), "cannot be written"),
+        (lambda: build.language_model("order1").to_arpa(tmp_path), "is a folder"),
     ]:
         with pytest.raises(SemdistError, match=message):
             call()
@@ -85,6 +89,7 @@ def test_mistakes_name_their_cause(planted, tmp_path):
     [
         (table("a", "trigram"), "Did you mean 'ngram'"),
         (table("a", "ngram", order=6), "order = 6"),
+        (table("b", "semantic", ngram="a", space="simple", decay=2), "product overflow"),
         (table("simple", "ngram"), "would be one model in the scores"),
         (table("a", "syntactic", ngram="b"), r"no table \[language_models.b\]"),
         (table("a", "ngram") + table("b", "semantic", ngram="a", space="simpel"), "'simple'"),

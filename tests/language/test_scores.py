@@ -71,3 +71,8 @@ def test_the_gate_holds_a_higher_perplexity_and_passes_a_lower_one(
     assert "lm on held-out went to" in " ".join(held.verdict.reasons)
     build(unigram, "other")
     assert harness.night(tmp_path / "other.toml", bigram, executor).status == "promoted"
+
+    wider = CORPUS + table("lm", "ngram", order=1, max_words=200)
+    verdict = harness.night(tmp_path / "other.toml", wider, executor).verdict
+    assert not verdict.reasons
+    assert "lm on held-out was not compared" in " ".join(verdict.notes)

@@ -11,7 +11,7 @@ from semdist.language.text import Text
 from tests.language.support import CORPUS, SEMANTIC, SIMPLE, table
 from tests.support import STOP_WORDS, write_planted
 
-MODELS = ["order1", "order2", "order3", "order5", "product", "paper", "sum", "every", "mixed"]
+MODELS = ["order1", "order2", "order3", "order5", "product", "paper", "sum", "fixed", "mixed"]
 
 
 def by_the_formula(build, model, prefix, frequencies):
@@ -52,7 +52,7 @@ def by_the_formula(build, model, prefix, frequencies):
     return (1 - settings["weight"]) * plain + settings["weight"] * own / own.sum()
 
 
-@pytest.mark.parametrize("name", ["product", "paper", "sum", "every"])
+@pytest.mark.parametrize("name", ["product", "paper", "sum", "fixed"])
 def test_distributions_follow_the_formula(planted, name):
     build, _, sentences = planted
     model = build.language_model(name)
@@ -83,6 +83,15 @@ def test_distributions_sum_to_one_and_batches_agree_with_them(planted, name):
             expected.append(probabilities[model.words.index(word)])
     batched = model.predictor.score(model.predictor.words.text(sentences))
     assert batched == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_sentence_past_the_limit_starts_its_history_again(planted, monkeypatch):
+    monkeypatch.setattr("semdist.language.semantic.LONGEST_SENTENCE", 4)
+    test_distributions_sum_to_one_and_batches_agree_with_them(planted, "fixed")
+    model = planted[0].language_model("fixed")
+    ending = ["nest", "egg", "the", "of", "and", "the"]
+    one, other = (model.probabilities([first, *ending]) for first in ("owl", "keel"))
+    assert (one == other).all()
 
 
 def test_a_long_product_neither_overflows_nor_dies():

@@ -4,6 +4,8 @@ A frame is an open constituent, as a row of an int32 array. Labels are numbered 
 first and the root last. The number after the root's is no label: as a child, it closes the frame.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -55,7 +57,7 @@ def attach(
 
 
 @numba.njit(nogil=True, cache=True)
-def rule_context(frames: np.ndarray, frame: int, none: int) -> tuple[int, int, int, int, int]:
+def rule_context(frames: np.ndarray, frame: int, none: int) -> tuple[Any, ...]:
     """What a frame's next child depends on, most telling first. A first child sees no word."""
     label, last = np.int64(frames[frame, LABEL]), np.int64(frames[frame, LAST])
     parent, second = np.int64(frames[frame, PARENT]), np.int64(frames[frame, SECOND])

@@ -165,7 +165,7 @@ def _intern(frames: np.ndarray, marks: np.ndarray, slots: np.ndarray, count: int
         for field in range(FIELDS):
             differing |= frames[frame, field] ^ frames[count, field]
         if not differing:
-            return frame
+            return int(frame)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -248,8 +248,8 @@ def parse(
                 elif mass * stop > beam * _CLOSING_SHARE:
                     if count == MAX_FRAMES or taken == len(steps):
                         return -1, 0
-                    label, head = np.int64(frames[frame, LABEL]), np.int64(frames[frame, HEAD])
-                    attach(frames, np.int64(frames[frame, BELOW]), label, head, takes_over, count)
+                    closed, head = np.int64(frames[frame, LABEL]), np.int64(frames[frame, HEAD])
+                    attach(frames, np.int64(frames[frame, BELOW]), closed, head, takes_over, count)
                     parent = _intern(frames, marks, slots, count)
                     count += parent == count
                     steps[taken, 0], steps[taken, 1] = marks[frame, _STEP], none
