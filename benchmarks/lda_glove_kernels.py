@@ -1,0 +1,93 @@
+"""How far the LDA and GloVe kernels are from one core's peak, and what they compile to.
+
+    python -m benchmarks.lda_glove_kernels
+    NUMBA_CPU_NAME=znver4 NUMBA_CPU_FEATURES= python -m benchmarks.lda_glove_kernels --assembly
+
+Each kernel is timed inside its real stage on 16M words. The peak is the measured rate of
+independent 8-lane multiply-adds. `--assembly` runs nothing, so it works for another CPU.
+"""
+
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+import numba
+import numpy as np
+
+from benchmarks import glove, lda
+from benchmarks.harness import build
+from benchmarks.serial import Serial
+from benchmarks.word2vec_kernels import nanoseconds, ten_chains
+from semdist.spaces.kernels import glove as glove_kernels
+from semdist.spaces.kernels import lda as lda_kernels
+from semdist.spaces.kernels.simd import LANES
+
+
+def sampling(by_document, totals, bounds, kinds, counts, starts, owners, *rest):
+    """A call's tokens, and the arithmetic of their weights: an add and a multiply-add for each."""
+    (width, shift), tokens = lda_kernels.layout(len(totals)), len(owners)
+    repeats = np.count_nonzero(owners[1:] == owners[:-1]) if shift else 0
+    return tokens, 3 * (width * (tokens - repeats) + 2 * (LANES << shift) * repeats)
+
+
+def fitting(words, contexts, cells, *rest):
+    """A call's cells, and the three multiply-adds of each component."""
+    return len(cells), 6 * (words.shape[1] - LANES) * len(cells)
+
+
+def measure(folder):
+    peak = 2 * LANES / nanoseconds(1e7, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
+    print(f"Peak: {peak:.0f} GFLOP/s\n{'':18}ns at peak   best  median  share of peak")
+    cases = {
+        "lda 100": (lda_kernels, "sample_topics", sampling, lda.recipe(100, 8)),
+        "lda 1000": (lda_kernels, "sample_topics", sampling, lda.recipe(1000, 4)),
+        "glove 100": (glove_kernels, "train_cells", fitting, glove.recipe(2)),
+    }
+    for label, (module, name, size, recipe) in cases.items():
+        calls = []
+
+        def timed(*args, kernel=getattr(module, name), size=size, calls=calls):  # noqa: B008
+            started = time.thread_time()
+            result = kernel(*args)
+            calls.append((time.thread_time() - started, *size(*args)))
+            return result
+
+        with patch.object(module, name, timed):
+            build(folder / "r.toml", recipe, Serial())
+        seconds, items, operations = np.transpose(calls[1:])
+        floor, times = operations.sum() / items.sum() / peak, seconds / items * 1e9
+        best, median = times.min(), np.median(times)
+        shares = f"{floor / median:.0%} to {floor / best:.0%}"
+        print(f"{label:18}{floor:10.1f}{best:7.0f}{median:8.0f}  {shares}", flush=True)
+
+
+def show_loops():
+    """Each kernel's innermost loops that multiply and add, and its slow instructions."""
+    signatures = {
+        lda_kernels.sample_topics: "(u2[:, ::1], i8[::1], i8[::1], u2[::1], i4[::1], i8[::1], "
+        "u4[::1], u2[::1], f8[::1], f8, f8, i8, u8)",
+        glove_kernels.train_cells: "(f4[:, ::1], f4[:, ::1], u8[::1], f4[::1], i8, f8, u8)",
+    }
+    for cached, signature in signatures.items():
+        kernel = numba.njit(signature, error_model="numpy")(cached.py_func)
+        (assembly,) = kernel.inspect_asm().values()
+        slow = re.findall(r"vmaskmov|vp?gather|vp?scatter|\(%\w+[^)]*\) \{%k", assembly)
+        print(f"{cached.__name__}: {len(slow)} masked stores, gathers or scatters")
+        loops = Counter()
+        for label, body in re.findall(r"(?ms)^(\.LBB\w+):(.*?)(?=^\.LBB|\Z)", assembly):
+            if re.search(rf"j\w+\s+{re.escape(label)}\n", body) and "vfmadd" in body:
+                registers = Counter(re.findall(r"vfmadd\w+\s.*%([xyz]mm)", body))
+                spills = len(re.findall(r"%[xyz]mm.*\(%rsp\)|\(%rsp\).*%[xyz]mm", body))
+                instructions = len(re.findall(r"(?m)^\t[a-z]", body))
+                loops[f"{instructions} instructions, {dict(registers)}, {spills} spills"] += 1
+        for loop, count in loops.items():
+            print(f"  {count} x {loop}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        show_loops() if "--assembly" in sys.argv else measure(Path(name))
