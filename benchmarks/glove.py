@@ -3,10 +3,10 @@
     python -m benchmarks.glove peer [--epochs 10]
     python -m benchmarks.glove partitions [--epochs 10] [--seeds 3]
 
-Both fit the same counts (window 5, harmonic weights) in 100 dimensions, with x_max = 10 and a rate
-of .05, and are scored by semdist on their summed vectors. semdist's time is its whole training
-stage on warm workers. Stanford's is its `glove` program, which must be on PATH, with two threads,
-on cells that are already shuffled. Exits 1 if a target is missed.
+Both fit the same counts (window 5, harmonic weights) in 100 dimensions, with x_max = 10 and their
+own default rates, and are scored by semdist on their summed vectors. semdist's time is its whole
+training stage on warm workers. Stanford's is its `glove` program, which must be on PATH, with two
+threads, on cells that are already shuffled. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -26,13 +26,13 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 
 COUNTS = '[counts.c]\nwindow = 5\ndistance = "harmonic"\n'
-DIMENSIONS, X_MAX, RATE = 100, 10, 0.05
+DIMENSIONS, X_MAX = 100, 10
 
 
 def recipe(epochs, dimensions=DIMENSIONS):
     return (
         f'{CORPUS}{COUNTS}[spaces.s]\nmodel = "glove"\ncounts = "c"\ndimensions = {dimensions}\n'
-        f"epochs = {epochs}\nx_max = {X_MAX}\nlearning_rate = {RATE}\n"
+        f"epochs = {epochs}\nx_max = {X_MAX}\n"
     )
 
 
@@ -54,7 +54,7 @@ def stanfords(folder, epochs, counts):
     (folder / "words").write_text("".join(f"{word} 1\n" for word in counts.words), "utf-8")
     options = (
         f"-input-file cells -vocab-file words -save-file out -binary 1 -threads 2 -iter {epochs} "
-        f"-vector-size {DIMENSIONS} -x-max {X_MAX} -eta {RATE} -seed 1"
+        f"-vector-size {DIMENSIONS} -x-max {X_MAX} -seed 1"
     )
     started = time.perf_counter()
     done = subprocess.run(

@@ -1,15 +1,17 @@
 """A stored topic model."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from semdist.corpus.trees import parse_tree
+from semdist.counts.documents import document_parts
 from semdist.errors import SemdistError, UnknownWordsWarning
+from semdist.query.batches import Column, cell_text, cells, is_batch
 from semdist.query.lexicon import require_text
 from semdist.query.search import Best
 from semdist.query.space import Space
@@ -55,9 +57,8 @@ class TopicSpace(Space):
     @cached_property
     def alpha(self) -> np.ndarray:
         """Each topic's prior count in a document, as set or fitted."""
-        return np.broadcast_to(
-            self.info.get("alpha", self.artifact.settings["alpha"]), self.matrix.columns
-        )
+        alpha = np.asarray(self.info.get("alpha", self.artifact.settings["alpha"]))
+        return np.broadcast_to(alpha, self.matrix.columns)
 
     @cached_property
     def mixtures(self) -> Matrix:
@@ -87,14 +88,17 @@ class TopicSpace(Space):
         scores = np.array(self._recorded("coherence"), float)
         return pd.DataFrame({"topic": range(len(scores)), "npmi": scores})
 
-    def perplexity(self, texts: Iterable[str] | None = None) -> pd.DataFrame:
+    def perplexity(self, texts: "str | Column | None" = None) -> pd.DataFrame:
         """How well the first half of each document predicts its second. Lower is better.
 
         The rows are the corpus's held-out `dev` and `test` documents, or else one for `texts`.
         Columns: subset, perplexity, low, high, coverage, documents.
         """
         if texts is not None:
-            documents = map(self._rows, [texts] if isinstance(texts, str) else texts)
+            read = map(
+                self._tokens, map(cell_text, cells(texts)[1][0] if is_batch(texts) else [texts])
+            )
+            documents = (np.array(self.lexicon.rows(tokens), np.int64) for tokens in read)
             sums = inference.complete(self.matrix, self.alpha, documents)
             scores = {"texts": inference.perplexity(sums)}
         elif not (scores := self._recorded("perplexity")):
@@ -106,32 +110,48 @@ class TopicSpace(Space):
         figures = dict.fromkeys(("perplexity", "low", "high", "coverage"), float)
         return frame[["subset", *figures, "documents"]].astype(figures)
 
-    def infer(self, text: str) -> np.ndarray:
+    @overload
+    def infer(self, text: str) -> np.ndarray: ...
+
+    @overload
+    def infer(self, text: Column) -> pd.DataFrame: ...
+
+    def infer(self, text: Any) -> np.ndarray | pd.DataFrame:
         """A text's topic mixture, which sums to 1. The same text always gives the same one.
 
         Stop words and unknown words are left out, with a warning. With no other word, the mixture
-        is the prior's.
+        is the prior's. A batch gives the columns v0, v1, ..., unknown and problem.
 
         >>> build.space("topics").infer("owls hunt voles at night").argmax()
         """
-        rows = self._rows(text)
-        if (rows < 0).any():
-            tokens = np.array(self._tokens(text), object)[rows < 0]
-            unknown = list(dict.fromkeys(tokens))
+        if is_batch(text):
+            index, (texts,) = cells(text)
+            answers = [self._infer(cell_text(cell)) for cell in texts]
+            names = [f"v{topic}" for topic in range(len(self.alpha))]
+            return pd.DataFrame([own[0] for own in answers], index, names, float).assign(
+                unknown=[", ".join(unknown) for _, unknown, _ in answers],
+                problem=["" if known else "no modelled words" for _, _, known in answers],
+            )
+        mixture, unknown, _ = self._infer(text)
+        if unknown:
             more = f" and {len(unknown) - _LISTED:,} more" if len(unknown) > _LISTED else ""
             listed = ", ".join(map(repr, unknown[:_LISTED]))
             message = f"Left out, as not in {self.lexicon.owner}: {listed}{more}."
             warnings.warn(message, UnknownWordsWarning, stacklevel=2)
+        return mixture
+
+    def _infer(self, text: str) -> tuple[np.ndarray, list[str], int]:
+        """A text's mixture, the words that were left out, and how many others it has."""
+        tokens = self._tokens(text)
+        rows = np.array(self.lexicon.rows(tokens), np.int64)
+        unknown = list(dict.fromkeys(tokens[place] for place in np.flatnonzero(rows < 0)))
         words, counts = np.unique(rows[rows >= 0], return_counts=True)
-        return inference.mixture(self.matrix.take(words), counts, self.alpha)
+        return inference.mixture(self.matrix.take(words), counts, self.alpha), unknown, len(words)
 
     def _tokens(self, text: str) -> list[str]:
         require_text(text)
         tree = parse_tree(text, self.lexicon.tokenizer)
         return tree.tokens if tree else self.lexicon.tokens(text)
-
-    def _rows(self, text: str) -> np.ndarray:
-        return np.array(self.lexicon.rows(self._tokens(text)), np.int64)
 
     def _recorded(self, name: str) -> Any:
         if name not in self.info:
@@ -142,7 +162,7 @@ class TopicSpace(Space):
         """One file at a time, indexed by the rows of `mixtures`."""
         self._recorded("mixtures")
         folder, start = self.artifact.folder, 0
-        names = sorted(f for f in self.artifact.manifest["files"] if f.startswith("documents/"))
+        names = document_parts(self.artifact)
         if not names or not folder.exists(names[0]):
             raise SemdistError(
                 f"Space {self.name} has no documents' ids and titles, which the export of a "

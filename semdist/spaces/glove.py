@@ -1,14 +1,15 @@
 """`glove`: a weighted least-squares fit to the log counts, trained by block rotation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import fsum, isfinite, sqrt
+from dataclasses import dataclass, replace
+from math import ceil, fsum, isfinite, log2, sqrt
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from semdist.cluster.rotation import (
+    MAX_PARTITIONS,
     Partitions,
     Trainer,
     Turn,
@@ -31,9 +32,9 @@ TILE_CELLS = 100_000
 # A task holds at most about this many cells, of 8 bytes, and this many numbers of each side.
 TASK_CELLS = 16_000_000
 TASK_NUMBERS = 12_000_000
-# A round is whole epochs that visit about this many cells: a minute on one core.
-ROUND_CELLS = 1_000_000_000
-_MOST_SLOTS = 2**24
+# A round is whole epochs that visit about this many cells.
+ROUND_CELLS = 300_000_000
+_MOST_CELLS, _MOST_SLOTS = 4 * TASK_CELLS, 2**24
 _SIDES = "vectors", "outputs"
 _DEAL, _START, _ORDER = range(3)
 
@@ -49,8 +50,8 @@ class Glove(Embedding):
     """The length of a vector."""
     epochs: PositiveInt = 25
     """Passes over the non-zero counts."""
-    learning_rate: PositiveFloat = 0.05
-    """AdaGrad's first rate."""
+    learning_rate: PositiveFloat = 0.1
+    """AdaGrad's first rate. It falls in a straight line to nearly 0."""
     x_max: PositiveFloat = 10.0
     """Counts from this one up have the full weight."""
     power: Annotated[float, Field(ge=0, le=1)] = 0.75
@@ -82,8 +83,13 @@ class Glove(Embedding):
             )
         require_room(job, "dimensions", self.dimensions, words)
         partitions = self.partitions or partitions_for(cells, TILE_CELLS)
-        if words > partitions * _MOST_SLOTS:
-            raise SemdistError(f"[{name}] needs more partitions for {words:,} words.")
+        fewest = min(max(sqrt(cells / _MOST_CELLS), words / _MOST_SLOTS), MAX_PARTITIONS)
+        if partitions < fewest:
+            raise SemdistError(
+                f"[{name}] partitions = {partitions} would give one task too many of the {cells:,} "
+                f"counts. Remove it, or set {2 ** ceil(log2(fewest))} or more: it need not follow "
+                "the number of workers."
+            )
         width = padded(self.dimensions) + LANES
         least = max(sqrt(cells / TASK_CELLS), words * width / TASK_NUMBERS)
         trainer = _Trainer(
@@ -100,7 +106,8 @@ class Glove(Embedding):
             partitions,
             max(1, ROUND_CELLS // cells),
         )
-        job.map("deal", trainer.deal_cells, range(trainer.parts))
+        untrained = fsum(job.map("deal", trainer.deal_cells, range(trainer.parts))) / cells
+        trainer = replace(trainer, untrained=untrained)
         losses = trainer.losses(rotate(job, trainer, [()] * trainer.rounds))
         final, shape = trainer.checkpoint(trainer.rounds - 1), (words, self.dimensions)
         return {
@@ -139,6 +146,8 @@ class _Trainer(Trainer[_Words, np.ndarray]):
     width: int
     buckets: int
     round_epochs: int
+    untrained: float = 0.0
+    """The loss of vectors and biases that are all zero."""
 
     @property
     def fold(self) -> int:
@@ -159,17 +168,20 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         ids = np.argsort(self._deal(side), kind="stable")
         return ids.reshape(self.partitions, self.fold, -1)[group]
 
-    def deal_cells(self, task: Task, part: int) -> None:
-        """Write a part of the counts as a piece for each pair of groups, sorted by tile."""
-        from semdist.spaces.kernels.glove import levels_of, sort_cells
+    def deal_cells(self, task: Task, part: int) -> float:
+        """Write a part of the counts as a piece for each pair of groups, sorted by tile.
+
+        Returns its untrained loss.
+        """
+        from semdist.spaces.kernels.glove import levels_of, sort_cells, untrained_loss, weights_of
 
         word, context, count = (c.to_numpy() for c in self.counts.read_table(part_name(part)))
-        tiles, fold = self.fold**2, self.fold
+        levels, tiles, fold = levels_of(count, self.scale), self.fold**2, self.fold
         (row, down), (column, across) = (np.divmod(self._deal(side), fold) for side in (0, 1))
         cells, bounds = sort_cells(
             word,
             context,
-            levels_of(count, self.scale),
+            levels,
             row * self.partitions * tiles + down * fold,
             column * tiles + across,
             self.buckets.bit_length() - 1,
@@ -178,6 +190,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         pairs = [bounds[first : first + tiles + 1] for first in range(0, self.buckets**2, tiles)]
         task.scratch.write_pieces(f"cells-{part}", ({"cell": cells[b[0] : b[-1]]} for b in pairs))
         task.scratch.write_pieces(f"tiles-{part}", ({"bound": b - b[0]} for b in pairs))
+        return untrained_loss(levels, weights_of(self.model.x_max, self.model.power))
 
     def load(self, round: int, block: int) -> tuple[_Words, np.ndarray]:
         words, contexts = (
@@ -223,7 +236,8 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         weights, losses = weights_of(model.x_max, model.power), rows.losses.copy()
         sweep = turn.step // self.partitions
         epoch = turn.round * self.round_epochs + sweep
-        for _, _, row, column in unfold(turn, fold):
+        for _, step, row, column in unfold(turn, fold):
+            done = (epoch + (step % self.buckets + 0.5) / self.buckets) / model.epochs
             tile = row % fold * fold + column % fold
             losses[sweep, row % fold] += train_cells(
                 words[row % fold],
@@ -231,7 +245,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
                 np.concatenate([cells[bounds[tile] : bounds[tile + 1]] for cells, bounds in parts]),
                 weights,
                 model.dimensions,
-                model.learning_rate,
+                model.learning_rate * (1 - done),
                 stream(model.seed, _ORDER, epoch, row, column),
             )
             if not isfinite(losses[sweep, row % fold]):
@@ -255,4 +269,10 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         return [fsum(epoch) / self.cells for epoch in epochs]
 
     def review(self, results: Sequence[Json]) -> str:
-        return f"loss {self.losses(results[-1:])[-1]:.4f}"
+        losses = self.losses(results)
+        # AdaGrad's steps shrink, so a run can be ruined and stay finite. The small term is for
+        # counts that are nearly all 1, whose untrained loss is nearly 0.
+        if (worst := max(losses[1:] or losses)) > 1.25 * self.untrained + 0.01:
+            sign = f"its loss reached {worst:.3g}, and was {self.untrained:.3g} untrained"
+            raise diverged(self.name, self.model.learning_rate, sign)
+        return f"epoch {len(losses)} of {self.model.epochs}, loss {losses[-1]:.4f}"

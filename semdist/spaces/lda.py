@@ -1,10 +1,10 @@
 """`lda`: latent Dirichlet allocation, by collapsed Gibbs sampling under block rotation."""
 
-from math import ceil
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from math import ceil, log2
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from semdist.cluster.rotation import Partitions, groups_for, partitions_for, rotate
 from semdist.corpus.text import TEXT_INPUTS, training_shards
@@ -58,6 +58,15 @@ class Lda(SpaceModel):
     seed: Seed = 0
     """The recipe's by default."""
 
+    @model_validator(mode="after")
+    def _has_sweeps_to_fit(self) -> Self:
+        if self.optimize and self.iterations <= LAP_SWEEPS:
+            raise ValueError(
+                f"optimize first fits the priors after {LAP_SWEEPS} sweeps, so it needs more than "
+                f"iterations = {self.iterations}."
+            )
+        return self
+
     def inputs(self) -> dict[str, str]:
         return TEXT_INPUTS
 
@@ -75,7 +84,6 @@ class Lda(SpaceModel):
         ids, text = self.word_ids(vocabulary.folder), vocabulary.info["words"]
         require_room(job, "topics", self.topics, len(ids), "content words")
         tokens = int(read_column(vocabulary.folder, "count")[ids].sum())
-        partitions = self.partitions or min(partitions_for(tokens, CELL_TOKENS), MOST_PARTITIONS)
 
         shards, listed = training_shards(job.inputs), job.inputs["corpus"].info["shards"]
         words = np.array([shard.words for shard in shards])
@@ -83,6 +91,9 @@ class Lda(SpaceModel):
             [listed[s.index]["documents"] / listed[s.index]["words"] for s in shards]
         )
         sizes = footprint(words * (tokens / text), words * per_word, self.topics)
+        one_wave = 2 ** ceil(log2(max(1, sizes.sum() / BLOCK_BYTES)))
+        wanted = max(partitions_for(tokens, CELL_TOKENS), one_wave)
+        partitions = self.partitions or min(wanted, MOST_PARTITIONS)
         count = partitions * ceil(sizes.sum() / (partitions * BLOCK_BYTES))
         blocks = Blocks(
             job.scratch, vocabulary.folder, len(ids), self.topics, partitions, count, self.seed

@@ -36,7 +36,8 @@ def test_steps_match_plain_adagrad(size):
         both, count = ([0, 1], [cell >> 40, cell >> 16 & 255]), np.exp(cell % 2**16 / 1024 - 24)
         error = vectors[both].prod(axis=0).sum() + biases[both].sum() - np.log(count)
         slope = min(1, count / 10) ** 0.75 * error
-        steps = rate * slope * vectors[both][::-1]
+        most = error / slope / (vectors[both] ** 2).sum()
+        steps = min(rate, most) * slope * vectors[both][::-1]
         vectors[both] -= steps / np.sqrt(sums[0][both])[:, None]
         biases[both] -= slope / np.sqrt(sums[1][both])
         sums[0][both] += (steps**2).mean(axis=1)
@@ -121,11 +122,18 @@ def test_a_text_of_100_000_words_with_no_break_trains_to_its_last_word(tmp_path)
 @pytest.mark.parametrize(
     ("counts", "settings", "message"),
     [
-        ("", "learning_rate = 1e4", r"\[spaces.g\] diverged.*Lower learning_rate = 10000"),
+        (
+            "",
+            "learning_rate = 1e4\nepochs = 2",
+            r"\[spaces.g\] diverged.*Lower learning_rate = 10000",
+        ),
+        ("", "learning_rate = 30\nepochs = 3", r"\[spaces.g\] diverged.*untrained"),
+        ("", "partitions = 1", r"too many of the .* counts. Remove it, or set 2 or more"),
         ('positions = "sides"\n', "", r"\[spaces.g\] needs counts of words with words"),
     ],
 )
-def test_what_cannot_train_is_refused(build, tmp_path, counts, settings, message):
+def test_what_cannot_train_is_refused(build, tmp_path, monkeypatch, counts, settings, message):
+    monkeypatch.setattr(glove, "_MOST_CELLS", 300 if "partitions" in settings else 10**6)
     write_planted(tmp_path, files=1)
     with pytest.raises(SemdistError, match=message):
         build(CORPUS + COUNTS + counts + TABLE + "dimensions = 4\n" + settings)

@@ -3,6 +3,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import gammaln
 
@@ -105,6 +106,12 @@ def test_empty_and_one_word_documents_have_mixtures_that_sum_to_1(planted):
     np.testing.assert_allclose(wordless, [prior] * 3, rtol=1e-6)
     one = (space.alpha + np.eye(4)[bird]) / (1 + space.alpha.sum())
     np.testing.assert_allclose([space.mixtures[-1], space.infer("Owl.")], [one] * 2, atol=1e-2)
+    table = space.infer(pd.Series([np.nan, "the owl"], ["a", "b"]))
+    np.testing.assert_allclose(table.loc[["a", "b"], "v0":"v3"], [prior, space.infer("owl")])
+    assert table[["unknown", "problem"]].to_numpy().tolist() == [
+        ["", "no modelled words"],
+        ["the", ""],
+    ]
 
 
 def test_coherence_is_the_npmi_of_the_top_words_in_the_documents(planted):
@@ -139,7 +146,7 @@ def test_held_out_perplexity_is_that_of_the_planted_topics(tmp_path):
     assert len(space.mixtures) == 300 - test.documents
 
     texts = [" ".join(map(" ".join, document)) for document in held_out]
-    assert space.perplexity(texts)["perplexity"].item() == pytest.approx(dev.perplexity)
+    assert space.perplexity([*texts, None])["perplexity"].item() == pytest.approx(dev.perplexity)
     # The second half is predicted, and never looked at.
     assert space.perplexity("owl hawk wren hull mast sail")["perplexity"].item() > 500
     assert space.perplexity([])["perplexity"].isna().all()
@@ -184,6 +191,11 @@ def test_a_text_of_100_000_words_with_no_break_trains_to_its_last_word(build, tm
     np.testing.assert_allclose(space.topic_words * 100_000.2, [[99_995.1, 5.1]], rtol=1e-6)
     assert space.documents["words"].sum() == 100_000
     np.testing.assert_array_equal(space.mixtures[:], np.ones((len(space.documents), 1)))
+
+
+def test_too_few_sweeps_to_fit_the_priors_are_refused():
+    with pytest.raises(SemdistError, match="needs more than iterations = 3"):
+        lda.Lda.parse({"optimize": ["alpha"], "iterations": 3}, "[spaces.t]")
 
 
 def test_an_earlier_version_lists_its_topics_and_says_what_it_lacks(planted):

@@ -16,9 +16,11 @@ STEPS, LOWEST, LEVELS = 1024, -24, 2**16
 # The bias, AdaGrad's sums for the bias and for the vector, and the vector's squared length.
 BIAS, BIAS_SUM, VECTOR_SUM, SQUARE = range(4)
 
+_LOGS = np.arange(LEVELS) / STEPS + LOWEST
 _AHEAD = 6
 _LINE = 16
-u64, f32 = np.uint64, np.float32
+u64 = np.uint64
+f32 = np.float32
 
 
 def levels_of(counts: np.ndarray, scale: int) -> np.ndarray:
@@ -31,8 +33,11 @@ def levels_of(counts: np.ndarray, scale: int) -> np.ndarray:
 
 def weights_of(x_max: float, power: float) -> np.ndarray:
     """Each level's weight, min(1, count / x_max) ^ power."""
-    logs = np.arange(LEVELS) / STEPS + LOWEST
-    return np.exp(power * np.minimum(logs - np.log(x_max), 0)).astype(f32)
+    return np.exp(power * np.minimum(_LOGS - np.log(x_max), 0)).astype(f32)
+
+
+def untrained_loss(levels: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.sum(np.bincount(levels, minlength=LEVELS) * weights * _LOGS**2) / 2)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -77,20 +82,20 @@ def train_cells(
 
     The steps are those of the authors' program, except that AdaGrad keeps one sum for a vector,
     the mean of its components' sums. That halves the model, and leaves no root in the loop.
+    In place of its clipping, the rate is held to what would just cancel the cell's error.
     """
     for i in range(len(cells) - 1, 0, -1):
         j = below(bits(key, i), i + 1)
         cells[u64(i)], cells[u64(j)] = cells[u64(j)], cells[u64(i)]
-    width, first_rate, mean = words.shape[1], f32(rate), f32(1 / dimensions)
+    width, full_rate, mean = words.shape[1], f32(rate), f32(1 / dimensions)
     size, left, right, loss = width - LANES, words.ravel(), contexts.ravel(), 0.0
 
     def places(i: int) -> tuple[int, int]:
         cell = cells[u64(i)]
         return np.int64(cell >> u64(40)) * width, np.int64(cell >> u64(16) & u64(2**24 - 1)) * width
 
-    def adapt(rows: np.ndarray, end: int, slope: f32, dot: f32, other: f32) -> f32:
+    def adapt(rows: np.ndarray, end: int, slope: f32, step: f32, dot: f32, other: f32) -> f32:
         """Step a bias, and return the multiple of the other vector that this one is to gain."""
-        step = first_rate * slope
         gain = -step / np.sqrt(rows[u64(end + VECTOR_SUM)])
         rows[u64(end + BIAS)] -= slope / np.sqrt(rows[u64(end + BIAS_SUM)])
         rows[u64(end + BIAS_SUM)] += slope * slope
@@ -113,11 +118,13 @@ def train_cells(
         )
         biases = left[u64(w + size + BIAS)] + right[u64(c + size + BIAS)]
         error = dot + (biases - (f32(level) * f32(1 / STEPS) + f32(LOWEST)))
-        slope = weights[u64(level)] * error
+        weight = weights[u64(level)]
+        slope = weight * error
         loss += slope * error
         squares = left[u64(w + size + SQUARE)], right[u64(c + size + SQUARE)]
-        to_word = splat(adapt(left, w + size, slope, dot, squares[1]))
-        to_context = splat(adapt(right, c + size, slope, dot, squares[0]))
+        step = slope * min(full_rate, f32(1) / (weight * (squares[0] + squares[1])))
+        to_word = splat(adapt(left, w + size, slope, step, dot, squares[1]))
+        to_context = splat(adapt(right, c + size, slope, step, dot, squares[0]))
         for lane in range(size // LANES):
             word, context = load(left, w + lane * LANES), load(right, c + lane * LANES)
             store(left, w + lane * LANES, fma(to_word, context, word))

@@ -31,7 +31,8 @@ Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
 _GROUPS = 16
 _LINE = 32
 _PAGE = 1024
-u64, f32 = np.uint64, np.float32
+u64 = np.uint64
+f32 = np.float32
 
 
 def layout(topics: int) -> tuple[int, int]:
@@ -128,7 +129,7 @@ def sample_topics(
     def share(k: int) -> f32:
         return (f32(own[u64(k)]) + smooth) / (f32(totals[u64(k)]) + all_smooth)
 
-    def move(row: int, k: int, step: int) -> None:
+    def move(row: int, k: Any, step: int) -> None:
         bump(table, row + k, step)
         own[u64(k)] += step
         totals[u64(k)] += step
@@ -140,7 +141,7 @@ def sample_topics(
     def weigh(row: int, at: int, total: Any) -> Any:
         return fma(add(load(table, row + at), load(prior, at)), load(q, at), total)
 
-    def sum_group(row: int, group: int) -> None:
+    def sum_group(row: int, group: Any) -> None:
         total = splat(0.0)
         for pair in range(size // (2 * LANES)):
             at = group * size + pair * 2 * LANES

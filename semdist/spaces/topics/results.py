@@ -81,7 +81,8 @@ class _Results:
         return np.split(top.word, np.searchsorted(top.topic, np.arange(1, len(self.alpha))))
 
     def write_mixtures(self, task: Task, block: int) -> list[matrix.Part]:
-        blocks, parts = self.sampler.blocks, []
+        blocks = self.sampler.blocks
+        parts: list[matrix.Part] = []
         counts, cells = blocks.sample(self.sampler.laps - 1, block)
         firsts, step = blocks.read("firsts", block), max(1, buckets.PART_CELLS // blocks.topics)
         for start in range(0, len(firsts) - 1, step):

@@ -192,7 +192,7 @@ class Sampler(Trainer[_Rows, _Columns]):
             blocks[single.row % self.fold] = block._replace(
                 cells=tuple(cells), change=changes[single.row].copy()
             )
-            buckets[single.column % self.fold] = _Bucket(*counts, changes)
+            buckets[single.column % self.fold] = _Bucket(counts[0], counts[1], counts[2], changes)
         rows = rows._replace(blocks=tuple(blocks))
         if (turn.step + 1) % self.partitions == 0:
             rows = rows._replace(sweeps=(*rows.sweeps, self._measure(turn, rows, buckets)))
