@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),$(BIN)/uv)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint pytest
 
 setup:
 	@test -x "$(UV)" || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
@@ -18,5 +18,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+pytest: setup
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+# Side by side, since the tests often wait for servers.
+test:
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest

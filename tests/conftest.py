@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -19,6 +20,9 @@ from tests.support import (
     write_planted,
     write_word_pairs,
 )
+
+# At its default, the collector walks the many imported modules over and over.
+gc.set_threshold(20_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -54,11 +58,17 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel_locks(request):
+    compile_in_turn(folder := str(request.config.cache.mkdir("kernels")))
+    return folder
+
+
 @pytest.fixture(scope="session")
-def executor(request):
+def executor(kernel_locks):
     """Two Dask worker processes that cut their work into small parts."""
     with small_cluster(workers=2) as executor:
-        executor._client.run(compile_in_turn, str(request.config.cache.mkdir("kernels")))
+        executor._client.run(compile_in_turn, kernel_locks)
         yield executor
 
 

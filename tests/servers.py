@@ -17,16 +17,28 @@ _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw-1").removeprefix("gw")) 
 _PORTS = count(15_000 + 500 * _WORKER + os.getpid() % 250)
 
 
+_UNUSED_SERVICES = (
+    "CANCELLATION_CLEANUP",
+    "FOREMAN",
+    "PAUSE_EXPIRATIONS",
+    "TRIGGERS",
+    "EVENT_PERSISTER",
+)
+
+
 def free_port():
     return next(port for port in _PORTS if not listens(port))
 
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        started = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, f"waited {seconds} s for {condition}"
-        time.sleep(0.02)
-    return result
+        # A costly question is asked less often, which leaves the cores to what it waits for.
+        time.sleep(min(1, 0.02 + 30 * (time.thread_time() - started)))
 
 
 def listens(port):
@@ -115,6 +127,7 @@ def prefect_server():
     options = "--host", "127.0.0.1", "--port", port, "--no-ui"
     with TemporaryDirectory() as home:
         quiet = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+        quiet |= {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _UNUSED_SERVICES}
         env = {**os.environ, **quiet, "PREFECT_HOME": home}
         with running(sys.executable, "-m", "prefect", "server", "start", *options, env=env):
             yield port

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output, and progress and mistakes to standard error."""
 
+import gc
 import logging
 import signal
 import sys
@@ -13,6 +14,8 @@ from semdist.errors import SemdistError
 
 
 def main(app: Typer = app) -> None:
+    # At its default, the collector walks Prefect's and Dask's modules over and over as they load.
+    gc.set_threshold(20_000)
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     logging.getLogger("semdist").addHandler(logging.StreamHandler())
     # Unwinding closes the cluster and frees the lease, as it does after Ctrl-C.
@@ -22,3 +25,6 @@ def main(app: Typer = app) -> None:
     except (SemdistError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        # Otherwise they are all walked once more on the way out.
+        gc.freeze()

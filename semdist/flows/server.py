@@ -4,6 +4,7 @@ Prefect's own launcher leaves the server running after a SIGKILL.
 """
 
 import atexit
+import gc
 import os
 import re
 import socket
@@ -106,6 +107,8 @@ def _serve(descriptor: int, lasting: bool) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    # Starting makes millions of lasting objects, which the collector would walk over and over.
+    gc.set_threshold(20_000)
     import uvicorn
     from prefect.server.api.server import create_app
 

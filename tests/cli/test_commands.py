@@ -14,6 +14,7 @@ import pytest
 from nbclient import NotebookClient
 
 import semdist
+from semdist.errors import SemdistError
 from tests.servers import dask_scheduler, dask_worker, free_port, wait_until
 from tests.support import CORPUS, EVERY_STAGE, hashes, write_planted, write_word_pairs
 
@@ -29,6 +30,7 @@ def built(done):
     return {s["name"] for s in json.loads(done.stdout)["stages"] if s["status"] == "built"}
 
 
+@pytest.mark.usefixtures("whole")  # which compiles the kernels
 def test_a_build_is_a_flow_run_with_a_task_for_each_stage(semdist_cli, prefect_api, tmp_path):
     write_planted(tmp_path)
     write_word_pairs(tmp_path)
@@ -113,8 +115,6 @@ def test_evaluate_needs_only_the_store_and_trains_nothing(semdist_cli, project, 
         ('[corpus]\npaths = ["corpus", "lost.txt"]', "lost.txt does not exist"),
         ('[corpus]\npaths = ["corpus", "corpus/*.xml"]', r"corpus/\*.xml matches no files"),
         ('[corpus]\npaths = ["empty.txt"]', "corpus is empty.*empty.txt"),
-        ('[corpus]\npaths = ["dots.txt"]', "corpus is empty.*dots.txt"),
-        (CORPUS + "[vocabulary]\nmin_count = 999999", "vocabulary is empty.*min_count"),
         (EVERY_STAGE.replace("window =", "windw ="), "unknown key 'windw'.*'window'"),
         (EVERY_STAGE.replace('space = "simple"', 'space = "simpel"'), r"\[spaces.simpel\]"),
         (EVERY_STAGE.replace("wordsim353", "men"), "needs .*men/MEN_dataset"),
@@ -124,7 +124,6 @@ def test_evaluate_needs_only_the_store_and_trains_nothing(semdist_cli, project, 
 )
 def test_a_mistake_is_one_message_and_leaves_the_current_build(semdist_cli, project, recipe, cause):
     (project.parent / "empty.txt").touch()
-    (project.parent / "dots.txt").write_text("... !\n\n")
     project.write_text(recipe)
     before = semdist.open(project.parent / "store").id
     done = semdist_cli("build", project, "--workers", 1, "--json", status=2)
@@ -133,6 +132,15 @@ def test_a_mistake_is_one_message_and_leaves_the_current_build(semdist_cli, proj
     assert not done.stdout
     assert semdist.open(project.parent / "store").id == before
     assert len(hashes(project.parent / "store/recipes/recipe/builds")) == 1
+
+
+def test_a_corpus_or_vocabulary_without_a_word_is_named(build, tmp_path):
+    (tmp_path / "dots.txt").write_text("... !\n\n")
+    with pytest.raises(SemdistError, match=r"corpus is empty.*dots\.txt"):
+        build('[corpus]\npaths = ["dots.txt"]')
+    write_planted(tmp_path, files=1, documents=5)
+    with pytest.raises(SemdistError, match=r"vocabulary is empty.*min_count"):
+        build(CORPUS + "[vocabulary]\nmin_count = 999999")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ KINDS_OF_TASK = [
     "[counts.near] add",
     "[spaces.simple] weigh",
     "[spaces.svd] product 2",
-    "[spaces.skipgram] train, round 1, step 2",
+    "[spaces.skipgram] train, round 1, step 0",
     "[spaces.topics] train, round 0, step 5",
     "[composed.sentences] compose",
     "[evaluation.spaces.svd] score",
