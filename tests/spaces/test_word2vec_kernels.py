@@ -38,7 +38,7 @@ def test_subsampling_and_windows_have_the_right_rates():
 def test_frequent_words_do_not_unbalance_the_buckets(size):
     mass = 1 / np.arange(12, 50_012)
     first, second = deal_by_mass(mass, size, 0), deal_by_mass(mass, size, 1)
-    # Dealt by rank alone, the heaviest of 32 buckets has a fifth too much.
+    # Dealt by rank alone, the heaviest of 32 buckets has 16% too much.
     assert np.bincount(first, mass).max() < 1.03 * mass.sum() / size
     assert np.mean(first == second) < 2 / size
 
