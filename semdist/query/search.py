@@ -108,6 +108,12 @@ def require_count(k: object) -> None:
         raise SemdistError(f"k = {k!r} is not a number of rows; pass 1 or more.")
 
 
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a forked one has lost its parent's threads."""
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+
+
 class Search:
     """Holds four bytes for each row. The rows themselves are only mapped."""
 
@@ -169,7 +175,7 @@ class Search:
     def _blocks(self, queries: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Cosines with unit queries, as (rows, queries), each block with its first row."""
         if len(queries) == 1 and len(self._matrix.parts) > 1 and not self._matrix.sparse:
-            yield from self._streamed(queries[0])
+            yield 0, self._streamed(queries[0])[:, None]
             return
         columns, step = np.ascontiguousarray(queries.T), max(1, BLOCK_CELLS // len(queries))
         for start, part in self._parts():
@@ -184,20 +190,20 @@ class Search:
                     cosines *= scales
                     yield start + row, cosines
 
-    def _streamed(self, query: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """`_blocks` for one query and a large matrix, where the time goes to waiting for memory.
+    def _streamed(self, query: np.ndarray) -> np.ndarray:
+        """One query's cosines with a large matrix, where the time goes to waiting for memory.
 
         Rows are read from several distant places at once, which the processor fetches side by
         side. That is half again as fast as one matrix-vector product.
         """
-        scales = self.scales
+        cosines = np.empty(len(self._matrix), np.float32)
 
-        def cosines(index: int) -> tuple[int, np.ndarray]:
-            start, part = self._starts[index], self._part(index)
-            even, dots = len(part) // _STREAMS * _STREAMS, np.empty(len(part), np.float32)
+        def multiply(index: int) -> None:
+            part, dots = self._part(index), cosines[self._starts[index] : self._starts[index + 1]]
+            even = len(part) // _STREAMS * _STREAMS
             streams = part[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
             dots[:even], dots[even:] = (streams @ query).T.ravel(), part[even:] @ query
-            return start, (dots * scales[start : start + len(part)])[:, None]
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-            yield from pool.map(cosines, range(len(self._matrix.parts)))
+        list(_threads(os.getpid()).map(multiply, range(len(self._matrix.parts))))
+        cosines *= self.scales
+        return cosines
