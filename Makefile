@@ -18,6 +18,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The tests' many processes share a few cores, so none should spin or poll while it waits.
+pytest: export OPENBLAS_NUM_THREADS = 1
+pytest: export OMP_NUM_THREADS = 1
+pytest: export DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL = 500ms
+pytest: export DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL = 2s
+pytest: export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED = False
 pytest: setup
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 

@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from benchmarks import harness
 from tests.servers import listens, prefect_server, wait_until
 from tests.support import (
     EVERY_STAGE,
+    collect_rarely,
     compile_in_turn,
     shrink,
     small_cluster,
@@ -21,8 +21,7 @@ from tests.support import (
     write_word_pairs,
 )
 
-# At its default, the collector walks the many imported modules over and over.
-gc.set_threshold(20_000)
+collect_rarely()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -26,6 +26,11 @@ _UNUSED_SERVICES = (
 )
 
 
+_PREFECT = (
+    "import gc, runpy; gc.set_threshold(20_000); runpy.run_module('prefect', run_name='__main__')"
+)
+
+
 def free_port():
     return next(port for port in _PORTS if not listens(port))
 
@@ -129,5 +134,5 @@ def prefect_server():
         quiet = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
         quiet |= {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _UNUSED_SERVICES}
         env = {**os.environ, **quiet, "PREFECT_HOME": home}
-        with running(sys.executable, "-m", "prefect", "server", "start", *options, env=env):
+        with running(sys.executable, "-c", _PREFECT, "server", "start", *options, env=env):
             yield port

@@ -1,6 +1,7 @@
 """Small corpora with planted structure, and sizes small enough to cut them into many parts."""
 
 import fcntl
+import gc
 import hashlib
 import os
 from contextlib import contextmanager
@@ -51,7 +52,13 @@ def unavailable(reason):
     pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
+def collect_rarely():
+    """At its default, the collector takes a good part of importing and of compiling kernels."""
+    gc.set_threshold(20_000)
+
+
 def shrink(assign=setattr):
+    collect_rarely()
     for name, value in SMALL_SIZES.items():
         module, _, constant = name.rpartition(".")
         assign(import_module(module), constant, value)
