@@ -43,7 +43,7 @@ def connect(
 ) -> Iterator[DaskExecutor]:
     """An executor for the length of a run. A cluster that this starts, it closes."""
     with ExitStack() as stack:
-        for name in "distributed", "distributed.client":
+        for name in "distributed", "distributed.client", "tornado.application":
             stack.enter_context(_quiet(name))
         if options.scheduler is not None:
             cluster: Any = options.scheduler
