@@ -1,0 +1,1 @@
+"""What the networks of `composition` and `language` share. Only `runtime` imports JAX."""

@@ -1,0 +1,87 @@
+"""Training as a chain of tasks, each from the checkpoint of the last, with early stopping."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from semdist.errors import SemdistError
+from semdist.neural.weights import read_arrays, write_arrays
+from semdist.pipeline.job import Job, Task
+from semdist.store.artifact import Json
+from semdist.store.folder import Folder
+
+WEIGHTS = "weights"
+"""The folder of an artifact that holds the chosen weights."""
+
+Checkpoint = Mapping[str, Any]
+"""Named arrays: all that the next epoch needs, the optimiser's state included."""
+
+
+class Learner(Protocol):
+    """It travels to workers, so it holds only settings and folders, and loads JAX in `epoch`."""
+
+    def epoch(
+        self, scratch: Folder, before: Checkpoint | None, reports: list[Json]
+    ) -> tuple[Checkpoint, Json]:
+        """Train the epoch numbered len(reports). `before` is read-only, and None in the first.
+
+        Returns the new checkpoint and a report of numbers, in which "dev" is the score on the
+        development data. Random numbers must come from the seed and the epoch's number alone.
+        """
+
+    def weights(self, checkpoint: Checkpoint) -> Mapping[str, np.ndarray]:
+        """What is stored of the best epoch's checkpoint."""
+
+
+def train(
+    job: Job, learner: Learner, *, epochs: int, patience: int, higher_is_better: bool
+) -> Json:
+    """Train until `patience` epochs in a row are no better than the best, and store that one.
+
+    Returns "epochs" (the reports), "best" (a place among them) and "weights" (the arrays' names).
+    """
+    reports: list[Json] = []
+    names: list[list[str]] = []
+    best, sign = 0, 1 if higher_is_better else -1
+    for epoch in range(epochs):
+        step = partial(_epoch, learner, names[-1] if names else None, list(reports))
+        result = job.call(f"epoch {epoch + 1}", step, f"epoch {epoch + 1}")
+        if result is None:
+            if not reports:
+                raise SemdistError(f"[{job.name}] diverged. Lower its `learning_rate`.")
+            break
+        reports.append(result["report"])
+        names.append(result["names"])
+        dropped = {best, epoch - 1}
+        if sign * reports[epoch]["dev"] > sign * reports[best]["dev"]:
+            best = epoch
+        for old in dropped - {best, -1}:
+            job.scratch.remove(_checkpoint(old))
+        job.progress.note(f"dev {reports[epoch]['dev']:.4g}, best {reports[best]['dev']:.4g}")
+        if epoch - best >= patience:
+            break
+    stored = job.call("weights", partial(_store, learner, names[best]), _checkpoint(best))
+    return {"epochs": reports, "best": best, "weights": stored}
+
+
+def _checkpoint(epoch: int) -> str:
+    return f"checkpoint-{epoch}"
+
+
+def _epoch(
+    learner: Learner, names: list[str] | None, reports: list[Json], task: Task, _: str
+) -> Json | None:
+    """None if the epoch diverged."""
+    epoch = len(reports)
+    before = read_arrays(task.scratch, _checkpoint(epoch - 1), names) if names else None
+    after, report = learner.epoch(task.scratch, before, reports)
+    if not np.isfinite(list(report.values())).all():
+        return None
+    return {"report": report, "names": write_arrays(task.scratch, _checkpoint(epoch), after)}
+
+
+def _store(learner: Learner, names: list[str], task: Task, checkpoint: str) -> list[str]:
+    weights = learner.weights(read_arrays(task.scratch, checkpoint, names))
+    return write_arrays(task.out, WEIGHTS, weights)
