@@ -28,7 +28,8 @@ class Learner(Protocol):
         """Train the epoch numbered len(reports). `before` is read-only, and None in the first.
 
         Returns the new checkpoint and a report of numbers, in which "dev" is the score on the
-        development data. Random numbers must come from the seed and the epoch's number alone.
+        development data, if there is any. Random numbers must come from the seed and the epoch's
+        number alone.
         """
 
     def weights(self, checkpoint: Checkpoint) -> Mapping[str, np.ndarray]:
@@ -36,18 +37,29 @@ class Learner(Protocol):
 
 
 def train(
-    job: Job, learner: Learner, *, epochs: int, patience: int, higher_is_better: bool
+    job: Job,
+    learner: Learner,
+    *,
+    epochs: int,
+    patience: int,
+    higher_is_better: bool,
+    parts: int = 1,
 ) -> Json:
     """Train until `patience` epochs in a row are no better than the best, and store that one.
+
+    Without development data, the last is stored. parts: cuts a long epoch into this many, each of
+    which the learner and the reports count as one.
 
     Returns "epochs" (the reports), "best" (a place among them) and "weights" (the arrays' names).
     """
     reports: list[Json] = []
     names: list[list[str]] = []
     best, sign = 0, 1 if higher_is_better else -1
-    for epoch in range(epochs):
+    for epoch in range(epochs * parts):
         step = partial(_epoch, learner, names[-1] if names else None, list(reports))
-        result = job.call(f"epoch {epoch + 1}", step, f"epoch {epoch + 1}")
+        part = f", part {epoch % parts + 1} of {parts}" if parts > 1 else ""
+        label = f"epoch {epoch // parts + 1}{part}"
+        result = job.call(label, step, label)
         if result is None:
             if not reports:
                 raise SemdistError(f"[{job.name}] diverged. Lower its `learning_rate`.")
@@ -55,12 +67,14 @@ def train(
         reports.append(result["report"])
         names.append(result["names"])
         dropped = {best, epoch - 1}
-        if sign * reports[epoch]["dev"] > sign * reports[best]["dev"]:
+        dev = reports[epoch].get("dev")
+        if dev is None or sign * dev > sign * reports[best]["dev"]:
             best = epoch
         for old in dropped - {best, -1}:
             job.scratch.remove(_checkpoint(old))
-        job.progress.note(f"dev {reports[epoch]['dev']:.4g}, best {reports[best]['dev']:.4g}")
-        if epoch - best >= patience:
+        if dev is not None:
+            job.progress.note(f"dev {dev:.4g}, best {reports[best]['dev']:.4g}")
+        if epoch - best >= patience * parts:
             break
     stored = job.call("weights", partial(_store, learner, names[best]), _checkpoint(best))
     return {"epochs": reports, "best": best, "weights": stored}
