@@ -150,7 +150,7 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
         None if top.retention is None else Retention.parse(top.retention, "[retention]"),
     )
     _check_references(recipe)
-    check_language_models(recipe.language_models)
+    check_language_models(recipe.language_models, recipe.spaces)
     return recipe
 
 

@@ -42,6 +42,7 @@ SPACES: Registry[type["SpaceModel"]] = Registry(
         "spelling": "spaces.spelling:Spelling",
         "stemmed": "spaces.stemmed:Stemmed",
         "joined": "spaces.joined:Joined",
+        "embeddings": "language.neural.embeddings:Embeddings",
         "imported": "spaces.imported:Imported",
     },
 )
@@ -74,6 +75,10 @@ LANGUAGE_MODELS: Registry[type["LanguageModelTable"]] = Registry(
         "ngram": "language.ngram:Ngram",
         "semantic": "language.semantic:Semantic",
         "syntactic": "language.syntactic:Syntactic",
+        "feedforward": "language.neural.tables:Feedforward",
+        "srn": "language.neural.tables:Srn",
+        "gru": "language.neural.tables:Gru",
+        "lstm": "language.neural.tables:Lstm",
         "interpolation": "language.interpolation:Interpolation",
     },
 )

@@ -73,14 +73,12 @@ class Interpolation(LanguageModelTable):
 
     def run(self, job: Job) -> Json:
         members = [job.inputs[role] for role in self._members()]
+        first = members[0]
         for name, member in zip(self.models, members, strict=True):
-            if (
-                len({m.manifest["files"]["words.parquet"]["sha256"] for m in (member, members[0])})
-                > 1
-            ):
+            if len({m.manifest["files"]["words.parquet"]["sha256"] for m in (member, first)}) > 1:
                 raise SemdistError(
                     f"[{job.name}]: {self.models[0]} and {name} have different vocabularies. "
-                    "Give their n-gram tables the same max_words and min_count."
+                    "Give the tables that they are trained from the same max_words and min_count."
                 )
         job.needs += members
         weights = self.weights or [1.0] * len(members)
@@ -89,7 +87,7 @@ class Interpolation(LanguageModelTable):
             predictions = [job.inputs[role] for role in _roles(self._predictions())]
             weights = job.call("tune", partial(_tune, predictions), pieces)
         return {
-            **adopt_words(job, members[0]),
+            **adopt_words(job, first),
             "parameters": {"weights": [weight / sum(weights) for weight in weights]},
             "tuned": ["weights"] if pieces else [],
         }

@@ -124,7 +124,7 @@ class Semantic(LanguageModelTable):
                 f"limit of {MAX_CELLS:,} values. Give spaces.{self.space} fewer, as with "
                 "contexts = 2000, or lower the n-gram's max_words."
             )
-        counts = words.table["count"].to_numpy()[ids[rows]]
+        counts = words.counts[ids[rows]]
         filled, prior = np.zeros(len(rows), bool), np.zeros(matrix.columns)
         for span, block in _distributions(matrix, rows, scale):
             if (block < 0).any():
@@ -219,7 +219,7 @@ def _read_meanings(folder: Folder, space: Artifact, smoothing: float) -> Meaning
     vectors = np.empty((len(rows), len(prior)), np.float32)
     for span, block in _distributions(_matrix(space), rows, scale):
         np.divide(block, np.where(prior > 0, prior, 1), out=vectors[span])
-    counts = Words(folder).table["count"].to_numpy()
+    counts = Words(folder).counts
     row_of = np.full(len(counts), -1)
     row_of[ids] = np.arange(len(ids))
     return Meanings(row_of, vectors, prior, counts[ids], smoothing)
@@ -236,7 +236,7 @@ class _Term:
 
     @cached_property
     def _frequencies(self) -> np.ndarray:
-        counts = self.ngram.words.table["count"].to_numpy()
+        counts = self.ngram.words.counts
         return counts / counts.sum()
 
     def _histories(self, text: Text, decay: float) -> tuple[np.ndarray, np.ndarray]:

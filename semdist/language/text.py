@@ -46,6 +46,13 @@ class Text(NamedTuple):
             row[places < back - 1] = ABSENT
         return contexts
 
+    def take(self, sentences: np.ndarray) -> "Text":
+        """These sentences, in this order."""
+        lengths = np.diff(self.bounds)[sentences]
+        bounds = offsets_of(lengths)
+        shifts = np.repeat(self.bounds[sentences] - bounds[:-1], lengths)
+        return Text(self.ids[shifts + np.arange(len(shifts))], bounds)
+
     def broken(self, longest: int) -> "Text":
         """The same tokens, with a new sentence wherever one has reached this length."""
         return Text(self.ids, np.append(np.flatnonzero(self.places % longest == 0), len(self.ids)))
@@ -71,6 +78,11 @@ class Words:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How often each occurs in the training text."""
+        return self.table["count"].to_numpy()
 
     @property
     def unknown(self) -> int:

@@ -7,7 +7,7 @@ from semdist.corpus.sources import HashCache
 from semdist.errors import SemdistError
 from semdist.evaluation.data import locations
 from semdist.evaluation.stage import perplexity_stages
-from semdist.language.tables import language_stages
+from semdist.language.tables import with_language_stages
 from semdist.pipeline.stage import Stage
 from semdist.recipe import Recipe
 from semdist.store.artifact import Json
@@ -71,7 +71,7 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     for name, (table, function) in recipe.composed.items():
         own += filter(None, [table.file(recipe.path.parent)])
         models |= table.stages(f"composed.{name}", function, recipe.path.parent, spaces, data)
-    models |= language_stages(recipe.language_models)
+    models = with_language_stages(models, recipe.language_models)
     inputs = {name: stage.inputs() for name, stage in models.items()}
     scores = recipe.evaluation.stages(inputs) if recipe.evaluation else perplexity_stages(inputs)
     # Last, since hashing is slow and a mistake elsewhere should not wait for it.

@@ -28,8 +28,13 @@ def export_build(store: Store, history: History, build: str, target: Folder) -> 
     try:
         artifacts = _artifacts(store, record["stages"])
         telling = _telling(record["stages"], artifacts)
+        languages = {
+            s["path"] for s in record["stages"] if s["name"].startswith("language_models.")
+        }
         for path, artifact in artifacts.items():
             private = _TEXT_FOLDERS | ({"counts", "vectors"} if path in telling else set())
+            # A language model's network can recite sentences that it was trained on.
+            private |= {"weights"} if path in languages else set()
             left_out += [f"{path}/{name}/" for name in _copy(artifact, target / path, private)]
         copy = Store(target).history(history.recipe)
         copy.add(record, history.sources(build))

@@ -1,0 +1,1 @@
+"""Neural language models. Only `learning` imports JAX."""

@@ -1,0 +1,37 @@
+"""`embeddings`: a neural language model's word vectors, as a space."""
+
+from typing import ClassVar
+
+from semdist.language.model import SECTION
+from semdist.language.text import Words
+from semdist.neural.epochs import WEIGHTS
+from semdist.pipeline.job import Job, Task
+from semdist.spaces.model import SpaceModel
+from semdist.store import matrix
+from semdist.store.artifact import Artifact, Json
+
+
+class Embeddings(SpaceModel):
+    """Its words are the model's, without <UNK> and the end of a sentence."""
+
+    kind: ClassVar[str] = "embeddings"
+    least_agreement: ClassVar[float] = 0.5
+
+    language_model: str
+    """The name of a `feedforward`, `srn`, `gru` or `lstm` table."""
+
+    def inputs(self) -> dict[str, str]:
+        return {"language_model": f"{SECTION}.{self.language_model}", "vocabulary": "vocabulary"}
+
+    def fit(self, job: Job) -> Json:
+        return {"vectors": job.call("vectors", _write, job.inputs["language_model"])}
+
+    def write_words(self, job: Job) -> None:
+        """`fit` has written them, with the vectors."""
+
+
+def _write(task: Task, model: Artifact) -> Json:
+    words = Words(model.folder)
+    task.out.write_table("words.parquet", words.table[: words.unknown])
+    rows = model.folder.read_array(f"{WEIGHTS}/embeddings.npy")[: words.unknown]
+    return matrix.layout([matrix.write_part(task.out, "00000", rows)], rows.shape[1])
