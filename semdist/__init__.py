@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from semdist import plots
     from semdist.composition.text import Text
     from semdist.corpus.reading import read_corpus
+    from semdist.evaluation.activations import explain_activations
     from semdist.query.build import open_build as open
 
-__all__ = ["Text", "open", "plots", "read_corpus"]
+__all__ = ["Text", "explain_activations", "open", "plots", "read_corpus"]
 
 # Every worker imports this package, so it loads nothing until asked.
 _EXPORTS = {
     "Text": ("semdist.composition.text", "Text"),
+    "explain_activations": ("semdist.evaluation.activations", "explain_activations"),
     "open": ("semdist.query.build", "open_build"),
     "read_corpus": ("semdist.corpus.reading", "read_corpus"),
 }

@@ -84,10 +84,16 @@ LANGUAGE_MODELS: Registry[type["LanguageModelTable"]] = Registry(
 )
 
 
+ACTIVATIONS = "activations/"
+"""What stands before the name of a table of activations."""
+
+
 class _Benchmarks(Registry["Benchmark"]):
     """A name with a suffix, such as "pairs.csv", is a user's own file."""
 
     def get(self, name: object, where: str) -> "Benchmark":
+        if isinstance(name, str) and name.startswith(ACTIVATIONS):
+            return import_module("semdist.evaluation.activations").ACTIVATIONS
         if isinstance(name, str) and "." in name:
             return import_module("semdist.evaluation.own_pairs").OWN_PAIRS
         return super().get(name, where)
@@ -104,7 +110,14 @@ BENCHMARKS = _Benchmarks(
         "rg65": "evaluation.word_pairs:RG65",
         "rw": "evaluation.word_pairs:RW",
         "mturk771": "evaluation.word_pairs:MTURK771",
-        "scws": "evaluation.word_pairs:SCWS",
+        "scws": "evaluation.polysemy:SCWS",
+        "mitchell2008-fmri": "evaluation.fmri:MITCHELL2008",
+        "spp": "evaluation.priming:SPP",
+        "binder2016": "evaluation.grounding:BINDER2016",
+        "bless": "evaluation.hypernymy:BLESS",
+        "evalution": "evaluation.hypernymy:EVALUTION",
+        "hyperlex": "evaluation.hypernymy:HYPERLEX",
+        "antsyn": "evaluation.antonymy:ANTSYN",
         "google-analogy": "evaluation.analogies:GOOGLE",
         "google-phrases": "evaluation.phrase_analogies:GOOGLE_PHRASES",
         "msr-analogy": "evaluation.analogies:MSR",

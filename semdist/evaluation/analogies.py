@@ -10,6 +10,7 @@ from semdist.composition.composer import Composer
 from semdist.evaluation.benchmark import Benchmark, DataFile, Pin, item_ids
 from semdist.evaluation.metrics import accuracy, coverage, mean_draws
 from semdist.evaluation.scores import Score
+from semdist.evaluation.words import find_rows
 from semdist.query.search import lengths, unit
 from semdist.query.space import Space
 from semdist.store.matrix import Matrix, dense
@@ -90,10 +91,10 @@ class Analogies(Benchmark):
 
     def find(self, space: Space, words: Iterable[str]) -> dict[str, int]:
         """Each word's row; -1 unless it is a candidate with a direction."""
-        rows = {word: space.lexicon.find(word) for word in set(words)}
-        known = np.array([row for row in rows.values() if 0 <= row < (self.candidates or np.inf)])
-        usable = set(known[lengths(space.matrix.take(known)) > 0].tolist())
-        return {word: row if row in usable else -1 for word, row in rows.items()}
+        distinct = list(set(words))
+        rows = find_rows(space, distinct)
+        rows[rows >= (self.candidates or np.inf)] = -1
+        return dict(zip(distinct, rows.tolist(), strict=True))
 
     def answer(self, space: Space, questions: np.ndarray) -> np.ndarray:
         return solve(space.matrix, questions, self.candidates or len(space.matrix))

@@ -1,19 +1,19 @@
 """What a benchmark is: pinned files, their items, a model's answers, and scores for those."""
 
-import csv
 import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import Score
-from semdist.storage import decode
+from semdist.evaluation.tables import read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,14 +23,18 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-
 
 class Pin(NamedTuple):
-    """Where a file is published, and its hash there."""
+    """Where a file is published, and its hash. archive: that of the zip at `url` that holds it."""
 
     url: str
     sha256: str
+    archive: str | None = None
+
+
+def pins(folder: str, hashes: Mapping[str, str]) -> dict[str, Pin]:
+    """Files that are published side by side, under their own names."""
+    return {name: Pin(f"{folder}/{name}", sha256) for name, sha256 in hashes.items()}
 
 
 class DataFile(NamedTuple):
@@ -40,22 +44,17 @@ class DataFile(NamedTuple):
     def rows(
         self, parse: Callable[[list[str]], T | None], expected: str, columns: Sequence[str] = ()
     ) -> list[T]:
-        """Parse each line's fields, which tabs, semicolons, commas or else spaces separate.
+        """Parse each row's fields. Titles, comments and empty rows are passed over.
 
         columns: a pattern for the name of each field. Under a header that has them all, `parse`
-        gets just those fields, in that order. Titles, comments and empty rows are passed over.
+        gets just those fields, in that order.
         `parse` raises ValueError for a line that is no row, and returns None to pass over one.
         """
-        lines = re.split(r"\r*\n|\r", decode(self.url, self.data))
         rows: list[T] = []
         places = None
-        # A sentence may hold a semicolon, so the mark that most lines have is tried first.
-        marks = sorted("\t;,", key=lambda mark: -sum(mark in line for line in lines))
-        for number, line in enumerate(lines, 1):
-            separator = next((mark for mark in marks if mark in line), None)
-            fields = _split(line, separator)
-            filled = sum(map(bool, fields))
-            if not filled or line.startswith("#"):
+        table = read_table(*self)
+        for line, fields in table.rows:
+            if fields[0].startswith("#"):
                 continue
             if header := _find_columns(fields, columns):
                 places = header
@@ -64,36 +63,39 @@ class DataFile(NamedTuple):
                 if (row := parse([fields[p] for p in places] if places else fields)) is not None:
                     rows.append(row)
             except (ValueError, IndexError):
-                if rows or places or (filled > 1 and separator):
+                # A title has one cell, unless spaces are what parts cells.
+                if rows or places or (sum(map(bool, fields)) > 1 and not table.spaced):
+                    shown = shorten(" | ".join(fields), 200, placeholder=" …")
                     raise SemdistError(
-                        f"{self.url}, line {number}: expected {expected}, not {line.strip()!r}."
+                        f"{self.url}, line {line}: expected {expected}, not {shown!r}."
                     ) from None
         if not rows:
             raise SemdistError(f"{self.url} has no line with {expected}.")
         return rows
 
 
-def _split(line: str, separator: str | None) -> list[str]:
-    if separator in (",", ";"):
-        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        return [field.strip() for field in fields]
-    # Between tabs, a quote that does not enclose its whole field is part of the text.
-    fields = [field.strip() for field in line.split(separator)]
-    return [f[1:-1].replace('""', '"') if _QUOTED.fullmatch(f) else f for f in fields]
-
-
 def _find_columns(fields: list[str], columns: Sequence[str]) -> list[int] | None:
-    places = [
-        next((p for p, field in enumerate(fields) if re.fullmatch(name, field, re.IGNORECASE)), -1)
-        for name in columns
-    ]
-    return None if -1 in places else places
+    places = []
+    for name in columns:
+        found = (p for p, field in enumerate(fields) if re.fullmatch(name, field, re.IGNORECASE))
+        if (place := next(found, None)) is None:
+            return None
+        places.append(place)
+    return places
 
 
 def number(field: str) -> float:
     if not math.isfinite(value := float(field.replace(",", "."))):
         raise ValueError(field)
     return value
+
+
+def is_number(field: str) -> bool:
+    try:
+        number(field)
+    except ValueError:
+        return False
+    return True
 
 
 def item_ids(names: Iterable[str]) -> list[str]:
@@ -106,6 +108,13 @@ def item_ids(names: Iterable[str]) -> list[str]:
     return ids
 
 
+class Result(NamedTuple):
+    """answers: columns with a value for each item, of which "prediction" gives the headline."""
+
+    answers: dict[str, np.ndarray]
+    scores: list[Score]
+
+
 @dataclass(frozen=True)
 class Benchmark(ABC):
     files: Mapping[str, Pin]
@@ -113,6 +122,10 @@ class Benchmark(ABC):
 
     composes: ClassVar[bool] = False
     """Whether its items are phrases or sentences, which need a composition function."""
+    also_uncomposed: ClassVar[bool] = False
+    """Whether a benchmark that `composes` also scores each space without a function."""
+    lower_is_better: ClassVar[frozenset[str]] = frozenset()
+    """Those of its metrics for which it is."""
     folder: ClassVar[str | None] = None
     """The folder of its files under `[evaluation] data`, if that is not its name."""
 
@@ -136,6 +149,13 @@ class Benchmark(ABC):
     @abstractmethod
     def score(self, items: "pd.DataFrame", predictions: np.ndarray) -> list[Score]:
         """The headline score, whose subset is "all", and then any others."""
+
+    def evaluate(
+        self, items: "pd.DataFrame", space: "Space", composer: "Composer | None"
+    ) -> Result:
+        """All that is stored of one model. Override it to add answers, and scores of those."""
+        predictions = self.predict(items, space, composer)
+        return Result({"prediction": predictions}, self.score(items, predictions))
 
     def tested(self, items: "pd.DataFrame") -> np.ndarray:
         """A mask of the items behind the headline score."""

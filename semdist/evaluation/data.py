@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, ClassVar
+from zipfile import ZipFile
 
 import pyarrow as pa
 
@@ -13,7 +14,7 @@ from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile, Pin
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
-from semdist.registry import BENCHMARKS
+from semdist.registry import ACTIVATIONS, BENCHMARKS
 from semdist.storage import read_bytes
 from semdist.store import cache
 from semdist.store.artifact import Json
@@ -35,12 +36,6 @@ def name_of(entry: str) -> str:
     return PurePath(entry).name
 
 
-def locations(entries: Sequence[str], folder: str | None) -> list[str]:
-    """The files and folders of benchmarks, which are no part of a corpus around them."""
-    published = [entry for entry in entries if folder and not is_file(entry)]
-    return [*filter(is_file, entries), *(f"{folder}/{folder_name(name)}" for name in published)]
-
-
 class BenchmarkData(Stage):
     """hashes: by benchmark, those of its files. folder: where they lie; None to download them.
 
@@ -49,7 +44,7 @@ class BenchmarkData(Stage):
     """
 
     kind: ClassVar[str] = "benchmarks"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     hashes: dict[str, list[str]]
     folder: str | None
@@ -59,22 +54,27 @@ class BenchmarkData(Stage):
 
     @classmethod
     def of(
-        cls, entries: Sequence[str], folder: str | None, spelling: Mapping[str, str] = {}
+        cls,
+        entries: Sequence[str],
+        folder: str | None,
+        spelling: Mapping[str, str] = {},
+        activations: Sequence[str] = (),
     ) -> "BenchmarkData":
         """Reads the files in `folder`, but downloads nothing: pinned files have known hashes."""
         own: dict[str, str] = {}
         hashes, phrasal = {}, []
-        for entry in dict.fromkeys(entries):
-            name = name_of(entry)
+        named = [(name_of(entry), entry, is_file(entry)) for entry in entries]
+        named += [(ACTIVATIONS + name_of(entry), entry, True) for entry in activations]
+        for name, entry, is_own in dict.fromkeys(named):
             benchmark = BENCHMARKS.get(name, "[evaluation] benchmarks")
             composes = benchmark.composes
-            if is_file(entry):
+            if is_own:
                 if own.setdefault(name, entry) != entry:
                     raise SemdistError(
-                        f"[evaluation] benchmarks: {own[name]} and {entry} would have one name in "
-                        "the scores. Rename one."
+                        f"[evaluation]: {own[name]} and {entry} would have one name in the scores. "
+                        "Rename one."
                     )
-                hashes[name] = _hashes(files := [_read_own(entry)])
+                hashes[name] = _hashes(files := [_read_own(name, entry)])
                 # Reading it now also finds its mistakes before anything is trained.
                 texts = benchmark.read(files)[["first", "second"]].to_numpy().flat
                 composes = any(" " in text for text in texts)
@@ -101,7 +101,8 @@ class BenchmarkData(Stage):
             if name in self.own:
                 unit = f"rows of {name.replace('.', '_')}"
                 columns[name] = items.attrs["columns"]
-                account |= {f"{unit}.{key}": rows for key, rows in items.attrs["account"].items()}
+                counted = items.attrs.get("account", {})
+                account |= {f"{unit}.{key}": rows for key, rows in counted.items()}
             table = pa.Table.from_pandas(_respelled(items, self.spelling), preserve_index=False)
             job.out.write_table(f"{name}.parquet", table.replace_schema_metadata())
             sizes[name] = len(table)
@@ -110,7 +111,7 @@ class BenchmarkData(Stage):
 
     def _files(self, name: str) -> list[DataFile]:
         if name in self.own:
-            return [_read_own(self.own[name])]
+            return [_read_own(name, self.own[name])]
         return [
             _read(self.folder, name, file)
             if self.folder
@@ -128,10 +129,12 @@ def _respelled(items: "pd.DataFrame", spelling: Mapping[str, str]) -> "pd.DataFr
     return items.assign(first=items["first"].map(replace), second=items["second"].map(replace))
 
 
-def _read_own(url: str) -> DataFile:
+def _read_own(name: str, url: str) -> DataFile:
     try:
         return DataFile(url, read_bytes(url))
     except FileNotFoundError:
+        if name.startswith(ACTIVATIONS):
+            raise SemdistError(f"[evaluation] activations: there is no file {url}.") from None
         raise SemdistError(
             f"[evaluation] benchmarks: there is no file {url}. The published benchmarks are "
             f"{', '.join(BENCHMARKS.places)}."
@@ -167,12 +170,16 @@ def download(benchmark: str, name: str, pin: Pin) -> DataFile:
 
     pooch.get_logger().setLevel("WARNING")
     folder = cache.root() / "benchmarks" / benchmark
+    saved = name_of(pin.url) if pin.archive else name
     try:
-        pooch.retrieve(pin.url, f"sha256:{pin.sha256}", fname=name, path=folder)
+        pooch.retrieve(pin.url, f"sha256:{pin.archive or pin.sha256}", fname=saved, path=folder)
     except (OSError, ValueError) as error:
         raise SemdistError(
             f"The benchmark {benchmark} could not be downloaded from {pin.url} "
             f"({type(error).__name__}). Set [evaluation] data to a folder that has "
             f"{benchmark}/{name}."
         ) from None
-    return DataFile(pin.url, (folder / name).read_bytes())
+    if not pin.archive:
+        return DataFile(pin.url, (folder / name).read_bytes())
+    with ZipFile(folder / saved) as archive:
+        return DataFile(pin.url, archive.read(name))

@@ -1,9 +1,14 @@
 """Metrics with 95% intervals. Items are resampled, never single ratings."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RESAMPLES = 1000
 _BATCH = 100
@@ -48,7 +53,7 @@ def correlation_draws(
     distinct, owner = np.unique(items[covered], return_inverse=True)
     if len(distinct) < 3:
         return np.full(1 if seed is None else 1 + RESAMPLES, np.nan)
-    batches = _resamples(len(distinct), seed)
+    batches = resamples(len(distinct), seed)
     return np.concatenate([_correlation(metric, x, y, w[:, owner]) for w in batches])
 
 
@@ -84,7 +89,7 @@ def _agreement(
     values, levels = np.unique(ratings, return_inverse=True)
     rhos = []
     if len(distinct) >= 3:
-        weights = np.concatenate(list(_resamples(len(distinct), seed)))
+        weights = np.concatenate(list(resamples(len(distinct), seed)))
         shape = len(distinct), len(values)
         everyone = csr_array((np.ones(len(items)), (items, levels)), shape)
         for rater in np.unique(raters):
@@ -110,10 +115,71 @@ def mean_draws(values: np.ndarray) -> np.ndarray:
     values = values[~np.isnan(values)]
     if not len(values):
         return np.full(1 + RESAMPLES, np.nan)
-    return np.concatenate([(w * values).mean(axis=1) for w in _resamples(len(values), 0)])
+    return np.concatenate([(w * values).mean(axis=1) for w in resamples(len(values), 0)])
 
 
-def _resamples(size: int, seed: int | None) -> Iterator[np.ndarray]:
+def pair_draws(
+    statistic: Callable[..., np.ndarray],
+    pairs: "pd.DataFrame",
+    predictions: np.ndarray,
+    *columns: np.ndarray,
+) -> np.ndarray:
+    """A statistic of pairs that share their words `first` and `second`, then of each resample.
+
+    Such pairs are not independent, so the words are resampled, and a pair counts by the product of
+    its words' draws (Owen, 2007). That errs on the wide side. A word of just one pair links it to
+    no other, so it is drawn only if the pair's other word is no link either.
+    `statistic` gets the covered rows of `predictions` and `columns`, and weights (draws, pairs).
+    """
+    if (covered := ~np.isnan(predictions)).sum() < 3:
+        return np.full(1 + RESAMPLES, np.nan)
+    words = pairs[["first", "second"]][covered].to_numpy(str).T
+    ids = np.unique(words, return_inverse=True)[1].reshape(words.shape)
+    drawn = np.bincount(ids.ravel())[ids] > 1
+    drawn[1] &= ids[0] != ids[1]
+    drawn[0] |= ~drawn[1]
+    units, own = np.unique(ids[drawn], return_inverse=True)
+    places = np.full(ids.shape, len(units))
+    places[drawn] = own
+    given, draws = [column[covered] for column in (predictions, *columns)], []
+    for counts in resamples(len(units), 0):
+        counts = np.vstack([counts.T, np.ones(len(counts))])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            draws.append(statistic(*given, (counts[places[0]] * counts[places[1]]).T))
+    return np.concatenate(draws)
+
+
+weighted_spearman = partial(_correlation, "spearman")
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (weights * values).sum(axis=1) / weights.sum(axis=1)
+
+
+def area_under_curve(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The chance that a true item has a higher score than a false one. A tie counts half."""
+    true, false = (weights[:, own].sum(axis=1) for own in (labels, ~labels))
+    ranks = (weights * _weighted_ranks(scores, weights))[:, labels].sum(axis=1)
+    return 0.5 + ranks / np.where(true * false > 0, true * false, np.nan)
+
+
+def average_precision(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean, over the true items, of the true share of all that score at least as high."""
+    from scipy.sparse import csr_array
+
+    bars = np.unique(-scores[labels])
+    cells, shape = (
+        (np.searchsorted(bars, -scores), np.arange(len(scores))),
+        (len(bars) + 1, len(scores)),
+    )
+    true, every = (
+        csr_array((1.0 * own, cells), shape) @ weights.T for own in (labels, labels | True)
+    )
+    precisions = true.cumsum(axis=0) / np.maximum(every.cumsum(axis=0), 1)
+    return (true * precisions).sum(axis=0) / true.sum(axis=0)
+
+
+def resamples(size: int, seed: int | None) -> Iterator[np.ndarray]:
     """Batches of how often each item is drawn. The first has each item once."""
     yield np.ones((1, size))
     if seed is None:

@@ -1,6 +1,5 @@
 """A user's own table of rated pairs of words, phrases or sentences."""
 
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -9,15 +8,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from semdist.composition.text import Text
-from semdist.corpus.delimited import split_rows
 from semdist.errors import SemdistError
-from semdist.evaluation.benchmark import DataFile, number
+from semdist.evaluation.benchmark import DataFile, is_number, number
 from semdist.evaluation.rated import RatedPairs, Rating, gather
-from semdist.storage import decode
+from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
 
 _TEXT = "(?:w|s|word|phrase|sent|sentence|text|item|term|stimulus)"
 _PERSON = "(?:rater|participant|subject|subj|annotator|judge|worker)"
-# Matched against a column's name in lower case, without spaces and punctuation.
+# Matched against `column_key`.
 _NAMES = {
     "first": rf"first{_TEXT}?|{_TEXT}[1a]|prime|cue",
     "second": rf"second{_TEXT}?|{_TEXT}[2b]|target",
@@ -29,15 +27,8 @@ _NAMES = {
 _ONE_RATER = rf"(?:{_PERSON}|rating|r|p|s)\d+"
 _COUNTER = r"|(?:item|pair|row|trial)?(?:id|no|nr|number|index)?"
 _NO_RATING = r"(?:mean|log|z)?(?:rt|.*time|.*latency|.*freq.*|sd|std.*|se|n|count|.*length)(?:ms)?"
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a"}
 _IS_DEV = {"test": False, "dev": True, "development": True}
-_TITLE_ROWS = 10
 _REMEDY = "Name its columns first, second and rating."
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 class _Columns(NamedTuple):
@@ -92,66 +83,32 @@ def _caseless(rating: Rating) -> tuple[str, str]:
     return rating.first.casefold(), rating.second.casefold()
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        number(cell)
-    except ValueError:
-        return False
-    return True
-
-
-def _key(name: str) -> str:
-    """A column's name, without a scale such as "(1-7)"."""
-    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
-
-
 def _roles(header: list[str]) -> dict[str, list[int]]:
-    keys = list(map(_key, header))
+    keys = list(map(column_key, header))
     return {
         role: [place for place, key in enumerate(keys) if re.fullmatch(pattern, key)]
         for role, pattern in _NAMES.items()
     }
 
 
-def _table(file: DataFile) -> tuple[list[str], list[_Row]]:
+def _table(file: DataFile) -> tuple[list[str], list[Row]]:
     """The header, which is empty if there is none, and the rows under it, all of one width."""
-    if file.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise SemdistError(f"{file.url} is a workbook or an archive. Save its table as CSV.")
-    text = decode(file.url, file.data)
-
-    def split(delimiter: str) -> list[_Row]:
-        rows = split_rows(io.StringIO(text, newline=None), delimiter, file.url, spaced=True)
-        return [_Row(line, [" ".join(cell.split()) for cell in cells]) for line, cells in rows]
-
-    def fitness(rows: list[_Row]) -> tuple[bool, int]:
-        widths = Counter(len(row.cells) for row in rows if _is_rated(row.cells))
-        return _named_header(rows) is not None, max(widths.values(), default=0)
-
-    # Spaces part columns only where nothing else does, and a decimal comma loses a tie.
-    rows = max(map(split, "\t;|,"), key=fitness)
-    rows = rows if any(fitness(rows)) else split(" ")
-    if not any(fitness(rows)):
+    table = read_table(*file).rows
+    rows = [Row(line, [" ".join(cell.split()) for cell in cells]) for line, cells in table]
+    if _named_header(rows) is None and not any(_is_rated(row.cells) for row in rows):
         raise SemdistError(f"{file.url} has no row with two texts and a rating.")
-
-    rows = [row for row in rows if not row.cells[0].startswith("# ")]
     start, header = _start(rows)
     body = [row for row in rows[start:] if row.cells != header]
     width = len(header) or Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    for line, cells in body:
-        if any(cells[width:]):
-            raise SemdistError(
-                f"{file.url}, line {line}: {len(cells)} cells stand in {width} columns. Put quotes "
-                "around a text or number that holds the separator."
-            )
-    return header, [_Row(line, cells + [""] * (width - len(cells))) for line, cells in body]
+    return header, evened(file.url, body, width)
 
 
 def _is_rated(cells: list[str]) -> bool:
-    return sum(map(bool, cells)) > 2 and any(map(_is_number, cells))
+    return sum(map(bool, cells)) > 2 and any(map(is_number, cells))
 
 
-def _named_header(rows: list[_Row]) -> int | None:
-    for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+def _named_header(rows: list[Row]) -> int | None:
+    for at, (_, cells) in enumerate(rows[:TITLE_ROWS]):
         roles = _roles(cells)
         # "first,second,5" is a rated pair.
         if roles["first"] and roles["second"] and (roles["rating"] or not _is_rated(cells)):
@@ -159,28 +116,28 @@ def _named_header(rows: list[_Row]) -> int | None:
     return None
 
 
-def _start(rows: list[_Row]) -> tuple[int, list[str]]:
+def _start(rows: list[Row]) -> tuple[int, list[str]]:
     """Where the ratings start, below any titles, and the header above them."""
     if (named := _named_header(rows)) is not None:
         return named + 1, rows[named].cells
     rated = next((at for at, row in enumerate(rows) if _is_rated(row.cells)), len(rows))
-    filled = [sum(cell.lower() not in _MISSING for cell in row.cells) for row in rows[:rated]]
+    filled = [sum(cell.lower() not in MISSING for cell in row.cells) for row in rows[:rated]]
     if full := [at for at, cells in enumerate(filled) if cells > 2]:
         return full[-1] + 1, rows[full[-1]].cells
     # A row with two cells may be a pair that lacks its rating, so it is not taken for a title.
     return next((at for at, cells in enumerate(filled) if cells > 1), rated), []
 
 
-def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
+def _columns(url: str, header: list[str], rows: list[Row]) -> _Columns:
     """By their names or, where only one reading is possible, by what they hold."""
     if not rows:
         raise SemdistError(f"{url} has no row with two texts and a rating.")
     header = header or [f"column {place + 1}" for place in range(len(rows[0].cells))]
     filled = [
-        [cell for row in rows if (cell := row.cells[place]).lower() not in _MISSING]
+        [cell for row in rows if (cell := row.cells[place]).lower() not in MISSING]
         for place in range(len(header))
     ]
-    numeric = [2 * sum(map(_is_number, cells)) > len(cells) for cells in filled]
+    numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
     roles = _roles(header)
     # S1 and S2 may be two sentences, or two subjects.
     pair = [place for place in roles["first"] + roles["second"] if not numeric[place]]
@@ -188,9 +145,11 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
     others = [
         place
         for place, name in enumerate(header)
-        if filled[place] and place not in named and not re.fullmatch(_COUNTER, _key(name))
+        if filled[place] and place not in named and not re.fullmatch(_COUNTER, column_key(name))
     ]
-    numbers = [p for p in others if numeric[p] and not re.fullmatch(_NO_RATING, _key(header[p]))]
+    numbers = [
+        p for p in others if numeric[p] and not re.fullmatch(_NO_RATING, column_key(header[p]))
+    ]
 
     def refuse(what: str, places: list[int]) -> SemdistError:
         among = ", ".join(repr(header[place]) for place in places or range(len(header)))
@@ -200,7 +159,7 @@ def _columns(url: str, header: list[str], rows: list[_Row]) -> _Columns:
         pair += [place for place in others if not numeric[place]]
     if len(pair) != 2:
         raise refuse("hold the two texts", pair if len(pair) > 2 else [])
-    ratings = {p: header[p] for p in numbers if re.fullmatch(_ONE_RATER, _key(header[p]))}
+    ratings = {p: header[p] for p in numbers if re.fullmatch(_ONE_RATER, column_key(header[p]))}
     if len(ratings) < 2:
         if len(places := roles["rating"] or numbers) != 1:
             raise refuse("holds the rating", places)
@@ -228,12 +187,12 @@ def _ratings(cells: list[str], columns: _Columns) -> list[Rating]:
     if (split := optional(columns.split).lower() or "test") not in _IS_DEV:
         raise SemdistError(f"the split is 'test' or 'dev', not {split!r}.")
     given = {place: cells[place] for place in columns.ratings}
-    given = {place: cell for place, cell in given.items() if cell.lower() not in _MISSING}
+    given = {place: cell for place, cell in given.items() if cell.lower() not in MISSING}
     # A rater may skip a trial. Without raters, the pair itself would go missing.
     if not given and columns.rater is None:
         raise SemdistError(f"{first!r} and {second!r} have no rating. Add one, or delete the row.")
     for cell in given.values():
-        if not _is_number(cell):
+        if not is_number(cell):
             raise SemdistError(f"the rating {cell!r} is not a number.")
     raters = {place: columns.ratings[place] or optional(columns.rater) for place in given}
     return [

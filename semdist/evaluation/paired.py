@@ -46,9 +46,14 @@ class Headline:
         return self.data.folder.read_table(f"{self.key.benchmark}.parquet").to_pandas()
 
     @cached_property
-    def predictions(self) -> "pd.Series":
+    def answers(self) -> pd.DataFrame:
+        """By item, the `prediction` and whatever else the benchmark stored."""
         name = predictions_name(self.key.benchmark, self.key.composition)
-        return self.scores.folder.read_table(name).to_pandas().set_index("item")["prediction"]
+        return self.scores.folder.read_table(name).to_pandas().set_index("item")
+
+    @property
+    def predictions(self) -> "pd.Series":
+        return self.answers["prediction"]
 
 
 class Difference(NamedTuple):

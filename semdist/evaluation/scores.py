@@ -26,17 +26,6 @@ class Score(NamedTuple):
     coverage: float
 
 
-HIGHER_IS_BETTER = {
-    "spearman": True,
-    "spearman_of_means": True,
-    "pearson": True,
-    "accuracy": True,
-    "cosine": True,
-    "human_agreement": True,
-    "perplexity": False,
-}
-
-
 def predictions_name(benchmark: str, composition: str | None) -> str:
     """The file of a model's answers to a benchmark's items."""
     return f"items/{'.'.join(filter(None, [benchmark, composition]))}.parquet"

@@ -10,8 +10,8 @@ from pydantic import Field, ValidationInfo, field_validator
 from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
 from semdist.composition.fitting import fitting_stages
 from semdist.composition.lookup import view
-from semdist.evaluation.data import BenchmarkData, is_file, name_of
-from semdist.evaluation.scores import HIGHER_IS_BETTER, SCORES, predictions_name
+from semdist.evaluation.data import BenchmarkData, folder_name, is_file, name_of
+from semdist.evaluation.scores import SCORES, predictions_name
 from semdist.language.scoring import scoring_stages
 from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
@@ -33,6 +33,8 @@ class EvaluationTable(Settings):
 
     A path, such as "ratings/pairs.csv", is a file of your own rated pairs.
     """
+    activations: list[Location] = Field(default_factory=list)
+    """Your own tables of brain activity for adjective-noun phrases, to score each space on."""
     compositions: list[str] = Field(["additive", "multiplicative", "dilation"])
     """The functions with which each space is scored on phrases."""
     data: Location | None = None
@@ -48,17 +50,21 @@ class EvaluationTable(Settings):
                 raise ValueError(f"the file {name_of(entry)} needs a suffix, such as .csv.")
         return [resolve(entry, info.context) if is_file(entry) else entry for entry in entries]
 
-    def data_stage(self, entries: list[str]) -> BenchmarkData:
-        return BenchmarkData.of(entries, self.data, self.spelling)
+    def locations(self) -> list[str]:
+        """The files and folders of benchmarks, which are no part of a corpus around them."""
+        published = [entry for entry in self.benchmarks if self.data and not is_file(entry)]
+        folders = [f"{self.data}/{folder_name(name)}" for name in published]
+        return [*filter(is_file, self.benchmarks), *self.activations, *folders]
 
     def tuning_data(self) -> BenchmarkData:
         """The benchmarks of phrases alone, so that a change to the others tunes nothing anew."""
-        phrasal = self.data_stage(self.benchmarks).phrasal
-        return self.data_stage([entry for entry in self.benchmarks if name_of(entry) in phrasal])
+        phrasal = BenchmarkData.of(self.benchmarks, self.data).phrasal
+        entries = [entry for entry in self.benchmarks if name_of(entry) in phrasal]
+        return BenchmarkData.of(entries, self.data, self.spelling)
 
     def stages(self, models: Mapping[str, Mapping[str, str]]) -> dict[str, Stage]:
         """The stages that score `models`, which maps the names of stages to their inputs."""
-        data = self.data_stage(self.benchmarks)
+        data = BenchmarkData.of(self.benchmarks, self.data, self.spelling, self.activations)
         names, phrasal = list(data.hashes), data.phrasal
         stages: dict[str, Stage] = {_DATA: data}
         functions = {
@@ -112,6 +118,7 @@ class ModelScores(Stage):
     """
 
     kind: ClassVar[str] = "scores"
+    version: ClassVar[int] = 2
 
     space: str
     composed: str | None = None
@@ -131,20 +138,22 @@ class ModelScores(Stage):
         stated = {n: {"model": n, "parameters": p} for n, p in sorted(self.compositions.items())}
         if self.composed:
             stated = {_OWN: job.inputs["composed"].info["function"]}
-        functions: list[_Function | None] = [
+        functions = [
             _Function(fit.info["function"], fit)
             if (fit := job.inputs.get(f"fitted.{name}"))
             else _Function(settings, None)
             for name, settings in stated.items()
         ]
-        runs = [
-            (name, function)
-            for name in self.benchmarks
-            for function in (functions if name in job.inputs["data"].info["phrasal"] else [None])
-        ]
+        runs: list[tuple[str, _Function | None]] = []
+        for name in self.benchmarks:
+            phrasal = name in job.inputs["data"].info["phrasal"]
+            if not phrasal or (BENCHMARKS.get(name, _DATA).also_uncomposed and not self.composed):
+                runs.append((name, None))
+            runs += [(name, function) for function in functions if phrasal]
         score = partial(_score, job.inputs["data"].folder, job.inputs["space"])
         rows = [row for rows in job.map("score", score, runs) for row in rows]
-        directions = {row["metric"]: HIGHER_IS_BETTER[row["metric"]] for row in rows}
+        lower = {m for name in self.benchmarks for m in BENCHMARKS.get(name, _DATA).lower_is_better}
+        directions = {row["metric"]: row["metric"] not in lower for row in rows}
         return {"scores": rows, "higher_is_better": directions}
 
 
@@ -163,14 +172,13 @@ def _score(
     if function:
         composer = Composer(space, composition_of(function.settings), function.fitted)
         composition = function.settings["model"]
-    predictions = benchmark.predict(items, space, composer)
-    scores = benchmark.score(items, predictions)
-    if composer and composer.function.may_back_off:
+    answers, scores = benchmark.evaluate(items, space, composer)
+    # A word's context is nothing that a model could have been fitted for.
+    if composer and composer.function.may_back_off and not benchmark.also_uncomposed:
         own = benchmark.predict(items, space, composer.strict())
         scores.append(benchmark.score(items, own)[0]._replace(subset="fitted"))
-    table = pa.table(
-        {"item": items["item"].tolist(), "prediction": pa.array(predictions, from_pandas=True)}
-    )
+    columns = {name: pa.array(values, from_pandas=True) for name, values in answers.items()}
+    table = pa.table({"item": items["item"].tolist(), **columns})
     task.out.write_table(predictions_name(name, composition), table)
     return [
         # JSON has no NaN.

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from semdist.evaluation.benchmark import item_ids
 from semdist.evaluation.metrics import interval
-from semdist.evaluation.scores import HIGHER_IS_BETTER, Score, predictions_name
+from semdist.evaluation.scores import Score, predictions_name
 from semdist.language.model import SECTION, open_predictor, predictions_stage, probabilities_name
 from semdist.language.perplexity import HELD_OUT, METRIC, Perplexity
 from semdist.language.text import HELD_OUT_TEXT, ROLES, Words, read_piece
@@ -58,7 +58,7 @@ class LanguageScores(Stage):
         return {
             "scores": rows,
             "vocabulary": len(Words(inputs["model"].folder)),
-            "higher_is_better": {row["metric"]: HIGHER_IS_BETTER[row["metric"]] for row in rows},
+            "higher_is_better": {row["metric"]: row["metric"] != METRIC for row in rows},
             "held_out": {role: sizes for role, (_, sizes) in zip(roles, measured, strict=True)},
         }
 

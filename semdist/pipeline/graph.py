@@ -5,7 +5,6 @@ from pathlib import Path
 
 from semdist.corpus.sources import HashCache
 from semdist.errors import SemdistError
-from semdist.evaluation.data import locations
 from semdist.evaluation.stage import perplexity_stages
 from semdist.language.tables import with_language_stages
 from semdist.pipeline.stage import Stage
@@ -52,7 +51,7 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     hashes = HashCache(store.root / "cache" / "hashes" / recipe.name)
     own = [*store.folders(), str(recipe.path)]
     if recipe.evaluation:
-        own += locations(recipe.evaluation.benchmarks, recipe.evaluation.data)
+        own += recipe.evaluation.locations()
 
     def own_file(url: str) -> str:
         own.append(url)

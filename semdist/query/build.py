@@ -185,7 +185,7 @@ class Build:
         items = headline.items
         if "test" in items and "rating" not in items:
             items = items.assign(rating=items["test"].map(pd.Series).map(pd.Series.mean))
-        return items.assign(prediction=items["item"].map(headline.predictions))
+        return items.join(headline.answers, on="item")
 
     def previous(self) -> "Build | None":
         """The build that was current when this one was last promoted or held, if any.

@@ -3,6 +3,7 @@ import hashlib
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -127,7 +128,13 @@ def test_pins_match_the_published_files(shared):
         sources = {r["path"]: (r["url"], r["sha256"]) for r in csv.DictReader(file, delimiter="\t")}
     for name in BENCHMARKS.places:
         for file, pin in BENCHMARKS.get(name, "").files.items():
-            assert pin == sources[f"{folder_name(name)}/{file}"]
+            path = f"{folder_name(name)}/{file}"
+            if pin.archive:
+                data = (shared / "data/eval" / path).read_bytes()
+                assert pin.sha256 == hashlib.sha256(data).hexdigest()
+                assert pin.archive in (shared / "data/README.md").read_text()
+            else:
+                assert (pin.url, pin.sha256) == sources[path]
 
 
 @pytest.mark.parametrize(
@@ -167,15 +174,19 @@ def test_a_bad_file_is_refused_with_its_cause(data, cause):
         WORDSIM353.read([DataFile("pairs", data)])
 
 
-def test_a_download_is_checked_and_happens_once(tmp_path):
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_download_is_checked_and_happens_once(tmp_path, zipped):
     (tmp_path / "pairs").write_bytes(b"owl hawk 7")
+    with ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.write(tmp_path / "pairs", "pairs")
+    hashes = [hashlib.sha256((tmp_path / n).read_bytes()).hexdigest() for n in ("pairs", "all.zip")]
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=server.serve_forever).start()
-    url = f"http://127.0.0.1:{server.server_port}/pairs"
-    pin = Pin(url, hashlib.sha256(b"owl hawk 7").hexdigest())
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    url = f"http://127.0.0.1:{server.server_port}"
+    pin = Pin(f"{url}/all.zip", *hashes) if zipped else Pin(f"{url}/pairs", hashes[0])
     try:
         with pytest.raises(SemdistError, match=r"could not be downloaded.*Set \[evaluation\] data"):
-            download("toy", "pairs", pin._replace(sha256="0" * 64))
+            download("toy", "pairs", pin._replace(**{"archive" if zipped else "sha256": "0" * 64}))
         assert download("toy", "pairs", pin).data == b"owl hawk 7"
     finally:
         server.shutdown()

@@ -15,7 +15,7 @@ from semdist.evaluation.analogies import MSR, solve
 from semdist.evaluation.bats import BATS
 from semdist.evaluation.benchmark import DataFile
 from semdist.evaluation.data import BenchmarkData
-from semdist.evaluation.word_pairs import SCWS
+from semdist.evaluation.polysemy import SCWS
 from semdist.query.lexicon import Lexicon
 from semdist.registry import BENCHMARKS
 from semdist.store import matrix
@@ -104,10 +104,11 @@ def test_msr_questions_without_their_types_are_refused():
 
 def test_scws_pairs_of_one_word_tie(space):
     words = [(n, n) for n in range(4, 20)] + [(0, 1), (1, 2)]
-    rows = (f'{n}\tW{a}\tn\tw{b}\tn\tan " odd\tquote , here\t{n}' for n, (a, b) in enumerate(words))
+    passages = '" <b> w </b> odd\tquote , <b> w </b>'
+    rows = (f"{n}\tW{a}\tn\tw{b}\tn\t{passages}\t{n}" for n, (a, b) in enumerate(words))
     items = SCWS.read([DataFile("ratings.txt", "\n".join(rows).encode())])
     assert set(SCWS.predict(items, space, None)[:16]) == {1}
-    assert items["subset"].dropna().index.tolist() == [16, 17]
+    assert items["subset"].tolist() == 16 * ["same"] + 2 * ["different"]
 
 
 @pytest.mark.parametrize(

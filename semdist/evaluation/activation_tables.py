@@ -1,0 +1,114 @@
+"""A user's own table of brain activity, with a row for each showing of an adjective-noun phrase."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from semdist.errors import SemdistError
+from semdist.evaluation.benchmark import is_number, number
+from semdist.evaluation.regression import MIN_ROWS
+from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
+
+MAX_PHRASES = 1000
+# Matched against `column_key`.
+_NAMES = {
+    "first": "adj(ective)?",
+    "second": "noun",
+    "phrase": "phrase|stimulus",
+    "person": "(participant|subject|subj|sub|person)(id|no|nr|number)?",
+}
+_NO_VOXEL = (
+    r"(item|row|trial|run|block|session|scan|rep|repetition|presentation|stimulus|phrase)?"
+    r"(id|no|nr|number|index)?|unnamed\d+|order|onset|duration|time|rt|reactiontime|response|"
+    r"acc|accuracy|correct|age|sex|group|condition|category"
+)
+
+
+def read_activations(url: str, data: bytes) -> pd.DataFrame:
+    """An item for each phrase. Its `image` is each person's mean over its rows, side by side.
+
+    The items' `attrs` name the columns that were read.
+    """
+    header, roles, rows = _start(url, read_table(url, data).rows)
+    keys = pd.DataFrame([_key(url, row, roles) for row in rows], columns=["person", "phrase"])
+    phrases = sorted(keys["phrase"].unique())
+    if not MIN_ROWS <= len(phrases) <= MAX_PHRASES:
+        raise SemdistError(
+            f"{url} has {len(phrases):,} phrases, and the regression takes {MIN_ROWS} to "
+            f"{MAX_PHRASES:,}."
+        )
+    voxels = {
+        place: values
+        for place, name in enumerate(header)
+        if place not in roles.values()
+        and not re.fullmatch(_NO_VOXEL, column_key(name))
+        and (values := _voxel(url, name, place, rows)) is not None
+    }
+    if not voxels:
+        raise SemdistError(f"{url} has no column of numbers beside its phrases.")
+    names, images = [header[place] for place in voxels], []
+    table = pd.DataFrame(np.transpose(list(voxels.values())))
+    for person, own in table.groupby(keys["person"]):
+        # People differ in their number of voxels.
+        means = own.groupby(keys["phrase"]).mean().dropna(axis=1, how="all").reindex(phrases)
+        if len(gaps := np.argwhere(means.isna().to_numpy())):
+            phrase, voxel = phrases[gaps[0, 0]], names[means.columns.to_numpy()[gaps[0, 1]]]
+            raise SemdistError(
+                f"{url} has no value of {voxel} for {phrase!r}{f' in {person}' if person else ''}. "
+                "Fill it in, or delete that phrase or voxel."
+            )
+        images.append(means.to_numpy())
+    if not np.ptp(image := np.hstack(images), axis=0).any():
+        raise SemdistError(f"{url} has the same values for every phrase.")
+    items = pd.DataFrame([phrase.split() for phrase in phrases], columns=["first", "second"])
+    items = items.assign(item=phrases, image=list(image))
+    items.attrs = {"columns": [*(header[place] for place in roles.values()), *names]}
+    return items
+
+
+def _start(url: str, rows: list[Row]) -> tuple[list[str], dict[str, int], list[Row]]:
+    """The header, the places of the columns that are no voxels, and the rows under it."""
+    for at, (_, header) in enumerate(rows[:TITLE_ROWS]):
+        keys = list(map(column_key, header))
+        roles = {
+            role: places[0]
+            for role, pattern in _NAMES.items()
+            if (places := [p for p, key in enumerate(keys) if re.fullmatch(pattern, key)])
+        }
+        if len(header) > 1 and ({"first", "second"} <= set(roles) or "phrase" in roles):
+            body = [row for row in rows[at + 1 :] if row.cells != header]
+            return header, roles, evened(url, body, len(header))
+    raise SemdistError(
+        f"{url} needs a header with the columns adjective and noun, and then one for each voxel."
+    )
+
+
+def _key(url: str, row: Row, roles: dict[str, int]) -> tuple[str, str]:
+    """The person, if any, and the phrase."""
+    cells = {role: row.cells[place].lower() for role, place in roles.items()}
+    apart = "first" in cells and "second" in cells
+    words: Sequence[str] = [cells["first"], cells["second"]] if apart else cells["phrase"].split()
+    if [len(word.split()) for word in words] != [1, 1]:
+        raise SemdistError(
+            f"{url}, line {row.line}: expected one adjective and one noun, not {' '.join(words)!r}."
+        )
+    if cells.get("person") == "":
+        raise SemdistError(f"{url}, line {row.line}: the participant is missing. Fill it in.")
+    return cells.get("person", ""), " ".join(words)
+
+
+def _voxel(url: str, name: str, place: int, rows: list[Row]) -> list[float] | None:
+    """A column's numbers, with NaN for its gaps; None if it is empty or holds text."""
+    cells = [row.cells[place] for row in rows]
+    try:
+        values = [np.nan if cell.lower() in MISSING else number(cell) for cell in cells]
+    except ValueError:
+        bad = [n for n, c in enumerate(cells) if c.lower() not in MISSING and not is_number(c)]
+        if len(bad) >= sum(map(is_number, cells)):
+            return None
+        raise SemdistError(
+            f"{url}, line {rows[bad[0]].line}: {cells[bad[0]]!r} under {name} is not a number."
+        ) from None
+    return None if np.isnan(values).all() else values

@@ -1,0 +1,77 @@
+"""The vectors of a benchmark's single words, read in place, since a sparse row may be very long."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from semdist.query.space import Space
+from semdist.store.matrix import Matrix, Rows
+
+
+def each_row(matrix: Matrix, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each of `rows` that is not -1: its place, and its stored columns and float64 values."""
+    known = np.flatnonzero(rows >= 0)
+    parts, places = matrix.locate(rows[known])
+    for index in np.unique(parts):
+        part, own = matrix.part(index), parts == index
+        for at, place in zip(known[own].tolist(), places[own].tolist(), strict=True):
+            yield at, *_cells(part, place)
+
+
+def each_pair(
+    matrix: Matrix, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+    """For each covered pair of `pair_rows`: its place, the second word's columns, and each word's
+    values in those."""
+    order = np.argsort(rows[0], kind="stable")
+    order = order[rows[0, order] >= 0]
+    parts, places = matrix.locate(rows[0, order])
+    first, filled = np.zeros(matrix.columns), np.empty(0, np.intp)
+    for index in np.unique(parts):
+        part, own, held = matrix.part(index), np.flatnonzero(parts == index), -1
+        for at, columns, second in each_row(matrix, rows[1, order[own]]):
+            if places[own[at]] != held:
+                first[filled], held = 0, places[own[at]]
+                filled, values = _cells(part, held)
+                first[filled] = values
+            yield order[own[at]], columns, first[columns], second
+
+
+def _cells(part: Rows, row: int) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(part, np.ndarray):
+        return np.arange(part.shape[1]), part[row].astype(np.float64)
+    own = slice(part.indptr[row], part.indptr[row + 1])
+    return part.indices[own].astype(np.intp), part.data[own].astype(np.float64)
+
+
+def row_lengths(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
+    """In the shape of `rows`, with NaN for -1."""
+    distinct, places = np.unique(rows, return_inverse=True)
+    squares = np.full(len(distinct), np.nan)
+    for at, _, values in each_row(matrix, distinct):
+        squares[at] = values @ values
+    return np.sqrt(squares)[places.reshape(rows.shape)]
+
+
+def find_rows(space: Space, words: Iterable[str]) -> np.ndarray:
+    """Each word's row; -1 if the space lacks it, or if its vector has no direction."""
+    places, distinct = pd.factorize(np.array(list(words), object))
+    rows = np.array([space.lexicon.find(word) for word in distinct], np.int64)
+    lengths = row_lengths(space.matrix, rows)
+    return np.where(np.isfinite(lengths) & (lengths > 0), rows, -1)[places]
+
+
+def pair_rows(space: Space, first: Iterable[str], second: Iterable[str]) -> np.ndarray:
+    """(2, pairs): the two words' rows, which are both -1 if either has none."""
+    rows = find_rows(space, [*first, *second]).reshape(2, -1)
+    return np.where((rows >= 0).all(axis=0), rows, -1)
+
+
+def word_cosines(space: Space, first: Iterable[str], second: Iterable[str]) -> np.ndarray:
+    """The cosine of each word of `first` with the same one of `second`; NaN if there is none."""
+    rows = pair_rows(space, first, second)
+    dots = np.zeros(rows.shape[1])
+    for at, _, x, y in each_pair(space.matrix, rows):
+        dots[at] = x @ y
+    return (dots / row_lengths(space.matrix, rows).prod(axis=0)).clip(-1, 1)
