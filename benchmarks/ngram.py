@@ -96,7 +96,8 @@ def main():
         counting = stage["seconds"]
         shutil.rmtree(folder / "cache")
         model = built.language_model("lm")
-        estimating = timed(lambda: model.predictor.table.trie)
+        contexts = np.arange(len(model.words))[None]
+        estimating = timed(lambda: model.predictor.table.rests(contexts))
         exporting = timed(lambda: model.to_arpa(folder / "ours.arpa"))
         steps = f"{counting:.1f} to count, {estimating:.1f} to estimate, {exporting:.1f} for ARPA"
         total = counting + estimating + exporting

@@ -23,7 +23,7 @@ def arpa_chunks(model: NgramPredictor) -> Iterator[bytes | memoryview]:
     yield f"\\data\\\n{header}\n\\1-grams:\n".encode()
     ids = np.arange(len(words), dtype=np.int32)
     yield _lines(model, spellings, ids[None])
-    rest = f"\t{_log_rests(model, np.array([[words.end]]))[0]:.7g}" if table.depth else ""
+    rest = f"\t{np.log10(table.rests(np.array([[words.end]]))[0]):.7g}" if table.depth else ""
     yield f"{_NEVER}\t<s>{rest}\n".encode()
     for level in range(1, table.depth + 1):
         yield f"\n\\{level + 1}-grams:\n".encode()
@@ -32,11 +32,6 @@ def arpa_chunks(model: NgramPredictor) -> Iterator[bytes | memoryview]:
             for first in range(0, grams.shape[1], _LINES):
                 yield _lines(model, spellings, grams[:, first : first + _LINES])
     yield b"\n\\end\\\n"
-
-
-def _log_rests(model: NgramPredictor, contexts: np.ndarray) -> np.ndarray:
-    nodes = model.table.find(contexts)[-1]
-    return np.log10(np.where(nodes >= 0, model.table.trie.rests[nodes], 1))
 
 
 def _lines(model: NgramPredictor, spellings: pa.Array, grams: np.ndarray) -> memoryview:
@@ -49,7 +44,8 @@ def _lines(model: NgramPredictor, spellings: pa.Array, grams: np.ndarray) -> mem
         fields += [" ", spellings.take(ids)]
     if len(grams) <= model.table.depth:
         # Nothing follows the end of a sentence, whose id would find the contexts of its start.
-        fields += ["\t", _printed(np.where(grams[0] == end, 0, _log_rests(model, grams)))]
+        rests = np.where(grams[0] == end, 1, model.table.rests(grams))
+        fields += ["\t", _printed(np.log10(rests))]
     lines = pc.binary_join_element_wise(*fields, "\n", "")
     return memoryview(lines.buffers()[2])[: pc.sum(pc.binary_length(lines)).as_py()]
 

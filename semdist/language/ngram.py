@@ -18,8 +18,6 @@ from semdist.store.folder import Folder
 
 
 class Ngram(OwnVocabulary):
-    """In a context, the id of the end of a sentence stands for its start."""
-
     kind: ClassVar[str] = "ngram"
 
     order: Annotated[int, Field(ge=1, le=5)] = 3
@@ -37,6 +35,7 @@ class Ngram(OwnVocabulary):
 
 
 def _events(order: int, folder: Folder, shard: Shard) -> Columns:
+    """In a context, the id of the end of a sentence stands for its start."""
     words = Words(folder)
     text = words.training_text(shard)
     return [*text.contexts(order - 1, words.end), text.ids]
@@ -54,4 +53,6 @@ class NgramPredictor(Predictor):
         return self.table.probabilities(self.contexts(text), text.ids)
 
     def following(self, text: Text) -> np.ndarray:
-        return self.table.distributions(self.contexts(text)[:, -1:])[0]
+        context = self.contexts(text)[:, -1:]
+        ((_, trie),) = self.table.tries(context)
+        return trie.distributions(context)[0]

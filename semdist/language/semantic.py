@@ -39,7 +39,9 @@ _UNTUNED_WEIGHT = {"rescaling": 0.9, "interpolation": 0.05}
 
 
 class Semantic(LanguageModelTable):
-    """p(w) = (1 - weight) ngram(w) + weight base(w) fit(w) / Σ base fit
+    """An n-gram model that also heeds the meaning of the sentence so far.
+
+    p(w) = (1 - weight) ngram(w) + weight base(w) fit(w) / Σ base fit
 
     With `rescaling`, the base is the n-gram model, and the history stops before its context. With
     `interpolation`, the base is each word's frequency, and the history has all earlier words.
@@ -52,7 +54,9 @@ class Semantic(LanguageModelTable):
     space: str
     """The name of a `[spaces]` table without negative values."""
     composition: Literal["multiplicative", "additive"] = "multiplicative"
+    """How a word w enters the history h: h = w ⊙ h^decay, or h = w + decay · h."""
     join: Literal["rescaling", "interpolation"] = "rescaling"
+    """What a word's fit to the history multiplies: its n-gram probability, or its frequency."""
     words: Literal["all", "content"] = "all"
     """Which words enter the history and have a fit. The others have the fit 1.
 
@@ -63,7 +67,7 @@ class Semantic(LanguageModelTable):
     decay: PositiveFloat | None = None
     """The factor, or in a product the exponent, of the history at each step. Tuned if unset."""
     weight: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The share of the semantic term. Tuned if unset."""
+    """The share of the semantic term. Tuned on the development text if unset."""
 
     @model_validator(mode="before")
     @classmethod
@@ -252,19 +256,21 @@ class _Term:
 
     def _score(self, text: Text, decays: Sequence[float]) -> np.ndarray:
         base = self.ngram.score(text) if self.rescale else self._frequencies[text.ids]
-        weights, shares = self._mixtures(text)
-        expected = weights.astype(np.float32) @ self.meanings.excess(shares)
-        factors = partial(self.meanings.factors, text.ids, expected)
+        factors = partial(self.meanings.factors, text.ids, self._expected(text))
         return base * [factors(*self._histories(text, decay)) for decay in decays]
 
-    def _mixtures(self, text: Text) -> tuple[Any, Any]:
-        """Two sparse matrices, whose product has the base distribution at each token."""
+    def _expected(self, text: Text) -> np.ndarray:
+        """float32 (tokens, dimensions): the excess of the base distribution at each token."""
         from scipy.sparse import csr_array
 
+        shape = len(text.ids), len(self.meanings.prior)
         if not self.rescale:
-            return np.ones((len(text.ids), 1)), csr_array(self._frequencies[None])
-        weights, nodes = self.ngram.table.mixtures(self.ngram.contexts(text))
-        return weights, self.ngram.table.shares(nodes)
+            return np.broadcast_to(self.meanings.excess(csr_array(self._frequencies[None])), shape)
+        expected, contexts = np.empty(shape, np.float32), self.ngram.contexts(text)
+        for places, trie in self.ngram.table.tries(contexts):
+            weights, shares = trie.mixtures(contexts[:, places])
+            expected[places] = weights.astype(np.float32) @ self.meanings.excess(shares)
+        return expected
 
     def following(self, text: Text, decay: float) -> np.ndarray:
         last = text.ids[text.broken(LONGEST_SENTENCE).bounds[-2] :]

@@ -14,6 +14,7 @@ from semdist.language.grammar import count_grammar
 from semdist.language.model import SECTION, LanguageModelTable, Predictor, adopt_words
 from semdist.language.ngram import NgramPredictor
 from semdist.language.text import Text
+from semdist.language.trie import Trie
 from semdist.pipeline.job import Job
 from semdist.store.artifact import Artifact, Json
 
@@ -49,9 +50,15 @@ class Parser(Predictor):
         super().__init__(artifact)
         self.labels: list[str] = artifact.info["labels"]
         self._tags: int = artifact.info["tags"]
-        self._rules = Backoff(artifact, "rules", closed=True)
-        self._lexicon = Backoff(artifact, "lexicon")
         self._rooms = threading.local()
+
+    @cached_property
+    def _rules(self) -> Trie:
+        return Backoff(self.artifact, "rules", closed=True).whole()
+
+    @cached_property
+    def _lexicon(self) -> Trie:
+        return Backoff(self.artifact, "lexicon").whole()
 
     @cached_property
     def _ngram(self) -> NgramPredictor:
@@ -75,8 +82,8 @@ class Parser(Predictor):
             return fallback
         words = np.repeat(self._room.contexts[:count, :2].T, self._tags, axis=1)
         tags = np.tile(np.arange(self._tags), count)
-        weights, nodes = self._lexicon.mixtures(np.vstack([tags, words]))
-        chances = (self._room.tag_masses[:count].ravel() @ weights) @ self._lexicon.shares(nodes)
+        weights, shares = self._lexicon.mixtures(np.vstack([tags, words]))
+        chances = (self._room.tag_masses[:count].ravel() @ weights) @ shares
         return (1 - FLOOR) * np.append(chances, out[-1]) + FLOOR * fallback
 
     def best_parse(self, text: Text, leaves: list[str]) -> str | None:
@@ -112,7 +119,7 @@ class Parser(Predictor):
     def _grammar(self) -> tuple[Any, ...]:
         from semdist.language.kernels.parser import Corners, Table
 
-        tables = (Table(*table.trie, table.size) for table in (self._rules, self._lexicon))
+        tables = (Table(*trie) for trie in (self._rules, self._lexicon))
         return *tables, Corners(*self._corners()), self.artifact.folder.read_array("heads.npy")
 
     def _corners(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from semdist.errors import SemdistError
 from semdist.language.counting import add_up
+from semdist.query.language import LanguageModel
 from tests.language.reference import Arpa, KneserNey, ngram_events
 from tests.language.support import table
+from tests.support import shrink, write_text
 
 
 def reference_of(model, sentences):
@@ -19,9 +21,12 @@ def reference_of(model, sentences):
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 5])
-def test_probabilities_and_the_arpa_file_match_plain_kneser_ney(planted, order, tmp_path):
+def test_probabilities_and_the_arpa_file_match_plain_kneser_ney(
+    planted, order, tmp_path, monkeypatch
+):
+    shrink(monkeypatch.setattr)
     build, _, sentences = planted
-    model = build.language_model(f"order{order}")
+    model = LanguageModel("own", build.artifact(f"language_models.order{order}"))
     reference = reference_of(model, sentences["train"])
     model.to_arpa(tmp_path / "model.arpa.gz")
     arpa = Arpa(gzip.decompress((tmp_path / "model.arpa.gz").read_bytes()).decode())
@@ -43,6 +48,25 @@ def test_the_table_is_counted_in_parts_and_discounts_are_estimated(planted):
     assert not levels[2]["fallback"]
 
 
+def test_a_query_lays_out_only_the_trie_that_it_needs(planted, tmp_path, monkeypatch):
+    shrink(monkeypatch.setattr)
+    monkeypatch.setenv("SEMDIST_CACHE", str(tmp_path))
+    model = LanguageModel("own", planted[0].artifact("language_models.order5"))
+    model.next_words("the owl")
+    (first,) = tmp_path.rglob("*.trie")
+    model.perplexity(map(" ".join, planted[2]["test"]))
+    assert 3 * first.stat().st_size < sum(p.stat().st_size for p in tmp_path.rglob("*.trie"))
+
+
+def test_by_default_new_words_are_expected_about_as_often_as_they_come(planted, build, tmp_path):
+    train, test = planted[2]["train"], planted[2]["test"] + planted[2]["dev"]
+    write_text(tmp_path / "a.txt", [train])
+    model = build('[corpus]\npaths = ["a.txt"]\n' + table("lm", "ngram", order=1))
+    seen = {word for sentence in train for word in sentence}
+    new = np.mean([word not in seen for sentence in test for word in sentence])
+    assert model.language_model("lm").probabilities()[-2] == pytest.approx(new, rel=0.5)
+
+
 def test_the_vocabulary_is_the_most_frequent_training_words(planted):
     build, _, sentences = planted
     model = build.language_model("order3")
@@ -61,7 +85,7 @@ def test_the_vocabulary_is_the_most_frequent_training_words(planted):
 def test_a_tiny_corpus_gets_fallback_discounts_and_its_markers_are_unknown(build, tmp_path):
     (tmp_path / "a.txt").write_text("a <unk>\na\n<s> b\n")
     corpus = '[corpus]\npaths = ["a.txt"]\ntokenizer = "whitespace"\n[vocabulary]\nmin_count = 1\n'
-    built = build(corpus + table("five", "ngram", order=5))
+    built = build(corpus + table("five", "ngram", order=5, min_count=1))
     model = built.language_model("five")
     assert model.words == ["a", "b", "<UNK>", "</s>"]
     assert all(level["fallback"] for level in model.artifact.info["ngrams"]["levels"][1:])

@@ -37,7 +37,7 @@ _SUM, _BEST = range(2)
 
 
 class Table(NamedTuple):
-    """A `backoff.Trie`, and the size of its symbols."""
+    """The fields of a `trie.Trie`."""
 
     nodes: np.ndarray
     starts: np.ndarray
