@@ -1,6 +1,7 @@
 """Sentence completion: which of five words fills a gap best."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -26,7 +27,7 @@ _TIE = 1e-9
 
 @dataclass(frozen=True)
 class Completion(Benchmark):
-    """A question is covered if the model knows all five candidates. A tie shares the credit.
+    """A question is covered if the model can score all five candidates. A tie shares the credit.
 
     An item has the words `before` and `after` its gap, its `candidates`, and the `answer`'s place.
     """
@@ -58,21 +59,30 @@ class Completion(Benchmark):
         cosines[[bool(composer.unknown(word)) for word in words]] = np.nan
         return _credit(items, cosines)
 
-    def complete(self, items: pd.DataFrame, model: Predictor) -> np.ndarray:
-        """As `predict`, for a language model: the candidate that makes the likeliest sentence."""
+    def complete(
+        self, items: pd.DataFrame, model: Predictor, count: Callable[[list[str]], dict[str, int]]
+    ) -> np.ndarray:
+        """As `predict`, for a language model: the candidate that makes the likeliest sentence.
+
+        A candidate outside its vocabulary has the probability of <UNK>, times its share of the
+        training words that were read as <UNK>. count: gives those of some words that occur there.
+        """
         tokens = Tokenizer(**model.artifact.info["tokenizer"]).tokens
+        candidates = [[tokens(word) for word in own] for own in items["candidates"]]
+        counts = count([token for own in candidates for word in own for token in word])
         known = set(model.words.table["word"].to_pylist())
-        covered, sentences = [], []
-        for before, after, candidates in items[["before", "after", "candidates"]].to_numpy():
-            words = [tokens(word) for word in candidates]
-            covered.append(all(word and known.issuperset(word) for word in words))
-            if covered[-1]:
-                start, end = tokens(before), tokens(after)
-                sentences += [[*start, *word, *end] for word in words]
+        unknown = model.words.counts[model.words.unknown]
+        covered = [all(word and counts.keys() >= set(word) for word in own) for own in candidates]
+        sentences, shares = [], []
+        for place in np.flatnonzero(covered):
+            before, after = tokens(items["before"].iloc[place]), tokens(items["after"].iloc[place])
+            for word in candidates[place]:
+                sentences.append([*before, *word, *after])
+                shares.append(sum(np.log(counts[t] / unknown) for t in word if t not in known))
         text = model.words.text(sentences)
         scores = np.full(len(items) * len(_LETTERS), np.nan)
         likelihoods = np.add.reduceat(np.log(model.score(text)), text.bounds[:-1])
-        scores[np.repeat(covered, len(_LETTERS))] = likelihoods
+        scores[np.repeat(covered, len(_LETTERS))] = likelihoods + shares
         return _credit(items, scores)
 
     def draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Perplexity on held-out sentences, with intervals from resampling those sentences."""
+"""Perplexity on held-out sentences, with intervals from resampling their documents."""
 
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 HELD_OUT, METRIC = "held-out", "perplexity"
 # Vocabularies may differ in size by this share, as a growing corpus's do from night to night.
 _LEEWAY = 0.03
+# With fewer documents than this, the text is cut into this many runs of sentences instead.
+_FEWEST_UNITS = 10
 
 
 def comparable(one: Json, other: Json) -> bool:
@@ -28,5 +30,12 @@ class Perplexity:
         return np.ones(len(items), bool)
 
     def draws(self, items: "pd.DataFrame", predictions: np.ndarray) -> np.ndarray:
-        tokens = np.where(np.isnan(predictions), np.nan, items["tokens"].to_numpy(float))
-        return 2 ** (mean_draws(predictions) / mean_draws(tokens))
+        """Resamples documents, since the sentences of one are alike in how hard they are."""
+        own = items[~np.isnan(predictions)]
+        # The items of an older store name no documents.
+        documents = np.asarray(own.get("document", np.zeros(len(own))))
+        units = np.unique(documents, return_inverse=True)[1]
+        if units.max(initial=0) + 1 < _FEWEST_UNITS:
+            units = np.arange(len(own)) * min(_FEWEST_UNITS, len(own)) // max(len(own), 1)
+        bits = np.bincount(units, predictions[~np.isnan(predictions)])
+        return 2 ** (mean_draws(bits) / mean_draws(np.bincount(units, own["tokens"])))

@@ -13,7 +13,7 @@ from semdist.evaluation.metrics import interval
 from semdist.evaluation.scores import Score, predictions_name
 from semdist.language.model import SECTION, open_predictor, predictions_stage, probabilities_name
 from semdist.language.perplexity import HELD_OUT, METRIC, Perplexity
-from semdist.language.text import HELD_OUT_TEXT, ROLES, Words, read_piece
+from semdist.language.text import HELD_OUT_TEXT, ROLES, Words, piece_name
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS
@@ -37,12 +37,13 @@ class LanguageScores(Stage):
     """Its artifact also has the items of the benchmark HELD_OUT, which are the test sentences."""
 
     kind: ClassVar[str] = "language_scores"
+    version: ClassVar[int] = 2
 
     model: str
     benchmarks: list[str]
 
     def inputs(self) -> dict[str, str]:
-        data = {"data": "evaluation.data"} if self.benchmarks else {}
+        data = {"data": "evaluation.data", "vocabulary": "vocabulary"} if self.benchmarks else {}
         predictions = predictions_stage(self.model)
         return {"model": self.model, "predictions": predictions, "text": HELD_OUT_TEXT, **data}
 
@@ -77,17 +78,18 @@ def _write(task: Task, benchmark: str, items: list[str], predictions: np.ndarray
 def _perplexity(inputs: dict[str, Artifact], task: Task, role: str) -> tuple[Json, Json]:
     """Returns the score, and how many words, sentences and unknown words it is over."""
     words, unknown = Words(inputs["model"].folder), 0
-    hashes, lengths, bits = [], [], []
+    hashes, tables, bits = [], [], []
     for piece in range(len(inputs["text"].info[role])):
-        sentences = read_piece(inputs["text"], role, piece)
+        table = inputs["text"].folder.read_table(piece_name(role, piece))
+        sentences = table["tokens"]
         text = words.text(sentences)
         chances = inputs["predictions"].folder.read_array(probabilities_name(role, piece))
         spelled = (" ".join(tokens).encode() for tokens in sentences.to_pylist())
         hashes += [hashlib.sha256(sentence).hexdigest()[:16] for sentence in spelled]
-        lengths.append(np.diff(text.bounds))
+        tables.append(table.set_column(0, "tokens", [np.diff(text.bounds)]))
         bits.append(np.add.reduceat(-np.log2(chances), text.bounds[:-1]))
         unknown += int((text.ids == words.unknown).sum())
-    items = pa.table({"item": item_ids(hashes), "tokens": np.concatenate(lengths)})
+    items = pa.concat_tables(tables).add_column(0, "item", [item_ids(hashes)])
     if role == "test":
         task.out.write_table(f"{HELD_OUT}.parquet", items)
         _write(task, HELD_OUT, items["item"].to_pylist(), np.concatenate(bits))
@@ -100,8 +102,17 @@ def _perplexity(inputs: dict[str, Artifact], task: Task, role: str) -> tuple[Jso
 def _complete(inputs: dict[str, Artifact], name: str, task: Task, first: int) -> None:
     benchmark: Any = BENCHMARKS.get(name, SECTION)
     items = inputs["data"].folder.read_table(f"{name}.parquet")[first : first + _TASK_QUESTIONS]
-    credits = benchmark.complete(items.to_pandas(), open_predictor(inputs["model"]))
+    model, count = open_predictor(inputs["model"]), partial(_frequencies, inputs["vocabulary"])
+    credits = benchmark.complete(items.to_pandas(), model, count)
     task.scratch.write_array(f"{name}-{task.index}.npy", credits)
+
+
+def _frequencies(vocabulary: Artifact, words: list[str]) -> dict[str, int]:
+    """How often each of some words occurs in the training text, if it does."""
+    parts = (f"frequencies/{part:05}.parquet" for part in range(len(vocabulary.info["bounds"]) + 1))
+    wanted = [("word", "in", pa.array(words, pa.string()))]
+    found = pa.concat_tables(vocabulary.folder.read_rows(part, wanted) for part in parts)
+    return dict(zip(found["word"].to_pylist(), found["count"].to_pylist(), strict=True))
 
 
 def _score(data: Artifact, name: str, task: Task, parts: int) -> list[Json]:

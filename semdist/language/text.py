@@ -115,6 +115,7 @@ class HeldOutText(Stage):
     """The development and test sentences, in pieces that one task can score."""
 
     kind: ClassVar[str] = "held_out_text"
+    version: ClassVar[int] = 2
 
     def inputs(self) -> dict[str, str]:
         return SHARD_INPUTS
@@ -162,7 +163,9 @@ def _gather(split: Folder, task: Task, shard: tuple[Folder, str, int]) -> list[s
         chosen[left_out.filter(pc.field("role") == role)["document"].to_numpy()] = True
         own = sentences.filter(np.repeat(chosen, sizes)).combine_chunks()
         tokens = pa.ListArray.from_arrays(own.offsets, dictionary.take(own.values))
-        task.scratch.write_table(f"{role}-{task.index}.parquet", pa.table({"tokens": tokens}))
+        documents = np.repeat((index << 32) + np.flatnonzero(chosen), sizes[chosen])
+        table = pa.table({"tokens": tokens, "document": documents})
+        task.scratch.write_table(f"{role}-{task.index}.parquet", table)
     return roles
 
 

@@ -1,12 +1,14 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import harness
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile
 from semdist.language.completion import MSR
+from semdist.language.perplexity import Perplexity
 from tests.language.reference import KneserNey, ngram_events, perplexity
 from tests.language.support import CORPUS, table
 
@@ -44,6 +46,28 @@ def test_meaning_completes_sentences_and_frequency_does_not(planted):
     assert scores["score"]["order1"] < 0.5
 
 
+def test_a_candidate_outside_the_vocabulary_gets_its_share_of_the_unknown_word(planted):
+    model, counts = planted[0].language_model("order1"), {"owl": 1, "a": 1, "b": 1, "c": 2, "d": 1}
+    owl = model.predictor.words.counts[model.words.index("owl")]
+    items = pd.DataFrame({"before": "the", "after": "", "candidates": [list(counts)] * 5})
+    items["answer"] = range(5)
+    for count, best in (0.9 * owl, 0), (1.1 * owl, 3):
+        credits = MSR.complete(items, model.predictor, lambda _, c=count: counts | {"c": c})
+        assert credits.tolist() == np.eye(5)[best].tolist()
+
+
+def test_perplexitys_interval_resamples_documents():
+    rng = np.random.default_rng(0)
+    hardness = rng.normal(7, 0.5, 100)
+    items = pd.DataFrame({"document": np.repeat(np.arange(100), 50), "tokens": 10})
+    bits = 10 * hardness[items["document"]]
+    draws = np.log2(Perplexity().draws(items, bits))
+    assert draws[0] == pytest.approx(hardness.mean())
+    assert draws[1:].std() == pytest.approx(hardness.std() / 10, rel=0.1)
+    one = np.log2(Perplexity().draws(items.assign(document=0), bits))
+    assert one[1:].std() == pytest.approx(hardness.reshape(10, 10).mean(1).std() / 10**0.5, rel=0.1)
+
+
 def test_the_published_questions_are_read(shared):
     folder = shared / "data" / "eval" / "msr-sentence-completion"
     files = [DataFile(name, (folder / name).read_bytes()) for name in MSR.files]
@@ -61,7 +85,9 @@ def test_the_gate_holds_a_higher_perplexity_and_passes_a_lower_one(
     shutil.copytree(
         planted[1], tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("store")
     )
-    unigram, bigram = (CORPUS + table("lm", "ngram", order=n, max_words=60) for n in (1, 2))
+    unigram, bigram = (
+        CORPUS + table("lm", "ngram", order=n, max_words=60, min_count=1) for n in (1, 2)
+    )
     worse, better = build(unigram), build(bigram)
     (change,) = better.compare(worse).scores.to_dict("records")
     assert change["before"] == pytest.approx(worse.scores["score"][0])
@@ -72,7 +98,7 @@ def test_the_gate_holds_a_higher_perplexity_and_passes_a_lower_one(
     build(unigram, "other")
     assert harness.night(tmp_path / "other.toml", bigram, executor).status == "promoted"
 
-    wider = CORPUS + table("lm", "ngram", order=1, max_words=200)
+    wider = CORPUS + table("lm", "ngram", order=1, max_words=200, min_count=1)
     verdict = harness.night(tmp_path / "other.toml", wider, executor).verdict
     assert not verdict.reasons
     assert "lm on held-out was not compared" in " ".join(verdict.notes)
