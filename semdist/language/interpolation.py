@@ -44,7 +44,8 @@ class Interpolation(LanguageModelTable):
     models: list[str] = Field(min_length=2)
     """The names of other `[language_models]` tables, which must share a vocabulary."""
     weights: list[PositiveFloat] | None = None
-    """One for each model. By default the best on the development text, or equal without any."""
+    """One for each model, scaled to sum to 1. If unset, the best on the development text,
+    or equal without any."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -31,7 +31,7 @@ RECIPE = "".join(
         '[spaces.topics]\nmodel = "lda"\ntopics = 4\niterations = 15\n',
         # Before the tables that it names, as a recipe may have it.
         table("mixed", "interpolation", models=["order1", "order3", "product"]),
-        *(table(f"order{n}", "ngram", order=n, max_words=60) for n in (1, 2, 3, 5)),
+        *(table(f"order{n}", "ngram", order=n, max_words=60, min_count=1) for n in (1, 2, 3, 5)),
         table("product", "semantic", **SEMANTIC),
         table("paper", "semantic", **SEMANTIC, words="content", smoothing=0, decay=1),
         table(

@@ -28,7 +28,9 @@ def test_the_papers_recipe_gives_every_published_row_and_ours_beside_it():
 def test_the_table_has_the_sizes_and_paired_changes(planted, executor, tmp_path, capsys):
     before, folder, sentences = planted
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "r.toml").write_text(CORPUS + SIMPLE + table("tri", "ngram", max_words=60))
+    (tmp_path / "r.toml").write_text(
+        CORPUS + SIMPLE + table("tri", "ngram", max_words=60, min_count=1)
+    )
     recipe, rows = flow.experiment(load_recipe(tmp_path / "r.toml"))
     with writing(recipe) as lease:
         graph, outcomes = harness.run_stages(recipe, lease, executor)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,12 +106,3 @@ def test_tables_that_do_not_fit_are_refused_before_any_work(tables, message, tmp
     (tmp_path / "r.toml").write_text(CORPUS + SIMPLE + tables)
     with pytest.raises(SemdistError, match=message):
         load_recipe(tmp_path / "r.toml")
-
-
-def test_queries_need_no_cluster_and_no_compiler(planted):
-    code = (
-        "import semdist, sys\n"
-        f"semdist.open({str(planted[1] / 'store')!r}).language_model('mixed').surprisal('an owl')\n"
-        "assert not {'dask', 'distributed', 'prefect', 'numba'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

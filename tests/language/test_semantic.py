@@ -142,7 +142,9 @@ def test_test_text_changes_no_model(planted, build, tmp_path):
     write_planted(tmp_path)
     (tmp_path / "dev.txt").write_text((folder / "dev.txt").read_text())
     (tmp_path / "test.txt").write_text("owl keel soup drum\n" * 50)
-    tables = table("order3", "ngram", max_words=60) + table("product", "semantic", **SEMANTIC)
+    tables = table("order3", "ngram", max_words=60, min_count=1) + table(
+        "product", "semantic", **SEMANTIC
+    )
     after = build(CORPUS + SIMPLE + tables)
     for name in "order3", "product":
         assert after.digest(f"language_models.{name}") == before.digest(f"language_models.{name}")
@@ -150,7 +152,11 @@ def test_test_text_changes_no_model(planted, build, tmp_path):
 
 def test_without_held_out_text_there_are_defaults_and_misfits_are_refused(build, tmp_path):
     write_planted(tmp_path, files=1)
-    base = '[corpus]\npaths = ["corpus"]\n' + SIMPLE + table("order3", "ngram", max_words=60)
+    base = (
+        '[corpus]\npaths = ["corpus"]\n'
+        + SIMPLE
+        + table("order3", "ngram", max_words=60, min_count=1)
+    )
     both = table("both", "interpolation", models=["order3", "meaning"])
     built = build(base + table("meaning", "semantic", **SEMANTIC) + both)
     assert built.language_model("both").parameters["weights"] == [0.5, 0.5]
