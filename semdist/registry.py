@@ -66,6 +66,13 @@ COMPOSITIONS: Registry[type["Composition"]] = Registry(
         "full_additive": "composition.full_additive:FullAdditive",
         "lexical_function": "composition.lexical_function:LexicalFunction",
         "categorical": "composition.categorical:Categorical",
+        "recursive": "composition.networks.recursive:Recursive",
+        "mv_rnn": "composition.networks.recursive:MvRnn",
+        "rntn": "composition.networks.recursive:Rntn",
+        "tree_lstm": "composition.networks.recursive:TreeLstm",
+        "srn": "composition.networks.recurrent:Srn",
+        "gru": "composition.networks.recurrent:Gru",
+        "lstm": "composition.networks.recurrent:Lstm",
     },
 )
 
@@ -130,5 +137,7 @@ BENCHMARKS = _Benchmarks(
         "lazaridou2013": "evaluation.derived_words:LAZARIDOU2013",
         "sick": "evaluation.sentence_pairs:SICK",
         "stsbenchmark": "evaluation.sentence_pairs:STSBENCHMARK",
+        "sst": "evaluation.sst:SST",
+        "labelled": "evaluation.labelled:LABELLED",
     },
 )

@@ -18,6 +18,7 @@ from semdist.composition.relations import STEM_AFFIX, is_affix
 from semdist.composition.spelling import spelled
 from semdist.composition.text import Text
 from semdist.composition.units import Units
+from semdist.corpus.tokenizer import Tokenizer
 from semdist.corpus.trees import parse_tree
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
 from semdist.query.lexicon import require_text
@@ -58,6 +59,10 @@ class Composer:
     def state(self) -> Any:
         return self.function.prepare(self.space, self.fitted)
 
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return replace(self.space.lexicon.tokenizer, **self.function.token_rules)
+
     def varied(self, parameters: Json) -> "Composer":
         """A copy with other values of tuned parameters, which shares what was prepared."""
         other = copy(self)
@@ -76,7 +81,7 @@ class Composer:
             return text if relation is None else replace(text, relation=relation)
         require_text(text)
         lexicon = self.space.lexicon
-        if tree := parse_tree(text, lexicon.tokenizer):
+        if tree := parse_tree(text, self.tokenizer):
             return Text(tree.tokens, relation, tree.labels, tree.parents)
         if relation is None:
             return Text(lexicon.tokens(text))
@@ -90,7 +95,7 @@ class Composer:
         """The distinct tokens that composing leaves out."""
         tokens = list(dict.fromkeys(self.read(text).tokens))
         rows = self.space.lexicon.rows(tokens)
-        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self._invents(t)]
+        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self.invents(t)]
 
     def vectors(self, texts: Sequence[str | Text]) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
@@ -156,11 +161,18 @@ class Composer:
             )
         return float(cosine)
 
+    def invents(self, token: str) -> bool:
+        """Whether a token gets a vector though the space lacks it.
+
+        An affix's is learnt or missing: its spelling tells nothing of what it does.
+        """
+        return token in self._affixes if is_affix(token) else self.function.unknown == "spelling"
+
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""
         known = rows >= 0
         if self.function.unknown == "spelling":
-            known[~known] = list(map(self._invents, tokens.filter(~known).to_pylist()))
+            known[~known] = list(map(self.invents, tokens.filter(~known).to_pylist()))
         return known
 
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
@@ -206,13 +218,9 @@ class Composer:
             rows = unit(rows)
         return scaled(rows, np.full(len(tokens), length, np.float32))
 
-    def _invents(self, token: str) -> bool:
-        """An affix's vector is learnt or missing: its spelling tells nothing of what it does."""
-        return token in self._affixes if is_affix(token) else self.function.unknown == "spelling"
-
     def _has_word(self, text: Text) -> bool:
         known = max(self.space.lexicon.rows(text.tokens), default=-1) >= 0
-        return known or any(map(self._invents, text.tokens))
+        return known or any(map(self.invents, text.tokens))
 
     def _batches(self, texts: list[Text], cut: bool = True) -> Iterator[tuple[Words, Units]]:
         """Runs of an even number of texts, so that no pair is parted."""
@@ -222,7 +230,7 @@ class Composer:
             batch = texts[first : first + size]
             distinct = list(dict.fromkeys(token for text in batch for token in text.tokens))
             found = zip(distinct, self.space.lexicon.rows(distinct), strict=True)
-            rows = {token: row for token, row in found if row >= 0 or self._invents(token)}
+            rows = {token: row for token, row in found if row >= 0 or self.invents(token)}
             places = {token: place for place, token in enumerate(rows)}
             units = Units.of(
                 ([places.get(token, -1) for token in text.tokens] for text in batch),
@@ -267,13 +275,13 @@ class Composers:
                     f"{' with these parameters' if parameters else ''}. Add a [composed] table "
                     f'with model = "{model}" to the recipe, and build again.'
                 )
-            self._kept[key] = Composer(self._space, function, fitted)
+            self._kept[key] = function.composer(self._space, fitted)
         return self._kept[key]
 
     def of_table(self, name: str, composed: Artifact) -> Composer:
         load = self._fits.get(f"composed.{name}{FIT_SUFFIX}")
         function = composition_of(composed.info["function"])
-        return Composer(self._space, function, load() if load else None)
+        return function.composer(self._space, load() if load else None)
 
     def _tuned(self, model: str, function: Composition) -> Artifact | None:
         """A tuning under other options, such as `unknown`, and at best the same `normalize`."""

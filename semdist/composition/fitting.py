@@ -11,6 +11,7 @@ from semdist.composition.observed import Observed
 from semdist.composition.phrases import MIN_COUNT, PhraseCounts
 from semdist.composition.tuning import tune, with_tuned
 from semdist.corpus.text import SHARD_INPUTS
+from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json
@@ -56,6 +57,11 @@ def fitting_stages(
 
     space: the name of a stage. models: each stage's inputs. data: the benchmarks' stage, named.
     """
+    if function.reads == "examples":
+        raise SemdistError(
+            f"{model} is trained on labelled texts. Give it a [composed] table with a `task`: "
+            '"sst", "sick" or the path of your own file.'
+        )
     stages: dict[str, Stage] = {}
     sources = {}
     if (

@@ -17,9 +17,10 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Rows
 
 if TYPE_CHECKING:
+    from semdist.composition.composer import Composer
     from semdist.query.space import Space
 
-Reads = Literal["sentences", "phrases", "uses"] | None
+Reads = Literal["sentences", "phrases", "uses", "examples"] | None
 
 WIDE = 4096
 """Past this many dimensions, the vectors of a sparse space are kept sparse where they can be."""
@@ -58,10 +59,12 @@ class Composition(Settings):
     """Whether a text's vector has the dimensions of the words', and can be compared with them."""
     fixed_size: ClassVar[bool] = True
     """Whether all texts get vectors of one size, which a table of `units` needs."""
+    token_rules: ClassVar[Json] = {}
+    """The fields of the corpus's tokeniser that it reads texts with other values of."""
 
     @property
     def reads(self) -> Reads:
-        """What `fit` learns from: the corpus's sentences, observed phrases, or verbs' uses."""
+        """What `fit` learns from: sentences, observed phrases, verbs' uses or labelled examples."""
         return None
 
     @property
@@ -93,6 +96,12 @@ class Composition(Settings):
         The job's inputs are "space" and those that `reads` asks for.
         """
         return info
+
+    def composer(self, space: "Space", fitted: Artifact | None = None) -> "Composer":
+        """What reads texts and finds their words' vectors for this function."""
+        from semdist.composition.composer import Composer
+
+        return Composer(space, self, fitted)
 
     def prepare(self, space: "Space", fitted: Artifact | None) -> Any:
         """What `compose` needs beside the words' vectors. Tuned parameters must not change it."""

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +19,14 @@ from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
 from semdist.composition.fitting import fitting_stages
 from semdist.composition.function import WIDE, Composition, Words
 from semdist.composition.lookup import corpus_rows, view
+from semdist.composition.networks.examples import Examples
+from semdist.composition.networks.training import training_stages
 from semdist.composition.units import TREE_COLUMNS, Units, trees_in
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import SHARD_INPUTS, Shard, batched, training_shards
+from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError
+from semdist.evaluation.data import BenchmarkData, is_file
 from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task, describe
 from semdist.pipeline.stage import Stage
@@ -31,9 +35,6 @@ from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
-if TYPE_CHECKING:
-    from semdist.evaluation.data import BenchmarkData
-
 BATCH_CELLS = 2**18
 PART_BYTES = 30 * 2**20
 SUM_WORDS = 4_000_000
@@ -41,6 +42,7 @@ _NARROW = 400
 _WIDEST = 2**16
 _WIDE_WORDS = 200
 _WRITERS = 2
+_SPELLED = 2000
 # Nothing filters texts by value, few repeat, and they are small beside their vectors.
 _PLAIN = {"use_dictionary": False, "write_statistics": False, "compression_level": -5}
 
@@ -52,6 +54,8 @@ class ComposedTable(Settings):
     """The name of a `[spaces]` table."""
     model: str = "additive"
     """The composition function."""
+    task: str | None = None
+    """What a network is trained on: "sst", "sick", "stsbenchmark" or a file of labelled texts."""
     units: str | None = None
     """"sentences", "phrases", or a file with a text or tree on each line. Without it, none."""
     min_count: PositiveInt = 5
@@ -64,13 +68,22 @@ class ComposedTable(Settings):
         listed = self.units is not None and self.units not in ("sentences", "phrases")
         return resolve(str(self.units), base) if listed else None
 
+    def locations(self, base: Path, data: str | None) -> list[str]:
+        """What it reads that is no part of a corpus around it. data: the benchmarks' folder."""
+        found = [self.file(base)]
+        if self.task:
+            found.append(
+                resolve(self.task, base) if is_file(self.task) else data and f"{data}/{self.task}"
+            )
+        return list(filter(None, found))
+
     def stages(
         self,
         name: str,
         function: Composition,
         base: Path,
         models: Mapping[str, Mapping[str, str]],
-        data: "BenchmarkData | None",
+        data: BenchmarkData | None,
     ) -> dict[str, Stage]:
         """The stages of the table `name`, each after its inputs.
 
@@ -81,12 +94,22 @@ class ComposedTable(Settings):
                 f"[{name}] {self.model} gives tensors, too large to store. Remove `units`."
             )
         fit, listing = f"{name}{FIT_SUFFIX}", f"{name}.units"
-        named = (f"{name}.data", data) if data else None
-        stages = fitting_stages(fit, self.model, function, f"spaces.{self.space}", models, named)
+        space = f"spaces.{self.space}"
+        if not self.task:
+            named = (f"{name}.data", data) if data else None
+            stages = fitting_stages(fit, self.model, function, space, models, named)
+        elif function.reads == "examples":
+            examples = Examples.of(self.task, base, data.folder if data else None, f"[{name}]")
+            stages = training_stages(name, self.model, function, space, examples)
+        else:
+            raise SemdistError(
+                f"[{name}] {self.model} is no network, so it takes no `task`. Remove that, or "
+                'choose a model such as "tree_lstm".'
+            )
         if self.units == "phrases":
             stages[listing] = texts.Phrases(min_count=self.min_count)
         elif file := self.file(base):
-            stages[listing] = texts.TextFile.at(file, f"[{name}]")
+            stages[listing] = texts.TextFile.at(file, function.token_rules, f"[{name}]")
         stages[name] = Composed(
             space=self.space,
             model=self.model,
@@ -196,9 +219,30 @@ class _Listed:
         return f"{self.folder.url}/{texts.part_name(self.part)}"
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
-        table = self.folder.read_table(texts.part_name(self.part))
-        encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
-        return table, encoded.dictionary, encoded.indices.to_numpy()
+        return _encoded(self.folder.read_table(texts.part_name(self.part)))
+
+
+def _encoded(table: pa.Table) -> tuple[pa.Table, pa.Array, np.ndarray]:
+    encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
+    return table, encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _read_again(
+    table: pa.Table, tokens: pa.Array, tokenizer: Tokenizer
+) -> tuple[pa.Table, pa.Array, np.ndarray]:
+    """Sentences by other rules than the corpus's. One with a tree keeps its own of `tokens`."""
+    lines: list[str] = []
+    for batch in table.select(["text"]).to_batches(_SPELLED):
+        own = batch["text"].to_pylist()
+        segmented = (" ".join(tokenizer.tokens(text)) for text in own)
+        lines += segmented if tokenizer.segmenter else tokenizer.spelled(own)
+    lists = pc.split_pattern(pa.array(lines, tokens.type), " ")
+    stored = pa.ListArray.from_arrays(
+        offsets_of(pc.list_value_length(table["tokens"]).to_numpy()).astype(np.int32), tokens
+    )
+    for name in {"heads", "parents"} & set(table.schema.names):
+        lists = pc.if_else(table[name].is_valid().combine_chunks(), stored, lists)
+    return _encoded(table.drop_columns("tokens").append_column("tokens", lists))
 
 
 def _hashes(salt: str, table: pa.Table) -> np.ndarray:
@@ -235,8 +279,10 @@ def _compose(
     task: Task,
     source: _Sentences | _Listed,
 ) -> tuple[list[matrix.Part], dict[str, int]]:
-    composer = Composer(view(space), function, fitted)
+    composer = function.composer(view(space), fitted)
     table, dictionary, ids = source.read()
+    if function.token_rules and isinstance(source, _Sentences):
+        table, dictionary, ids = _read_again(table, dictionary.take(ids), composer.tokenizer)
     rows = corpus_rows(space, dictionary)
     has_vector = composer.known(dictionary, rows)
     lengths = pc.list_value_length(table["tokens"]).to_numpy()

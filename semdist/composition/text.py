@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from semdist.composition import relations
 from semdist.composition.units import Constituents, Dependencies, Shape
 from semdist.corpus.dependencies import depths
+from semdist.corpus.tokenizer import Tokenizer
+from semdist.corpus.trees import parse_tree
 from semdist.errors import SemdistError
 
 
@@ -89,3 +91,10 @@ class Text:
         if self.relation == relations.VERB_OBJECT or affix_last:
             return Dependencies([-1, *range(2, size), 0], [None, *others, self.relation])
         return Dependencies([*range(1, size), -1], [*others, self.relation, None])
+
+
+def read_text(text: str, tokenizer: Tokenizer, relation: str | None = None) -> Text:
+    """A bracketed tree or plain text, by a tokeniser alone."""
+    if tree := parse_tree(text, tokenizer):
+        return Text(tree.tokens, relation, tree.labels, tree.parents)
+    return Text(tokenizer.tokens(text), relation)

@@ -62,22 +62,24 @@ class TextFile(Stage):
 
     url: str
     sha256: str
+    token_rules: Json
 
     @classmethod
-    def at(cls, url: str, where: str) -> "TextFile":
+    def at(cls, url: str, token_rules: Json, where: str) -> "TextFile":
         try:
-            return cls(url=url, sha256=hashlib.sha256(read_bytes(url)).hexdigest())
+            sha256 = hashlib.sha256(read_bytes(url)).hexdigest()
         except FileNotFoundError:
             raise SemdistError(
                 f'{where}: units is "sentences", "phrases" or a file of texts, and there is no '
                 f"file {url}."
             ) from None
+        return cls(url=url, sha256=sha256, token_rules=token_rules)
 
     def inputs(self) -> dict[str, str]:
         return {"corpus": "corpus"}
 
     def identity(self) -> Json:
-        return {"sha256": self.sha256}
+        return {"sha256": self.sha256, **self.token_rules}
 
     def run(self, job: Job) -> Json:
         data = read_bytes(self.url)
@@ -87,7 +89,8 @@ class TextFile(Stage):
         texts = [(number, text) for number, line in lines if (text := line.strip())]
         if not texts:
             raise SemdistError(f"{self.url} has no texts to compose.")
-        write = partial(self._write, Tokenizer(**job.inputs["corpus"].info["tokenizer"]))
+        rules = job.inputs["corpus"].info["tokenizer"] | self.token_rules
+        write = partial(self._write, Tokenizer(**rules))
         parts = [texts[start : start + PART_TEXTS] for start in range(0, len(texts), PART_TEXTS)]
         return {"parts": job.map("tokenise", write, parts)}
 

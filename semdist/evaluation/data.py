@@ -112,12 +112,16 @@ class BenchmarkData(Stage):
     def _files(self, name: str) -> list[DataFile]:
         if name in self.own:
             return [_read_own(name, self.own[name])]
-        return [
-            _read(self.folder, name, file)
-            if self.folder
-            else download(folder_name(name), file, pin)
-            for file, pin in BENCHMARKS.get(name, "[evaluation] benchmarks").files.items()
-        ]
+        files = BENCHMARKS.get(name, "[evaluation] benchmarks").files
+        return published_files(name, files, self.folder)
+
+
+def published_files(name: str, files: Mapping[str, Pin], folder: str | None) -> list[DataFile]:
+    """Some of a benchmark's files, from under `folder` or else downloaded."""
+    return [
+        _read(folder, name, file) if folder else download(folder_name(name), file, pin)
+        for file, pin in files.items()
+    ]
 
 
 def _respelled(items: "pd.DataFrame", spelling: Mapping[str, str]) -> "pd.DataFrame":

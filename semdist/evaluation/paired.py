@@ -10,6 +10,7 @@ import pandas as pd
 
 from semdist.evaluation.metrics import interval
 from semdist.evaluation.scores import predictions_name
+from semdist.evaluation.supervised import ITEMS, OWN
 from semdist.language.perplexity import HELD_OUT, Perplexity, comparable
 from semdist.registry import BENCHMARKS
 from semdist.store.artifact import Artifact
@@ -43,7 +44,9 @@ class Headline:
 
     @property
     def items(self) -> pd.DataFrame:
-        return self.data.folder.read_table(f"{self.key.benchmark}.parquet").to_pandas()
+        with_texts = self.key.benchmark == OWN and not self.data.folder.is_left_out(ITEMS)
+        name = ITEMS if with_texts else f"{self.key.benchmark}.parquet"
+        return self.data.folder.read_table(name).to_pandas()
 
     @cached_property
     def answers(self) -> pd.DataFrame:
@@ -69,12 +72,13 @@ class Difference(NamedTuple):
 
 
 def headlines(model: str, scores: Artifact, data: Artifact | None) -> Iterator[Headline]:
-    """data: the benchmarks' items, if any were scored. Held-out sentences are with the scores."""
+    """data: the benchmarks' items, if any were scored. Some are with the scores instead."""
     for row in scores.info["scores"]:
         if row["subset"] == "all":
             key = Key(model, row["composition"], row["benchmark"])
             score = np.nan if row["score"] is None else row["score"]
-            items = data if data and key.benchmark != HELD_OUT else scores
+            own = f"{key.benchmark}.parquet" in scores.manifest["files"]
+            items = data if data and not own else scores
             yield Headline(key, row["metric"], score, row["coverage"], scores, items)
 
 

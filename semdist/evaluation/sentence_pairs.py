@@ -1,17 +1,25 @@
-"""Sentence similarity: the Pearson correlation of composed cosines with mean ratings."""
+"""Sentence similarity: the Pearson correlation of a model's answers with mean ratings."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
+from semdist.composition.composer import Composer
+from semdist.composition.networks.composer import NetworkComposer
 from semdist.evaluation.benchmark import DataFile, Pin, number
 from semdist.evaluation.rated import RatedPairs, Rating, tabulate
+from semdist.evaluation.supervised import Supervised
+from semdist.query.space import Space
+from semdist.registry import BENCHMARKS
 
 
 @dataclass(frozen=True)
-class SentencePairs(RatedPairs):
+class SentencePairs(RatedPairs, Supervised):
     """Its files are the test pairs and the development pairs. A repeated pair counts each time.
+
+    A network that was trained for it answers with a rating, and any other model with a cosine.
 
     columns: the names of the two sentences' and the rating's, for a file with a header.
     places: where those are in a file without one.
@@ -22,11 +30,28 @@ class SentencePairs(RatedPairs):
 
     metric: ClassVar[str] = "pearson"
     phrase_words: ClassVar[int] = 0
+    needs_network: ClassVar[bool] = False
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
-        expected = "two sentences and a rating"
-        test, dev = (file.rows(self._rating, expected, self.columns) for file in files)
+        test, dev = map(self._ratings, files)
         return tabulate([rating] for rating in (*test, *(r._replace(dev=True) for r in dev)))
+
+    def examples(self, files: list[DataFile]) -> pd.DataFrame:
+        rows = [
+            (*rating[:3], split, f"{split} pair {place}")
+            for file, split in zip(files[1:], ("dev", "train"), strict=True)
+            for place, rating in enumerate(self._ratings(file), 1)
+        ]
+        return pd.DataFrame(rows, columns=["first", "second", "label", "split", "place"])
+
+    def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
+        if isinstance(composer, NetworkComposer) and BENCHMARKS.get(composer.task, "task") is self:
+            chances = composer.probabilities(items["first"].tolist(), items["second"].tolist())
+            return np.array(composer.outputs.answers(chances), float)
+        return super().predict(items, space, composer)
+
+    def _ratings(self, file: DataFile) -> list[Rating]:
+        return file.rows(self._rating, "two sentences and a rating", self.columns)
 
     def _rating(self, fields: list[str]) -> Rating:
         first, second, value = fields if len(fields) == 3 else (fields[p] for p in self.places)
@@ -58,6 +83,12 @@ SICK = SentencePairs(
     },
     ("sentence_A", "sentence_B", "relatedness_score"),
     (1, 2, 3),
+    training={
+        "SICK_train.txt": Pin(
+            f"{_SICK}/SICK_train.txt",
+            "266cf8047149bd1d68138dd30439f3122bff30069740ac6705bb6197d9f1b48e",
+        )
+    },
 )
 # Cer et al. (2017)
 STSBENCHMARK = SentencePairs(
@@ -73,4 +104,10 @@ STSBENCHMARK = SentencePairs(
     },
     ("sentence1", "sentence2", "score"),
     (5, 6, 4),
+    training={
+        "sts-train.csv": Pin(
+            f"{_STS}/sts-train.csv",
+            "fbe68f39a712ff9e80d48906d62547bde42a8154a37dfb5ad78002f29a810fb3",
+        )
+    },
 )

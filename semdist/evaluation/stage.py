@@ -1,17 +1,19 @@
 """The `[evaluation]` table: one stage that scores each model, and one that joins their scores."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 from pydantic import Field, ValidationInfo, field_validator
 
-from semdist.composition.composer import FIT_SUFFIX, Composer, composition_of
+from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.fitting import fitting_stages
 from semdist.composition.lookup import view
+from semdist.errors import SemdistError
 from semdist.evaluation.data import BenchmarkData, folder_name, is_file, name_of
 from semdist.evaluation.scores import SCORES, predictions_name
+from semdist.evaluation.supervised import EXAMPLES, ITEMS, OWN, needs_network
 from semdist.language.scoring import scoring_stages
 from semdist.locations import resolve
 from semdist.pipeline.job import Job, Task
@@ -19,7 +21,6 @@ from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS, COMPOSITIONS
 from semdist.settings import Location, Settings
 from semdist.store.artifact import Artifact, Json
-from semdist.store.folder import Folder
 
 _DATA = "evaluation.data"
 _OWN = "composed"
@@ -56,15 +57,25 @@ class EvaluationTable(Settings):
         folders = [f"{self.data}/{folder_name(name)}" for name in published]
         return [*filter(is_file, self.benchmarks), *self.activations, *folders]
 
+    @property
+    def _general(self) -> list[str]:
+        return [entry for entry in self.benchmarks if not needs_network(entry)]
+
     def tuning_data(self) -> BenchmarkData:
         """The benchmarks of phrases alone, so that a change to the others tunes nothing anew."""
-        phrasal = BenchmarkData.of(self.benchmarks, self.data).phrasal
+        phrasal = BenchmarkData.of(self._general, self.data).phrasal
         entries = [entry for entry in self.benchmarks if name_of(entry) in phrasal]
         return BenchmarkData.of(entries, self.data, self.spelling)
 
     def stages(self, models: Mapping[str, Mapping[str, str]]) -> dict[str, Stage]:
         """The stages that score `models`, which maps the names of stages to their inputs."""
-        data = BenchmarkData.of(self.benchmarks, self.data, self.spelling, self.activations)
+        for name in filter(needs_network, self.benchmarks):
+            if not any(model.split(".")[:2] == [EXAMPLES, name] for model in models):
+                raise SemdistError(
+                    f"[evaluation] benchmarks: only a network that was trained for {name} can "
+                    'answer it. Add a [composed] table with a `task`, and model = "tree_lstm".'
+                )
+        data = BenchmarkData.of(self._general, self.data, self.spelling, self.activations)
         names, phrasal = list(data.hashes), data.phrasal
         stages: dict[str, Stage] = {_DATA: data}
         functions = {
@@ -72,7 +83,7 @@ class EvaluationTable(Settings):
             for name in self.compositions
         }
         tuning, scored = ("evaluation.tuning", self.tuning_data()), {}
-        for model, inputs in models.items():
+        for model in models:
             section, *table = model.split(".")
             if section == "spaces" and len(table) == 1:
                 compositions = {}
@@ -82,25 +93,47 @@ class EvaluationTable(Settings):
                     stages |= fitting_stages(fit, name, function, model, models, tuning)
                     compositions[name] = function.stated()
                     fitted |= {name: fit} if fit in stages else {}
-                stage = ModelScores(
+                stage: Stage | None = ModelScores(
                     space=model, benchmarks=names, compositions=compositions, fitted=fitted
                 )
-            elif section == "composed" and len(table) == 1 and phrasal:
-                fitted = {_OWN: inputs["fitted"]} if "fitted" in inputs else {}
-                stage = ModelScores(
-                    space=inputs["space"], composed=model, benchmarks=phrasal, fitted=fitted
-                )
-            else:
+            elif not (stage := _table_scores(model, models, phrasal)):
                 continue
             stages[f"evaluation.{model}"] = stage
             scored[table[0]] = f"evaluation.{model}"
         return _joined(stages, scored, scoring_stages(models, names))
 
 
-def perplexity_stages(models: Iterable[str]) -> dict[str, Stage]:
-    """Without an `[evaluation]` table, language models are still scored on the held-out text."""
-    language = scoring_stages(models)
-    return _joined({}, {}, language) if language else {}
+def own_score_stages(models: Mapping[str, Mapping[str, str]]) -> dict[str, Stage]:
+    """Without `[evaluation]`: language models on the held-out text, and networks on their task."""
+    stages: dict[str, Stage] = {
+        f"evaluation.{model}": stage
+        for model in models
+        if (stage := _table_scores(model, models, []))
+    }
+    scored, language = {name.split(".")[2]: name for name in stages}, scoring_stages(models)
+    return _joined(stages, scored, language) if stages or language else {}
+
+
+def _table_scores(
+    model: str, models: Mapping[str, Mapping[str, str]], phrasal: list[str]
+) -> "ModelScores | None":
+    """What scores the stage `model`, if that is a composed table with anything to be scored on."""
+    if model.rpartition(".")[0] != "composed":
+        return None
+    inputs = models[model]
+    fitted = {_OWN: inputs["fitted"]} if "fitted" in inputs else {}
+    if examples := fitted and models[inputs["fitted"]].get("examples"):
+        # A network takes words, and no made-up vector for a context.
+        phrasal = [name for name in phrasal if not BENCHMARKS.get(name, _DATA).also_uncomposed]
+    elif not phrasal:
+        return None
+    return ModelScores(
+        space=inputs["space"],
+        composed=model,
+        benchmarks=phrasal,
+        fitted=fitted,
+        examples=examples or None,
+    )
 
 
 def _joined(
@@ -115,6 +148,7 @@ class ModelScores(Stage):
     """A space's scores under each of `compositions`, or a composed table's under its own.
 
     fitted: for the compositions that were tuned or fitted, the stages that did it.
+    examples: the stage with a network's task, on which it is scored too.
     """
 
     kind: ClassVar[str] = "scores"
@@ -125,11 +159,13 @@ class ModelScores(Stage):
     benchmarks: list[str]
     compositions: dict[str, Json] = Field(default_factory=dict)
     fitted: dict[str, str] = Field(default_factory=dict)
+    examples: str | None = None
 
     def inputs(self) -> dict[str, str]:
-        composed = {"composed": self.composed} if self.composed else {}
+        data = _DATA if self.benchmarks else None
+        others = {"data": data, "composed": self.composed, "examples": self.examples}
         fitted = {f"fitted.{name}": stage for name, stage in self.fitted.items()}
-        return {"data": _DATA, "space": self.space, **composed, **fitted}
+        return {"space": self.space, **{role: s for role, s in others.items() if s}, **fitted}
 
     def identity(self) -> Json:
         return {"benchmarks": self.benchmarks, "compositions": self.compositions}
@@ -145,16 +181,29 @@ class ModelScores(Stage):
             for name, settings in stated.items()
         ]
         runs: list[tuple[str, _Function | None]] = []
-        for name in self.benchmarks:
+        task = _keep_items(job) if self.examples else None
+        for name in (name for name in self.benchmarks if name != task):
             phrasal = name in job.inputs["data"].info["phrasal"]
             if not phrasal or (BENCHMARKS.get(name, _DATA).also_uncomposed and not self.composed):
                 runs.append((name, None))
             runs += [(name, function) for function in functions if phrasal]
-        score = partial(_score, job.inputs["data"].folder, job.inputs["space"])
+        runs += [(task, functions[0])] if task else []
+        score = partial(_score, dict(job.inputs))
         rows = [row for rows in job.map("score", score, runs) for row in rows]
         lower = {m for name in self.benchmarks for m in BENCHMARKS.get(name, _DATA).lower_is_better}
         directions = {row["metric"]: row["metric"] not in lower for row in rows}
         return {"scores": rows, "higher_is_better": directions}
+
+
+def _keep_items(job: Job) -> str:
+    """Copy the task's items, a user's texts where an export leaves them out. Returns its name."""
+    examples = job.inputs["examples"]
+    name, items = examples.info["task"], examples.folder.read_table(ITEMS)
+    if name == OWN:
+        job.out.write_table(ITEMS, items)
+        items = items.select(["item", "label", "split"])
+    job.out.write_table(f"{name}.parquet", items)
+    return name
 
 
 class _Function(NamedTuple):
@@ -163,14 +212,17 @@ class _Function(NamedTuple):
 
 
 def _score(
-    data: Folder, artifact: Artifact, task: Task, run: tuple[str, _Function | None]
+    inputs: dict[str, Artifact], task: Task, run: tuple[str, _Function | None]
 ) -> list[Json]:
     name, function = run
-    benchmark, space = BENCHMARKS.get(name, _DATA), view(artifact)
-    items = data.read_table(f"{name}.parquet").to_pandas()
+    benchmark, space = BENCHMARKS.get(name, _DATA), view(inputs["space"])
+    if "examples" in inputs and inputs["examples"].info["task"] == name:
+        items = inputs["examples"].folder.read_table(ITEMS).to_pandas()
+    else:
+        items = inputs["data"].folder.read_table(f"{name}.parquet").to_pandas()
     composer, composition = None, None
     if function:
-        composer = Composer(space, composition_of(function.settings), function.fitted)
+        composer = composition_of(function.settings).composer(space, function.fitted)
         composition = function.settings["model"]
     answers, scores = benchmark.evaluate(items, space, composer)
     # A word's context is nothing that a model could have been fitted for.

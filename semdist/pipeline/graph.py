@@ -5,7 +5,7 @@ from pathlib import Path
 
 from semdist.corpus.sources import HashCache
 from semdist.errors import SemdistError
-from semdist.evaluation.stage import perplexity_stages
+from semdist.evaluation.stage import own_score_stages
 from semdist.language.tables import with_language_stages
 from semdist.pipeline.stage import Stage
 from semdist.recipe import Recipe
@@ -68,11 +68,11 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
     spaces = {name: stage.inputs() for name, stage in models.items()}
     data = recipe.evaluation.tuning_data() if recipe.evaluation and recipe.composed else None
     for name, (table, function) in recipe.composed.items():
-        own += filter(None, [table.file(recipe.path.parent)])
+        own += table.locations(recipe.path.parent, data.folder if data else None)
         models |= table.stages(f"composed.{name}", function, recipe.path.parent, spaces, data)
     models = with_language_stages(models, recipe.language_models)
     inputs = {name: stage.inputs() for name, stage in models.items()}
-    scores = recipe.evaluation.stages(inputs) if recipe.evaluation else perplexity_stages(inputs)
+    scores = recipe.evaluation.stages(inputs) if recipe.evaluation else own_score_stages(inputs)
     # Last, since hashing is slow and a mistake elsewhere should not wait for it.
     corpus, sources = recipe.corpus.stages(store, hashes, own, download)
     stages = {**corpus, "vocabulary": recipe.vocabulary, **models, **scores}

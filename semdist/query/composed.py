@@ -12,11 +12,13 @@ from semdist.composition.binary import Tuned
 from semdist.composition.composer import Composer
 from semdist.composition.full_additive import FullAdditive
 from semdist.composition.maps import Maps
+from semdist.composition.networks.composer import NetworkComposer
 from semdist.composition.observed import PHRASES
 from semdist.composition.phrases import KEY, KINDS
 from semdist.composition.relations import STEM_AFFIX, TRANSITIVE, VERB_OBJECT, require_relation
 from semdist.errors import NotFoundError, SemdistError
 from semdist.query.batches import Batch, Column, Query, is_batch
+from semdist.query.predictions import Predictions
 from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.store.artifact import Artifact
@@ -124,6 +126,54 @@ class Composed:
             raise self.space.lexicon.zero(text)
         rows, cosines = self._search.nearest(vector, k)
         return pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
+
+    def predict(self, text: Any, second: Any = None) -> Any:
+        """A trained network's answer for a text or tree, or for a pair: a class, or a rating.
+
+        A batch gives the columns prediction, unknown and problem.
+
+        >>> build.composed("sentiment").predict("(2 (2 (2 not) (2 very)) (2 funny))")
+        >>> build.composed("relatedness").predict("a man is cooking", "someone makes a meal")
+        """
+        network, texts = self._asked(text, second)
+        if is_batch(*texts):
+            return Predictions(network, texts).answers()
+        return network.outputs.answers(network.one_row(*texts))[0]
+
+    def probabilities(self, text: Any, second: Any = None) -> "pd.Series | pd.DataFrame":
+        """As `predict`, but the probability of each class, or of each of five ratings.
+
+        >>> build.composed("sentiment").probabilities("not very funny")
+        """
+        network, texts = self._asked(text, second)
+        if is_batch(*texts):
+            return Predictions(network, texts).probabilities()
+        return pd.Series(network.one_row(*texts)[0], network.outputs.values)
+
+    @property
+    def training(self) -> pd.DataFrame:
+        """By epoch, a network's `loss`, its `dev` score, and whether those weights were `kept`."""
+        info = self._network.fitted.info
+        table = pd.DataFrame(
+            info["epochs"], pd.RangeIndex(1, len(info["epochs"]) + 1, name="epoch")
+        )
+        return table[["loss", "dev"]].assign(kept=table.index == info["best"] + 1)
+
+    @property
+    def _network(self) -> NetworkComposer:
+        if not isinstance(self.composer, NetworkComposer):
+            raise SemdistError(
+                f"composed.{self.name} was trained on no task. Give a [composed] table a network "
+                'and a task, such as model = "tree_lstm" and task = "sst".'
+            )
+        return self.composer
+
+    def _asked(self, text: Any, second: Any) -> tuple[NetworkComposer, list[Any]]:
+        network, texts = self._network, [text] if second is None else [text, second]
+        if len(texts) != network.outputs.texts:
+            wanted = "pairs, so pass two texts" if second is None else "single texts, so pass one"
+            raise SemdistError(f"composed.{self.name} was trained on {wanted}.")
+        return network, texts
 
     def export(
         self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False

@@ -1,0 +1,1 @@
+"""Composition by networks that are trained on labelled texts. Only `learning` imports JAX."""

@@ -1,0 +1,90 @@
+"""A trained network at work, on NumPy alone."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from semdist.composition.additive import Additive
+from semdist.composition.composer import Composer
+from semdist.composition.function import Composition, Words
+from semdist.composition.networks.inputs import Reduction, parts
+from semdist.composition.networks.outputs import Outputs, log_probabilities
+from semdist.composition.text import Text, read_text
+from semdist.neural.weights import read_arrays
+from semdist.query.lexicon import require_text
+from semdist.query.space import Space
+from semdist.store.artifact import Artifact
+
+REDUCTION = "reduction"
+WORDS = "words.parquet"
+"""The words that have a vector of their own, in the rows of the weights "words" after the first."""
+
+
+def plain_composer(space: Space, function: Composition) -> Composer:
+    """Gives words' vectors as they are in the space, under the options that all functions share."""
+    return Composer(space, Additive(**function.model_dump(include=set(Composition.model_fields))))
+
+
+class NetworkComposer(Composer):
+    """It reads punctuation and clitics as words, and knows its task's words beside the space's."""
+
+    fitted: Artifact
+
+    @cached_property
+    def task(self) -> str:
+        """The name of the benchmark that it was trained for."""
+        return self.fitted.info["task"]
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs(**self.fitted.info["outputs"])
+
+    def read(self, text: str | Text, relation: str | None = None) -> Text:
+        if isinstance(text, Text):
+            return super().read(text, relation)
+        require_text(text)
+        return read_text(text, self.tokenizer, relation)
+
+    def invents(self, token: str) -> bool:
+        in_parts = max(self.space.lexicon.rows(parts(token)), default=-1) >= 0
+        return token in self._own or in_parts or self._plain.invents(token)
+
+    def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
+        return (rows >= 0) | np.fromiter(map(self.invents, tokens.to_pylist()), bool, len(rows))
+
+    def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
+        own = np.array([self._own.get(token, 0) for token in tokens], np.int64)
+        vectors, unseen = self.state["words"][own], np.flatnonzero(own == 0)
+        vectors[unseen] = self._reduction.inputs(self._plain, [tokens[n] for n in unseen])
+        return Words(vectors, tokens, rows, self.state)
+
+    def probabilities(self, *sides: Sequence[str | Text]) -> np.ndarray:
+        """A row for each text, or each pair of two sides, over `outputs.values`.
+
+        It is NaN where a text has no known word.
+        """
+        read = [[self.read(text) for text in side] for side in sides]
+        vectors = np.stack([self.vectors(side) for side in read], axis=1)
+        result = np.exp(log_probabilities(self.state, vectors), dtype=np.float64)
+        result /= result.sum(axis=1, keepdims=True)
+        result[[not all(map(self._has_word, texts)) for texts in zip(*read, strict=True)]] = np.nan
+        return result
+
+    def one_row(self, *texts: str | Text) -> np.ndarray:
+        """`probabilities` for one query, with a warning or an error that says what is amiss."""
+        return self.probabilities(*zip(map(self.checked, texts)))
+
+    @cached_property
+    def _own(self) -> dict[str, int]:
+        words = self.fitted.folder.read_table(WORDS)["word"].to_pylist()
+        return {word: row for row, word in enumerate(words, 1)}
+
+    @cached_property
+    def _plain(self) -> Composer:
+        return plain_composer(self.space, self.function)
+
+    @cached_property
+    def _reduction(self) -> Reduction:
+        return Reduction(**read_arrays(self.fitted.folder, REDUCTION, Reduction._fields))
