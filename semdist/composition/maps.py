@@ -1,7 +1,7 @@
 """Fitted linear maps as they are stored: by name, with their examples given by reference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, Rows, stack
 
 _KEPT_CELLS = 2**25
-_OPEN_PARTS = 16
 
 
 class Name(NamedTuple):
@@ -36,26 +35,6 @@ class Examples(NamedTuple):
     outputs: list[int]
 
 
-class _Opened(Matrix):
-    """Keeps its parts open: a functor's few rows lie in many parts, and opening those is slow."""
-
-    @classmethod
-    def like(cls, matrix: Matrix) -> "_Opened":
-        return cls(*(getattr(matrix, field.name) for field in fields(Matrix)))
-
-    @cached_property
-    def _open(self) -> dict[int, Rows]:
-        return {}
-
-    def part(self, index: int) -> Rows:
-        if (rows := self._open.get(index)) is None:
-            rows = super().part(index)
-            # Each holds file descriptors.
-            if len(self._open) < _OPEN_PARTS:
-                self._open[index] = rows
-        return rows
-
-
 @dataclass(frozen=True)
 class Pool:
     """The words' vectors, then the observed phrases', then the affixes', under running ids."""
@@ -68,9 +47,9 @@ class Pool:
         cls, words: Matrix, observed: Folder, fitted: Folder, info: Json, normalize: bool
     ) -> "Pool":
         affixes = [Matrix(fitted, **info["affixes"], name="affixes")] if "affixes" in info else []
-        return cls(
-            [*map(_Opened.like, (words, Matrix(observed, **info["observed"]), *affixes))], normalize
-        )
+        matrices = words, Matrix(observed, **info["observed"]), *affixes
+        # A functor's few rows lie in many parts, and opening those is slow.
+        return cls([replace(matrix, kept=True) for matrix in matrices], normalize)
 
     @cached_property
     def starts(self) -> list[int]:

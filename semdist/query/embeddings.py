@@ -9,7 +9,6 @@ import numpy as np
 
 from semdist.errors import SemdistError, suggest
 from semdist.query.lexicon import Lexicon, PhraseLexicon
-from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.store import cache
 from semdist.store.matrix import Matrix, refuse_dense
@@ -55,7 +54,7 @@ class EmbeddingSpace(Space):
         if (matrix := self._matrix_of(vectors)) == self.matrix:
             return self
         other = type(self)(self.name, self.artifact)
-        other.matrix, other.search = matrix, Search(matrix)
+        other.matrix = matrix
         return other
 
     def _matrix_of(self, vectors: str) -> Matrix:
@@ -83,7 +82,7 @@ class _Sum(Matrix):
     plus: Matrix
 
     def part(self, index: int) -> np.ndarray:
-        return self._whole[self._starts[index] : self._starts[index + 1]]
+        return self._whole[self.starts[index] : self.starts[index + 1]]
 
     def assembled(self) -> np.ndarray:
         return self._whole
@@ -97,5 +96,5 @@ class _Sum(Matrix):
     def _add(self, path: Path) -> None:
         total = np.lib.format.open_memmap(path, "w+", self.dtype, self.shape)
         for index, (start, block) in enumerate(self.plus.blocks()):
-            np.add(super().part(index), block, out=total[start : start + len(block)])
+            np.add(self._map(index), block, out=total[start : start + len(block)])
         total.flush()

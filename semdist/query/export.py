@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -69,10 +70,8 @@ def _format(url: str, format: str | None) -> str:
 
 
 def _tables(labels: Labels, matrix: Matrix) -> Iterator[pa.Table]:
-    start = 0
-    for part, (_, size) in enumerate(matrix.parts):
-        yield labels(part, slice(start, start + size))
-        start += size
+    for part, rows in enumerate(pairwise(matrix.starts.tolist())):
+        yield labels(part, slice(*rows))
 
 
 def _require_keys(tables: Iterator[pa.Table], format: str) -> None:

@@ -38,7 +38,7 @@ class LsaSpace(CountSpace):
 
         >>> build.space("lsa").fold_in("owls hunt voles at night")
         """
-        rows = np.array(self._read(text)[0])
+        rows = np.array(self.lexicon.rows(self.composer().checked(text, stacklevel=3).tokens))
         statistics = self.artifact.folder.read_array("word_statistics.npy")
         words, uses = np.unique(rows[(rows >= 0) & (statistics[rows] > 0)], return_counts=True)
         sample = self.info["sample"]
@@ -58,5 +58,5 @@ class LsaSpace(CountSpace):
         vector = self.fold_in(text)
         if not vector.any():
             raise self.lexicon.zero(text)
-        rows, cosines = self._document_search.nearest(vector, k, [])
+        rows, cosines = self._document_search.nearest(vector, k)
         return self.documents.iloc[rows].assign(similarity=cosines)

@@ -1,11 +1,9 @@
 """Cosine search over a stored matrix, one block of rows at a time."""
 
 import os
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +15,6 @@ from semdist.store.matrix import Matrix, Rows, dense
 BLOCK_CELLS = 2**21
 BATCH_QUERIES = 1024
 _QUERY_CELLS = 2**24
-# Each mapped file holds a descriptor, of which a process may have as few as 256.
-_MAPPED_PARTS = 16
 _STREAMS = 4
 _MAX_THREADS = 8
 
@@ -119,38 +115,23 @@ class Search:
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
-        self._starts = list(accumulate((rows for _, rows in matrix.parts), initial=0))
-        self._part = cache(matrix.part) if len(matrix.parts) <= _MAPPED_PARTS else matrix.part
-
-    def _parts(self) -> Iterator[tuple[int, Rows]]:
-        return ((start, self._part(index)) for index, start in enumerate(self._starts[:-1]))
 
     @cached_property
     def scales(self) -> np.ndarray:
         """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
         scales = np.empty(len(self._matrix), np.float32)
-        for start, part in self._parts():
+        for start, part in self._matrix.blocks():
             own = lengths(part)
             scales[start : start + len(own)] = 1 / np.where(own > 1e-38, own, np.nan)
         return scales
 
-    def vector(self, row: int) -> np.ndarray:
-        """One row, dense, without mapping its part again."""
-        index = bisect_right(self._starts, row) - 1
-        start, part = self._starts[index], self._part(index)
-        return dense(part[row - start : row - start + 1])[0]
-
-    def cosines(self, queries: Rows, limit: int | None = None) -> np.ndarray:
-        """Float32 (queries, rows), for the first `limit` rows. NaN for a zero row."""
+    def cosines(self, queries: Rows) -> np.ndarray:
+        """Float32 (queries, rows). NaN for a zero row."""
         queries = unit(queries).T
-        size = len(self._matrix) if limit is None else min(limit, len(self._matrix))
-        result = np.empty((queries.shape[1], size), np.float32)
-        for start, block in self._parts():
-            if start >= size:
-                break
-            block = block[: size - start] if start + block.shape[0] > size else block
+        result = np.empty((queries.shape[1], len(self._matrix)), np.float32)
+        for start, block in self._matrix.blocks():
             result[:, start : start + block.shape[0]] = dense(block @ queries).T
-        result *= self.scales[:size]
+        result *= self.scales
         return result
 
     def nearest(
@@ -178,7 +159,7 @@ class Search:
             yield 0, self._streamed(queries[0])[:, None]
             return
         columns, step = np.ascontiguousarray(queries.T), max(1, BLOCK_CELLS // len(queries))
-        for start, part in self._parts():
+        for start, part in self._matrix.blocks():
             for row in range(0, part.shape[0], step):
                 block = part if part.shape[0] <= step else part[row : row + step]
                 scales = self.scales[start + row :][: block.shape[0], None]
@@ -199,7 +180,8 @@ class Search:
         cosines = np.empty(len(self._matrix), np.float32)
 
         def multiply(index: int) -> None:
-            part, dots = self._part(index), cosines[self._starts[index] : self._starts[index + 1]]
+            part = self._matrix.part(index)
+            dots = cosines[self._matrix.starts[index] :][: len(part)]
             even = len(part) // _STREAMS * _STREAMS
             streams = part[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
             dots[:even], dots[even:] = (streams @ query).T.ravel(), part[even:] @ query

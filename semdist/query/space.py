@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from semdist.composition.composer import Composer, Composers
-from semdist.composition.text import Text
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError, suggest
 from semdist.query.batches import Batch, Column, Query, is_batch
@@ -39,7 +38,6 @@ class Space:
         self.name = name
         self.artifact = artifact
         self.matrix = Matrix.of(artifact)
-        self.search = Search(self.matrix)
         self.composers = Composers(self)
 
     def __repr__(self) -> str:
@@ -52,6 +50,10 @@ class Space:
         from semdist.query.summaries import space_html
 
         return space_html(self)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.matrix)
 
     @cached_property
     def _table(self) -> pa.Table:
@@ -204,7 +206,7 @@ class Space:
         read = composer.checked(text, relation, stacklevel=3)  # type: ignore[arg-type]
         rows = self.lexicon.rows(read.tokens)
         if len(rows) == 1 and rows[0] >= 0 and model == "additive" and not parameters:
-            vector = self.search.vector(rows[0])
+            vector = self.matrix[rows[0]]
         else:
             vector = dense(composer.vectors([read]))[0]
         if not vector.any():
@@ -224,7 +226,7 @@ class Space:
         if (name := str(method).lower()) not in _ANALOGY_METHODS:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
         rows = [self.lexicon.row(word) for word in (a, b, c)]
-        vectors = unit(np.stack([self.search.vector(row) for row in rows]))
+        vectors = unit(self.matrix[rows])
         for word, vector in zip((a, b, c), vectors, strict=True):
             if not vector.any():
                 raise self.lexicon.zero(word)
@@ -299,11 +301,6 @@ class Space:
 
         table = self._table.select(["word", "count"])
         export_vectors(lambda _, rows: table[rows], self.matrix, path, format, overwrite)
-
-    def _read(self, text: str) -> tuple[list[int], Text]:
-        """A text's rows, -1 for unknown words, and the text as it was read."""
-        read = self.composer().checked(text)
-        return self.lexicon.rows(read.tokens), read
 
     def _words_at(self, rows: np.ndarray) -> list[str]:
         return [self.lexicon.words[row] for row in rows.tolist()]

@@ -1,7 +1,6 @@
 """`joined`: a word's vectors in several spaces, end to end."""
 
 from functools import partial
-from itertools import accumulate
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -59,7 +58,7 @@ class Joined(Derived):
             )
         ]
         # A sparse member's own parts are known to fit in memory, however its cells are spread.
-        cuts = [c for m in matrices if m.sparse for c in accumulate(size for _, size in m.parts)]
+        cuts = [start for m in matrices if m.sparse for start in m.starts.tolist()]
         spans = runs(words, sum(m.columns for m in matrices if not m.sparse), cuts)
         write = partial(self._write, matrices, [block["scale"] for block in blocks])
         parts, columns = job.map("join", write, spans), sum(m.columns for m in matrices)

@@ -1,7 +1,7 @@
 """Float32 matrices stored as row parts, dense or sparse, and read without loading them whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
 MAX_DENSE_BYTES = 8 * 2**30
+# Each mapped file holds a descriptor, of which a process may have as few as 256.
+_MAPPED_PARTS = 16
 
 # A NumPy array or a SciPy CSR array, one vector a row.
 Rows = Any
@@ -74,7 +76,11 @@ def stack(blocks: Sequence[Rows]) -> Rows:
 
 @dataclass(frozen=True)
 class Matrix:
-    """A lazy, read-only matrix that slices like an array and reads only the parts it needs."""
+    """A lazy, read-only matrix that slices like an array and reads only the parts it needs.
+
+    kept: whether parts stay mapped between reads, as a reader's always do. A task's are let go by
+    default, since mapped pages count against its worker's memory.
+    """
 
     folder: Folder
     parts: Sequence[tuple[str, int]]
@@ -82,6 +88,7 @@ class Matrix:
     sparse: bool
     not_finite: int
     name: str = "vectors"
+    kept: bool = False
 
     dtype = np.dtype(np.float32)
     ndim = 2
@@ -91,8 +98,17 @@ class Matrix:
         """The matrix whose parts are in the folder `name`, and whose layout is `info[name]`."""
         return cls(artifact.folder, **artifact.info[name], name=name)
 
+    def __getstate__(self) -> Json:
+        """Without what is mapped, which would travel to a worker by value."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
-    def _starts(self) -> np.ndarray:
+    def _mapped(self) -> dict[int, Rows]:
+        return {}
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each part's first row, and then the number of rows."""
         return np.cumsum([0, *(rows for _, rows in self.parts)])
 
     @property
@@ -100,12 +116,19 @@ class Matrix:
         return len(self), self.columns
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return int(self.starts[-1])
 
     def __repr__(self) -> str:
         return f"<Matrix {len(self):,} x {self.columns:,}, float32, {len(self.parts)} parts>"
 
     def part(self, index: int) -> Rows:
+        if (rows := self._mapped.get(index)) is None:
+            rows = self._map(index)
+            if (self.kept or self.folder.cached) and len(self._mapped) < _MAPPED_PARTS:
+                self._mapped[index] = rows
+        return rows
+
+    def _map(self, index: int) -> Rows:
         name, rows = self.parts[index]
         stem = f"{self.name}/{name}"
         if not self.sparse:
@@ -117,13 +140,13 @@ class Matrix:
 
     def blocks(self) -> Iterator[tuple[int, Rows]]:
         """Each part, with the number of its first row."""
-        for index, start in enumerate(self._starts[:-1]):
+        for index, start in enumerate(self.starts[:-1]):
             yield int(start), self.part(index)
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's part, and its place in that part."""
-        parts = np.searchsorted(self._starts, rows, side="right") - 1
-        return parts, rows - self._starts[parts]
+        parts = np.searchsorted(self.starts, rows, side="right") - 1
+        return parts, rows - self.starts[parts]
 
     def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
         """A copy of these rows, in this order; sparse if the matrix is."""
@@ -145,9 +168,9 @@ class Matrix:
         if isinstance(first, int | np.integer):
             if not -len(self) <= first < len(self):
                 raise IndexError(f"row {first} is out of range for {len(self):,} rows")
-            rows = np.asarray(first % len(self))
-        else:
-            rows = np.arange(len(self))[first]
+            part, place = self.locate(np.asarray(first % len(self)))
+            return np.array(dense(self.part(int(part))[place : place + 1])[(0, *rest)])[()]
+        rows = np.arange(len(self))[first]
         refuse_dense(rows.size, self.columns)
         taken = dense(self.take(rows.ravel()))
         if isinstance(first, slice) or first is Ellipsis:

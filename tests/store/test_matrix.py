@@ -1,4 +1,6 @@
+import pickle
 import uuid
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -46,3 +48,14 @@ def test_too_large_an_array_is_refused(stored, monkeypatch):
     with pytest.raises(SemdistError, match="by word or by slice"):
         stored.assembled()
     np.testing.assert_array_equal(stored[:2], VALUES[:2])
+
+
+def test_kept_parts_are_mapped_once_and_stay_behind_when_it_travels(stored):
+    kept = replace(stored, kept=True)
+    unread = pickle.dumps(kept)
+    assert kept.part(0) is kept.part(0)
+    assert stored.part(0) is not stored.part(0)
+    kept[0][:] = -1
+    assert pickle.dumps(kept) == unread
+    np.testing.assert_array_equal(pickle.loads(unread)[:], VALUES)
+    np.testing.assert_array_equal(kept[:], VALUES)
