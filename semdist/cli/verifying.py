@@ -15,6 +15,7 @@ def run(location: str, recipe: str | None, build: str | None) -> bool:
         history, build = store.choose(recipe, build)
         record = history.record(build)
         history.sources(build)
+        history.events()
     except DamagedError as error:
         print(error)
         return False

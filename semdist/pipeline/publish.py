@@ -48,7 +48,7 @@ def record(graph: Graph, outcomes: Sequence[Outcome]) -> str:
     """Record a build whose stages are all finished. Returns its id."""
     build, store = build_id(outcomes), graph.store
     paths = {outcome.artifact.path for outcome in outcomes}
-    needed = {need["path"] for o in outcomes for need in o.artifact.manifest["needs"]}
+    needed = {path for outcome in outcomes for path in outcome.artifact.needed_paths()}
     stages = [
         {**o.summary(), "path": o.artifact.path, "digest": o.artifact.digest, "inputs": o.inputs}
         for o in outcomes

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from semdist.store.folder import Folder
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+SHARDS = "artifacts/shards/"
 
 Json = dict[str, Any]
 
@@ -129,3 +131,12 @@ class Artifact:
             replace(self.root / need["path"], digest=need["digest"])
             for need in self.manifest["needs"]
         ]
+
+    def needed_paths(self) -> set[str]:
+        """The paths of its needs and of theirs in turn, as far as their manifests can be read."""
+        paths = {need["path"] for need in self.manifest["needs"]}
+        # Shards are many, and need nothing.
+        for path in [path for path in paths if not path.startswith(SHARDS)]:
+            with suppress(FileNotFoundError, DamagedError):
+                paths |= self.load(self.root, path).needed_paths()
+        return paths

@@ -37,7 +37,7 @@ def promote(history: History, name: str | None) -> str:
     """Make a build current: by default the newest, if it is held. Resets the gate's reference."""
 
     def decide(ledger: Ledger) -> Json:
-        standing = [build for build in ledger.fates if ledger.status(build) != "pruned"]
+        standing = ledger.standing
         if name is None and (
             not standing or ledger.status(standing[-1]) not in ("held", "rolled back")
         ):

@@ -1,12 +1,11 @@
 """A store of one build that may be passed on, since nothing in it gives back the corpus's text."""
 
 from semdist.errors import DamagedError, SemdistError
-from semdist.store.artifact import FORMAT, MANIFEST, Artifact, Json
+from semdist.store.artifact import FORMAT, MANIFEST, SHARDS, Artifact, Json
 from semdist.store.folder import Folder, Output
 from semdist.store.history import History
 from semdist.store.store import MARKER, Store
 
-_SHARDS = "artifacts/shards/"
 _TEXT_FOLDERS = {
     "texts",
     "documents",
@@ -24,7 +23,7 @@ def export_build(store: Store, history: History, build: str, target: Folder) -> 
     """Copy a build, under its own id, to a folder that is new or empty. Checks every file."""
     if target.names() or (target.is_local and target.files()):
         raise SemdistError(f"{target.url} is not empty. Export to a new folder.")
-    record, left_out = history.record(build), [_SHARDS]
+    record, left_out = history.record(build), [SHARDS]
     try:
         artifacts = _artifacts(store, record["stages"])
         telling = _telling(record["stages"], artifacts)
@@ -47,7 +46,7 @@ def _artifacts(store: Store, stages: list[Json]) -> dict[str, Artifact]:
     found, pending = {}, list(stages)
     while pending:
         entry = pending.pop()
-        if entry["path"] not in found and not entry["path"].startswith(_SHARDS):
+        if entry["path"] not in found and not entry["path"].startswith(SHARDS):
             found[entry["path"]] = artifact = store.load(entry)
             pending += [{**need, "name": entry["name"]} for need in artifact.manifest["needs"]]
     return found

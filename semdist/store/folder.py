@@ -1,5 +1,6 @@
 """A folder of create-only files in the store's open formats, at any fsspec URL."""
 
+import errno
 import hashlib
 import io
 import json
@@ -18,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from semdist.errors import DamagedError, NotFoundError, SemdistError
+from semdist.errors import DamagedError, NotFoundError, SemdistError, StorageError
 from semdist.storage import is_passing, locate, patiently
 from semdist.store import cache
 
@@ -297,7 +298,19 @@ def _create_local(path: Path, data: Bytes, durable: bool) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        # Unlike a rename, a link fails if the name is taken.
-        os.link(draft, path)
+        _link(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _link(draft: Path, path: Path) -> None:
+    """Unlike a rename, a link fails if the name is taken."""
+    try:
+        os.link(draft, path)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        raise StorageError(
+            f"{path.parent} is on a file system without hard links, such as FAT or exFAT, and a "
+            "store needs them. Put the store on another disk."
+        ) from None

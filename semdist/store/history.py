@@ -1,7 +1,7 @@
 """One recipe's builds, and the numbered log that says what became of each."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -40,6 +40,11 @@ class Ledger:
     @property
     def current(self) -> str | None:
         return self.line[-1] if self.line else None
+
+    @property
+    def standing(self) -> list[str]:
+        """The builds that are not pruned, oldest first."""
+        return [build for build in self.fates if self.status(build) != "pruned"]
 
     def status(self, build: str) -> str:
         """One of current, replaced, held, rolled back, pruned and unfinished."""
@@ -116,20 +121,25 @@ class History:
 
     def events(self) -> list[Json]:
         """The log, oldest first. An event never changes, so each is read once."""
-        log, known = self.folder / "log", self._events[:]
-        names = [name for name in log.names() if name.removesuffix(".json").isdigit()]
-        if names and int(names[-1].removesuffix(".json")) != len(names):
-            # A listing that races with two writers may show the second's event alone.
-            names = [_name(n) for n in range(1, int(names[-1].removesuffix(".json")) + 1)]
+        known = self._events[:]
+        known += self._read(range(len(known) + 1, self._length() + 1))
+        self._events[:] = known
+        return known
+
+    def _length(self) -> int:
+        """By the last number: a listing that races with two writers may lack the first's event."""
+        stems = (name.removesuffix(".json") for name in (self.folder / "log").names())
+        return max((int(stem) for stem in stems if stem.isdigit()), default=0)
+
+    def _read(self, numbers: Iterable[int]) -> list[Json]:
+        log = self.folder / "log"
         try:
             with ThreadPoolExecutor(_READERS) as pool:
-                known += pool.map(log.read_json, names[len(known) :])
+                return list(pool.map(log.read_json, map(_name, numbers)))
         except FileNotFoundError as error:
             raise DamagedError(
                 f"The log {log.url} has lost an event. Restore it: {error}"
             ) from None
-        self._events[:] = known
-        return known
 
     def ledger(self) -> Ledger:
         ledger = Ledger()
@@ -138,7 +148,12 @@ class History:
         return ledger
 
     def current(self) -> str | None:
-        return self.ledger().current
+        """As the ledger has it, but read from the log's end, however long that has grown."""
+        for last in range(self._length(), 0, -_READERS):
+            for event in self._read(range(last, max(last - _READERS, 0), -1)):
+                if event["event"] in ("promoted", "rolled_back"):
+                    return event.get("to", event["build"])
+        return None
 
     def append(self, decide: Callable[[Ledger], Json | None]) -> Json | None:
         """Log the event that `decide` chooses, if any, as the very next after those that it saw.

@@ -89,7 +89,7 @@ def _old_dumps(store: Store, needs: "_Needs") -> Iterator[Folder]:
 def _expired(history: History, keep: int, since: float, ledger: Ledger) -> list[str]:
     # A build that has no event yet is about to get one, or its run was killed just before.
     unlogged = [build for build in history.builds() if build not in ledger.fates]
-    standing = [build for build in ledger.fates if ledger.status(build) != "pruned"]
+    standing = ledger.standing
     spared = {ledger.current, *ledger.pins.values(), *standing[-keep:]}
 
     def last_used(build: str) -> float:
@@ -144,7 +144,7 @@ class _Needs:
         self._store = store
         self._assumed = assumed
         self._histories: dict[str, History] = {}
-        self._records: dict[tuple[str, str], tuple[set[str], set[str]]] = {}
+        self._records: dict[tuple[str, str, bool], set[str]] = {}
         self._parts: dict[str, set[str]] = {}
 
     def now(self) -> set[str]:
@@ -156,8 +156,7 @@ class _Needs:
                 needed |= {path, *self._parts_of(path)}
             ledger = history.ledger()
             for build in history.builds():
-                everything, scores = self._record(history, build)
-                needed |= scores if self._gone(recipe, ledger, build) else everything
+                needed |= self._of_build(history, build, self._gone(recipe, ledger, build))
         return needed
 
     def kept(self) -> Iterator[tuple[History, str]]:
@@ -168,18 +167,22 @@ class _Needs:
     def _gone(self, recipe: str, ledger: Ledger, build: str) -> bool:
         return ledger.status(build) == "pruned" or (recipe, build) in self._assumed
 
-    def _record(self, history: History, build: str) -> tuple[set[str], set[str]]:
-        if (key := (history.recipe, build)) not in self._records:
+    def _of_build(self, history: History, build: str, gone: bool) -> set[str]:
+        if (key := (history.recipe, build, gone)) not in self._records:
             record = history.record(build)
-            scores = (s["path"] for s in record["stages"] if s["name"].startswith(_SCORE_STAGES))
-            self._records[key] = _firsts(record["artifacts"]), _firsts(scores)
+            if gone:
+                paths = [s["path"] for s in record["stages"] if s["name"].startswith(_SCORE_STAGES)]
+            else:
+                # A record stands while its artifacts are made anew, perhaps of others.
+                parts = (part for s in record["stages"] for part in self._parts_of(s["path"]))
+                paths = [*record["artifacts"], *parts]
+            self._records[key] = _firsts(paths)
         return self._records[key]
 
     def _parts_of(self, path: str) -> set[str]:
         if path not in self._parts:
             with suppress(FileNotFoundError, DamagedError):
-                needs = Artifact.load(self._store.root, path).manifest["needs"]
-                self._parts[path] = _firsts(need["path"] for need in needs)
+                self._parts[path] = _firsts(Artifact.load(self._store.root, path).needed_paths())
         return self._parts.get(path, set())
 
 

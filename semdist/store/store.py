@@ -76,8 +76,9 @@ class Store:
         self._damaged.symmetric_difference_update({path})
 
     def is_damaged(self, artifact: Artifact) -> bool:
-        needs = (need["path"] for need in artifact.manifest["needs"])
-        return not self._damaged.isdisjoint([artifact.path, *needs])
+        """Whether it, or anything that it is made of, is marked."""
+        marked = self._damaged
+        return bool(marked) and not marked.isdisjoint({artifact.path, *artifact.needed_paths()})
 
     def _slot(self, first: str) -> tuple[str, Artifact | None]:
         """The first of `first`, `first`-2, ... that is not damaged, and what is finished there."""
@@ -183,4 +184,5 @@ class Store:
     def choose(self, recipe: str | None, build: str | None) -> tuple[History, str]:
         """The build that a reader means: the current one, unless `build` is an id or a pin."""
         history = self.choose_history(recipe, build)
-        return history, curation.resolve(history, history.ledger(), build)
+        current = history.current() if build is None else None
+        return history, current or curation.resolve(history, history.ledger(), build)

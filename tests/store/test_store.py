@@ -1,12 +1,20 @@
+import errno
 import hashlib
+import os
 import uuid
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import semdist
-from semdist.errors import SemdistError
+from semdist.errors import DamagedError, SemdistError
+from semdist.store import history
+from semdist.store.artifact import Artifact, Spec
 from semdist.store.folder import Folder, Output
+from semdist.store.prune import Retention, prune
+from semdist.store.store import Store
 
 
 @pytest.fixture(params=["local", "remote"])
@@ -47,3 +55,68 @@ def test_a_folder_that_is_no_store_is_named_and_left_alone(tmp_path):
     with pytest.raises(SemdistError, match="nowhere is not a store"):
         semdist.open(tmp_path / "nowhere")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_disk_without_hard_links_is_named_at_the_first_write(tmp_path, monkeypatch):
+    def link(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", link)
+    with pytest.raises(SemdistError, match="without hard links"):
+        Store.at(tmp_path).create()
+    assert not list(tmp_path.iterdir())
+
+
+@settings(max_examples=30)
+@given(st.lists(st.sampled_from(["promoted", "rolled_back", "held", "claimed"]), max_size=12))
+def test_the_end_of_the_log_names_the_build_that_its_replay_does(kinds):
+    log = Store.at(f"memory://{uuid.uuid4().hex}").history("nightly")
+    for number, kind in enumerate(kinds):
+        line, event = log.ledger().line, {"event": kind, "build": str(number)}
+        if kind != "rolled_back":
+            log.append(lambda _, event=event: event)
+        elif line[1:]:
+            event |= {"build": line[-1], "to": line[number % (len(line) - 1)]}
+            log.append(lambda _, event=event: event)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(history, "_READERS", 2)
+        assert log.current() == log.ledger().current
+
+
+def test_opening_reads_only_the_end_of_the_log(tmp_path):
+    (store := Store.at(tmp_path)).create()
+    log = store.history("nightly")
+    log.add({"id": "latest", "stages": []}, {})
+    for build in [*"abcdefghijklmnopqrst", "latest"]:
+        log.append(lambda _, build=build: {"event": "promoted", "build": build})
+    log.folder.remove("log/00000001.json")
+    assert semdist.open(tmp_path).id == "latest"
+    with pytest.raises(DamagedError, match="lost an event"):
+        store.history("nightly").ledger()
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """A store, and three artifacts of which each is made of the one before."""
+    store, made = Store.at(tmp_path), []
+    for kind in "ngram", "semantic", "interpolation":
+        spec = Spec(kind, 1, {}, {})
+        made.append(Artifact.seal(store.root, store.slot(spec)[0], spec, {}, {}, made[-1:]))
+    return store, made
+
+
+def test_damage_reaches_all_that_is_made_of_it(chain):
+    store, (first, _, last) = chain
+    store.mark(first.path, damaged=True)
+    assert store.slot(Spec("interpolation", 1, {}, {})) == (f"{last.path}-2", None)
+
+
+def test_pruning_spares_all_that_a_kept_stage_is_made_of(chain):
+    store, (_, middle, last) = chain
+    spec, log = Spec("ngram", 2, {}, {}), store.history("nightly")
+    unused = Artifact.seal(store.root, store.slot(spec)[0], spec, {}, {})
+    # Records of earlier releases list only a stage's own needs.
+    stages, listed = [{"name": "mixed", "path": last.path}], [last.path, middle.path]
+    log.add({"id": "kept", "stages": stages, "artifacts": listed}, {})
+    log.append(lambda _: {"event": "promoted", "build": "kept"})
+    assert prune(store, log, Retention(days=0)).artifacts == [unused.path]
