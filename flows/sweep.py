@@ -23,12 +23,11 @@ from semdist.cli.commands import AsJson, Memory, RecipePath, Scheduler, Workers
 from semdist.errors import SemdistError, suggest
 from semdist.evaluation.paired import Difference, Key, development_difference, difference
 from semdist.flows.experiment import Builder, run_experiment
-from semdist.query.build import Build
+from semdist.query.build import SECTIONS, Build
 from semdist.recipe import Recipe, load_recipe
 from semdist.store.artifact import Json
 
 MAX_VARIANTS = 1000
-_NAMED_TABLES = ("counts", "spaces", "composed", "language_models")
 _NOT_SWEPT = ("store", "name", "cluster", "gate", "retention")
 
 
@@ -86,7 +85,7 @@ def _assign(settings: Json, document: Json) -> Json:
         *tables, last = key.split(".")
         table = document
         for depth, name in enumerate(tables):
-            if depth == 1 and tables[0] in _NAMED_TABLES and name not in table:
+            if depth == 1 and tables[0] in SECTIONS and name not in table:
                 hint = suggest(name, table)
                 raise SemdistError(f"{key}: there is no table [{tables[0]}.{name}]. {hint}")
             if not isinstance(table := table.setdefault(name, {}), dict):

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from semdist.cli.output import print_table
 from semdist.errors import DamagedError, NotFoundError
-from semdist.language.perplexity import HELD_OUT
 from semdist.query.build import Build
+from semdist.query.leaders import leaders
 from semdist.store.artifact import Json
 from semdist.store.store import Store
 
@@ -43,9 +43,10 @@ def _scores(build: Build) -> list[Json]:
     except (DamagedError, NotFoundError):
         print(f"The scores of build {build.id} are damaged.", file=sys.stderr)
         return []
+    best = {headline.key for headline in leaders(headlines.values())}
     return [
-        {**key._asdict(), "score": None if math.isnan(headline.score) else headline.score}
-        for key, headline in headlines.items()
+        {**key._asdict(), "score": None if math.isnan(h.score) else h.score, "best": key in best}
+        for key, h in headlines.items()
     ]
 
 
@@ -74,7 +75,5 @@ def show(builds: Sequence[Json]) -> None:
 
 
 def _best(scores: Sequence[Json], benchmark: str) -> str | None:
-    scored = [s for s in scores if s["benchmark"] == benchmark and s["score"] is not None]
-    sign = -1 if benchmark == HELD_OUT else 1
-    best = max(scored, key=lambda score: sign * score["score"], default=None)
+    best = next((s for s in scores if s["benchmark"] == benchmark and s["best"]), None)
     return f"{best['score']:.3f} {best['model']}" if best else None

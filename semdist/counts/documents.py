@@ -72,11 +72,9 @@ def document_parts(artifact: Artifact) -> list[str]:
 
 
 def read_documents(artifact: Artifact, owner: str) -> pa.Table:
-    """Every document's `id` and `title`, which the export of a licensed corpus leaves out."""
-    parts = document_parts(artifact)
-    if not parts or not artifact.folder.exists(parts[0]):
+    """Every document's `id` and `title`."""
+    if not (parts := document_parts(artifact)):
         raise NotFoundError(
-            f'There is no list of documents in {owner}. Only context = "document" makes one, and '
-            "the export of a licensed corpus leaves it out."
+            f'There is no list of documents in {owner}. Only context = "document" makes one.'
         )
     return pa.concat_tables(map(artifact.folder.read_table, parts))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import NormalDist, median
 
 import numpy as np
@@ -13,10 +14,10 @@ from semdist.language.model import LanguageModelTable
 from semdist.language.perplexity import HELD_OUT
 from semdist.nightly import neighbours
 from semdist.nightly.settings import GateTable
-from semdist.query.build import Build
+from semdist.query.build import SECTIONS, Build
 from semdist.registry import LANGUAGE_MODELS, SPACES
 from semdist.spaces.model import SpaceModel
-from semdist.store.artifact import Json
+from semdist.store.artifact import Artifact, Json
 
 # The chance that any of a night's scores falls by sampling error alone and is confirmed.
 _FALSE_ALARMS = 0.01
@@ -68,20 +69,34 @@ def _not_finite(build: Build) -> Iterator[str]:
 
 
 def _reseeded(build: Build, current: Build) -> set[str]:
-    """The models that differ from the current build's in their seed, or not at all."""
+    """The models that differ from the current build's in seeds alone, or not at all."""
 
-    def unseeded(side: Build, name: str) -> Json | None:
-        if name not in side.names("spaces"):
-            return None
-        manifest = side.artifact(f"spaces.{name}").manifest
-        settings = {**manifest["settings"], "seed": None}
-        if "trained" in manifest["inputs"]:
-            manifest = side.artifact(f"spaces.{name}.trained").manifest
-        return {"settings": settings, **{k: manifest[k] for k in ("kind", "version", "inputs")}}
+    @cache
+    def alike(new: str, old: str) -> bool:
+        if build.digest(new) == current.digest(old):
+            return True
+        ours, theirs = build.inputs(new), current.inputs(old)
+        return (
+            _unseeded(build.artifact(new)) == _unseeded(current.artifact(old))
+            and ours.keys() == theirs.keys()
+            and all(alike(ours[role], theirs[role]) for role in ours)
+        )
 
-    spaces = {n for n in build.names("spaces") if unseeded(build, n) == unseeded(current, n)}
-    new, old = (side.record["recipe"]["composed"] for side in (build, current))
-    return spaces | {n for n in new if new[n] == old.get(n) and new[n]["space"] in spaces}
+    return {
+        name
+        for section in SECTIONS.keys() - {"counts"}
+        for name in build.names(section)
+        if name in current.names(section) and alike(f"{section}.{name}", f"{section}.{name}")
+    }
+
+
+def _unseeded(artifact: Artifact) -> tuple[str, int, object]:
+    def without_seeds(value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        return {key: without_seeds(own) for key, own in value.items() if key != "seed"}
+
+    return artifact.kind, artifact.manifest["version"], without_seeds(artifact.settings)
 
 
 def _corpus_losses(build: Build, trusted: Sequence[Build], gate: GateTable) -> Iterator[str]:

@@ -19,13 +19,8 @@ def headline_rows(
     """The headline scores of a table like `build.scores`, by benchmark, each with a `label`."""
     rows = table[table["subset"] == "all"].fillna({"composition": ""})
     known = list(dict.fromkeys(rows["benchmark"]))
-    names = (
-        known
-        if benchmarks is None
-        else [benchmarks]
-        if isinstance(benchmarks, str)
-        else list(benchmarks)
-    )
+    asked = [benchmarks] if isinstance(benchmarks, str) else benchmarks
+    names = known if asked is None else list(asked)
     for name in names:
         if name not in known:
             raise NotFoundError(f"There are no scores on '{name}'. {suggest(name, known)}")
@@ -152,8 +147,8 @@ def loss(space: Space, *, ax: Axes | None = None) -> Axes:
     """
     if not (curve := space.info.get("loss")):
         raise SemdistError(
-            f"Space {space.name} recorded no loss. Models that train by steps do, once they are "
-            "built with this version."
+            f"Space {space.name} recorded no loss. Only models that train by steps do. If it is "
+            "one of those, build again."
         )
     ax = axes(ax, 5.5, 3.5)
     ax.plot(

@@ -31,6 +31,14 @@ from semdist.store.folder import Folder
 from semdist.store.history import History, Ledger
 from semdist.store.store import Store
 
+SECTIONS = {
+    "counts": "counts",
+    "spaces": "space",
+    "composed": "composed",
+    "language_models": "language_model",
+}
+"""A recipe's sections of named tables, each with the method of `Build` that opens one."""
+
 
 def open_build(
     store: str | os.PathLike[str], build: str | None = None, recipe: str | None = None
@@ -61,8 +69,7 @@ class Build:
         self._language_models: dict[str, LanguageModel] = {}
 
     def __repr__(self) -> str:
-        sections = "counts", "spaces", "composed", "language_models"
-        tables = (f"{s}: {', '.join(n)}" for s in sections if (n := self.names(s)))
+        tables = (f"{s}: {', '.join(n)}" for s in SECTIONS if (n := self.names(s)))
         return f"<Build {'; '.join([f'{self.id} of {self.recipe}', *tables])}>"
 
     def _repr_html_(self) -> str:
@@ -99,6 +106,10 @@ class Build:
         """The hash of a stage's content, which is known even after the build is pruned."""
         return self._stages[stage]["digest"]
 
+    def inputs(self, stage: str) -> dict[str, str]:
+        """By role, the names of the stages that a stage read."""
+        return self._stages[stage]["inputs"]
+
     def space(self, name: str) -> Space:
         """The `[spaces]` table of this name.
 
@@ -123,7 +134,7 @@ class Build:
         >>> build.composed("sentences").neighbors("owls hunt at night")
         """
         artifact = self.artifact(f"composed.{name}")
-        space = self._stages[f"composed.{name}"]["inputs"]["space"]
+        space = self.inputs(f"composed.{name}")["space"]
         return Composed(name, artifact, self.space(space.removeprefix("spaces.")))
 
     def language_model(self, name: str) -> LanguageModel:
@@ -149,14 +160,14 @@ class Build:
     @cached_property
     def headlines(self) -> dict[Key, Headline]:
         """The scores whose subset is "all", each with its answers to single items."""
-        models = self._stages.get("evaluation", {}).get("inputs", {})
+        scored = self.inputs("evaluation") if "evaluation" in self._stages else {}
+        models = {stage: model for model, stage in scored.items()}
         data = self.artifact("evaluation.data") if "evaluation.data" in self._stages else None
         return {
             headline.key: headline
-            for section in ("spaces", "composed", "language_models")
-            for model in self.names(section)
-            if model in models
-            for headline in headlines(model, self.artifact(models[model]), data)
+            for stage in self._stages
+            if stage in models
+            for headline in headlines(models[stage], self.artifact(stage), data)
         }
 
     def headline(self, model: str, benchmark: str, composition: str | None = None) -> Headline:

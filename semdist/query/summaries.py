@@ -1,41 +1,25 @@
 """What a build and a space show of themselves in a notebook."""
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semdist.evaluation.paired import Headline
+from semdist.query.build import SECTIONS, Build
+from semdist.query.leaders import leaders
 from semdist.query.pages import render
-
-if TYPE_CHECKING:
-    from semdist.query.build import Build
-    from semdist.query.space import Space
-
-_OPENERS = {
-    "counts": "counts",
-    "spaces": "space",
-    "composed": "composed",
-    "language_models": "language_model",
-}
+from semdist.query.space import Space
 
 
-def build_html(build: "Build") -> str:
+def build_html(build: Build) -> str:
     tables = [
         (f"build.{opener}({name!r})", _contents(build, f"{section}.{name}"))
-        for section, opener in _OPENERS.items()
+        for section, opener in SECTIONS.items()
         for name in build.names(section)
     ]
-    best: dict[str, Headline] = {}
-    for new in build.headlines.values():
-        old = best.get(new.key.benchmark)
-        if not math.isnan(new.score) and (not old or new.sign * (new.score - old.score) > 0):
-            best[new.key.benchmark] = new
-    return render("build", build=build, tables=tables, best=list(best.values()))
+    return render("build", build=build, tables=tables, best=leaders(build.headlines.values()))
 
 
-def _contents(build: "Build", stage: str) -> str:
+def _contents(build: Build, stage: str) -> str:
     artifact = build.artifact(stage)
     kind = artifact.info.get("function", {}).get("model", artifact.kind)
     if layout := artifact.info.get("vectors"):
@@ -46,7 +30,7 @@ def _contents(build: "Build", stage: str) -> str:
     return kind
 
 
-def space_html(space: "Space") -> str:
+def space_html(space: Space) -> str:
     return render("space", space=space, samples=nearest_words(space, spread(space.words, 5)))
 
 
@@ -57,7 +41,7 @@ def spread(words: Sequence[str], count: int) -> list[str]:
     return [words[place] for place in np.unique(places)] if words else []
 
 
-def nearest_words(space: "Space", words: list[str], k: int = 8) -> dict[str, list[str]]:
+def nearest_words(space: Space, words: list[str], k: int = 8) -> dict[str, list[str]]:
     """The neighbours of those `words` that have any."""
     if space.artifact.folder.is_left_out("vectors/"):
         return {}

@@ -8,11 +8,9 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from semdist.corpus.trees import parse_tree
 from semdist.counts.documents import document_parts
 from semdist.errors import SemdistError, UnknownWordsWarning
 from semdist.query.batches import Column, cell_text, cells, is_batch
-from semdist.query.lexicon import require_text
 from semdist.query.search import Best
 from semdist.query.space import Space
 from semdist.spaces.topics import inference
@@ -95,10 +93,9 @@ class TopicSpace(Space):
         Columns: subset, perplexity, low, high, coverage, documents.
         """
         if texts is not None:
-            read = map(
-                self._tokens, map(cell_text, cells(texts)[1][0] if is_batch(texts) else [texts])
-            )
-            documents = (np.array(self.lexicon.rows(tokens), np.int64) for tokens in read)
+            (column,) = cells(texts if is_batch(texts) else [texts])[1]
+            read = map(self.composer().read, map(cell_text, column))
+            documents = (np.array(self.lexicon.rows(text.tokens), np.int64) for text in read)
             sums = inference.complete(self.matrix, self.alpha, documents)
             scores = {"texts": inference.perplexity(sums)}
         elif not (scores := self._recorded("perplexity")):
@@ -142,16 +139,11 @@ class TopicSpace(Space):
 
     def _infer(self, text: str) -> tuple[np.ndarray, list[str], int]:
         """A text's mixture, the words that were left out, and how many others it has."""
-        tokens = self._tokens(text)
+        tokens = self.composer().read(text).tokens
         rows = np.array(self.lexicon.rows(tokens), np.int64)
         unknown = list(dict.fromkeys(tokens[place] for place in np.flatnonzero(rows < 0)))
         words, counts = np.unique(rows[rows >= 0], return_counts=True)
         return inference.mixture(self.matrix.take(words), counts, self.alpha), unknown, len(words)
-
-    def _tokens(self, text: str) -> list[str]:
-        require_text(text)
-        tree = parse_tree(text, self.lexicon.tokenizer)
-        return tree.tokens if tree else self.lexicon.tokens(text)
 
     def _recorded(self, name: str) -> Any:
         if name not in self.info:
@@ -161,15 +153,9 @@ class TopicSpace(Space):
     def _documents(self) -> Iterator[pd.DataFrame]:
         """One file at a time, indexed by the rows of `mixtures`."""
         self._recorded("mixtures")
-        folder, start = self.artifact.folder, 0
-        names = document_parts(self.artifact)
-        if not names or not folder.exists(names[0]):
-            raise SemdistError(
-                f"Space {self.name} has no documents' ids and titles, which the export of a "
-                "licensed corpus leaves out. Its `mixtures` are there."
-            )
-        for name in names:
-            table = folder.read_table(name).to_pandas()
+        start = 0
+        for name in document_parts(self.artifact):
+            table = self.artifact.folder.read_table(name).to_pandas()
             yield table.set_axis(range(start, start := start + len(table)))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import semdist
+from benchmarks.gate import shuffled
 from semdist.nightly import neighbours
 from semdist.store import curation, matrix
 from semdist.store.folder import Folder
@@ -14,12 +15,6 @@ from tests.support import CORPUS, planted_documents, write_text
 DOCUMENTS = planted_documents(120)
 SPACE = CORPUS + '[spaces.s]\nmodel = "skipgram"\ndimensions = 10\nsample = 0\nepochs = 4\n'
 SCORED = '[evaluation]\nbenchmarks = ["wordsim353"]\ndata = "benchmarks"\n'
-
-
-def shuffled(documents):
-    words = [word for document in documents for sentence in document for word in sentence]
-    stream = iter(np.random.default_rng(0).permutation(words))
-    return [[[next(stream) for _ in sentence] for sentence in document] for document in documents]
 
 
 @pytest.fixture
@@ -74,8 +69,9 @@ def test_other_seeds_and_a_doubled_corpus_pass(night, corpus):
 
 
 def test_a_seed_alone_holds_not_even_a_model_that_is_all_noise(night, corpus):
+    joined = '[spaces.t]\nmodel = "joined"\nspaces = { s = 1.0 }\n'
     for seed in 0, 1:
-        decision = night(f"seed = {seed}\n{SPACE}learning_rate = 1e-7\n{SCORED}")
+        decision = night(f"seed = {seed}\n{SPACE}learning_rate = 1e-7\n{joined}{SCORED}")
     assert decision.status == "promoted"
     assert abs(float(re.search(r"agree (\S+)", decision.verdict.notes[0])[1])) < 0.2
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import semdist
+from semdist.cli import listing
 from semdist.errors import SemdistError, UnknownWordsWarning
-from tests.support import CORPUS, write_planted, write_text
+from tests.support import CORPUS, write_planted, write_text, write_word_pairs
 
 
 @pytest.mark.filterwarnings("ignore:Call to deprecated `init_sims`")
@@ -155,3 +156,28 @@ def test_each_recipe_has_its_own_current_build(build, tmp_path):
     assert trial.scores.empty
     with pytest.raises(SemdistError, match="several recipes: nightly, trial"):
         semdist.open(tmp_path / "store")
+
+
+def test_a_model_with_a_smaller_task_is_not_called_the_best(build, tmp_path):
+    write_planted(tmp_path, files=1, documents=40)
+    write_word_pairs(tmp_path)
+    (tmp_path / "few.txt").write_text("owl 1 0\nhawk 1 0\nwren 1 0\nhull 0 1\n")
+    made = build(
+        f"""{CORPUS}held_out = {{ test = 300 }}
+        [spaces]
+        few = {{ model = "imported", path = "few.txt" }}
+        letters = {{ model = "spelling", dimensions = 8 }}
+        [language_models]
+        small = {{ model = "ngram", order = 1, max_words = 3 }}
+        unigram = {{ model = "ngram", order = 1 }}
+        bigram = {{ model = "ngram", order = 2 }}
+        [evaluation]
+        benchmarks = ["wordsim353"]
+        data = "benchmarks"
+        """
+    )
+    scores = {key.model: headline.score for key, headline in made.headlines.items()}
+    assert scores["few"] > scores["letters"]
+    assert scores["small"] < scores["bigram"] < scores["unigram"]
+    (row,) = listing.rows(str(tmp_path / "store"), None)
+    assert [score["model"] for score in row["scores"] if score["best"]] == ["letters", "bigram"]

@@ -1,0 +1,28 @@
+"""Which model is best on each benchmark, among those that were set the same task."""
+
+import math
+from collections.abc import Iterable
+
+from semdist.evaluation.paired import Headline
+from semdist.language.perplexity import HELD_OUT, comparable
+
+# A model must cover this share of what the widest one does. Rare words are the hard ones.
+_LEAST_SHARE = 0.9
+
+
+def leaders(headlines: Iterable[Headline]) -> list[Headline]:
+    """One for each benchmark that has a score. The earlier model wins a tie."""
+    groups: dict[str, list[Headline]] = {}
+    for headline in headlines:
+        if not math.isnan(headline.score):
+            groups.setdefault(headline.key.benchmark, []).append(headline)
+    return [max(_rivals(group), key=lambda own: own.sign * own.score) for group in groups.values()]
+
+
+def _rivals(group: list[Headline]) -> list[Headline]:
+    """Those with about the largest vocabulary or coverage, since a smaller task is easier."""
+    if group[0].key.benchmark == HELD_OUT:
+        largest = max((own.scores.info for own in group), key=lambda info: info["vocabulary"])
+        return [own for own in group if comparable(own.scores.info, largest)]
+    widest = max(own.coverage for own in group)
+    return [own for own in group if own.coverage >= _LEAST_SHARE * widest]
