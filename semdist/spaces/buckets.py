@@ -5,7 +5,7 @@ work. Under `deal` a word's slot in its bucket is its id // P, and ids past the 
 last run.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from semdist.store import matrix
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
+SIDES = "vectors", "outputs"
+"""The stored names of a model's rows and of its columns."""
 PART_CELLS = 2**23
 _EVEN_RUNS = 8
 _LEAST_SHARE = 0.25
@@ -97,46 +99,29 @@ def pieces(
         yield piece["id"].to_numpy(), rows
 
 
-def receive(folder: Folder, prefix: str, senders: int, receiver: int) -> np.ndarray:
-    """The rows of all a receiver's `pieces`, by rising id."""
-    ids, rows = map(np.concatenate, zip(*pieces(folder, prefix, senders, receiver), strict=True))
-    return rows[np.argsort(ids)]
-
-
 def send_result(
-    folder: Folder, block: int, ids: np.ndarray, rows: np.ndarray, words: int, name: str = "vectors"
+    folder: Folder, block: int, ids: np.ndarray, rows: np.ndarray, words: int, name: str
 ) -> None:
-    """Hand a finished block of the matrix `name` to `write_result`, less its padding words."""
+    """Hand a finished block of the matrix `name` to `write_results`, less its padding words."""
     real = ids < words
     parts = np.arange(words) // _part_rows(rows.shape[1])
     send(folder, f"result-{name}-{block}", ids[real], rows[real], parts)
 
 
-def write_result(
-    job: Job,
-    folder: Folder,
-    partitions: int,
-    shape: tuple[int, int],
-    finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
-    name: str = "vectors",
-) -> Json:
-    """Gather the finished blocks into the artifact's row parts, through `finish`."""
-    parts = range(-(-shape[0] // _part_rows(shape[1])))
-    write = partial(_write_part, folder, name, partitions, finish)
-    return matrix.layout(job.map(f"gather {name}", write, parts), shape[1])
+def write_results(job: Job, folder: Folder, partitions: int, shape: tuple[int, int]) -> Json:
+    """Gather the finished blocks into the artifact's row parts. Returns each side's layout."""
+    parts, layouts = range(-(-shape[0] // _part_rows(shape[1]))), {}
+    for name in SIDES:
+        write = partial(_write_part, folder, name, partitions)
+        layouts[name] = matrix.layout(job.map(f"gather {name}", write, parts), shape[1])
+    return layouts
 
 
 def _part_rows(width: int) -> int:
     return max(1, PART_CELLS // width)
 
 
-def _write_part(
-    folder: Folder,
-    name: str,
-    senders: int,
-    finish: Callable[[np.ndarray], np.ndarray],
-    task: Task,
-    part: int,
-) -> matrix.Part:
-    rows = finish(receive(folder, f"result-{name}", senders, part))
-    return matrix.write_part(task.out, f"{part:05}", rows, name)
+def _write_part(folder: Folder, name: str, senders: int, task: Task, part: int) -> matrix.Part:
+    sent = pieces(folder, f"result-{name}", senders, part)
+    ids, rows = map(np.concatenate, zip(*sent, strict=True))
+    return matrix.write_part(task.out, f"{part:05}", rows[np.argsort(ids)], name)

@@ -14,7 +14,7 @@ from semdist.cluster.rotation import Turn
 from semdist.corpus.text import Shard
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
-from semdist.spaces.embedding import table_of
+from semdist.spaces.model import table_of
 from semdist.spaces.word2vec import Inputs, Layout, Outputs, Word2Vec, Word2VecTrainer
 from semdist.store.artifact import Json
 

@@ -40,9 +40,6 @@ class Derived(SpaceModel):
         words = job.call("words", partial(_write_words, members), job.inputs["vocabulary"])
         return self.derive(job, members, words)
 
-    def run(self, job: Job) -> Json:
-        return {**self.fit(job), "tokenizer": job.inputs["vocabulary"].info["tokenizer"]}
-
 
 def _write_words(members: Sequence[Artifact], task: Task, vocabulary: Artifact) -> int:
     rows = np.array([vocabulary_rows(member, vocabulary)[:-1] for member in members])

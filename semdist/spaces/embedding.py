@@ -1,6 +1,6 @@
 """What models share that train two vectors for a word by gradient descent: word2vec and GloVe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
-from semdist.spaces.model import SpaceModel
+from semdist.spaces.model import SpaceModel, copy_file
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json, Spec
 
@@ -73,7 +73,7 @@ class _Choice(Stage):
         job.needs.append(trained)
         layout = trained.info["vectors"]
         parts = job.map("choose", partial(self._write_part, trained), range(len(layout["parts"])))
-        job.call("words", _copy_words, trained)
+        job.call("words", partial(copy_file, trained), "words.parquet")
         info = {key: value for key, value in trained.info.items() if key != "outputs"}
         return {
             **info,
@@ -88,15 +88,6 @@ class _Choice(Stage):
         return matrix.write_part(task.out, f"{part:05}", rows)
 
 
-def _copy_words(task: Task, trained: Artifact) -> None:
-    task.out.create("words.parquet", trained.folder.read("words.parquet"))
-
-
-def table_of(job: Job) -> str:
-    """The name that the recipe has for a job's model, for messages."""
-    return job.name.removesuffix(".trained") if job.name.count(".") > 1 else job.name
-
-
 def require_bounded(name: str, learning_rate: float, *blocks: np.ndarray) -> None:
     """Stop the stage `name` if any of these parameters is huge, infinite or NaN."""
     for block in blocks:
@@ -106,9 +97,3 @@ def require_bounded(name: str, learning_rate: float, *blocks: np.ndarray) -> Non
 
 def diverged(name: str, learning_rate: float, sign: str) -> SemdistError:
     return SemdistError(f"[{name}] diverged: {sign}. Lower learning_rate = {learning_rate}.")
-
-
-def loss_by_epoch(name: str, values: Sequence[float]) -> Json:
-    """A model's `info["loss"]`. name: what is measured."""
-    steps = list(range(1, len(values) + 1))
-    return {"name": name, "unit": "epoch", "steps": steps, "values": list(map(float, values))}

@@ -22,8 +22,9 @@ from semdist.counts.stage import CountsTable, part_name
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.spaces import buckets
-from semdist.spaces.embedding import Embedding, Vectors, diverged, loss_by_epoch, require_bounded
-from semdist.spaces.model import Seed, require_room
+from semdist.spaces.buckets import SIDES
+from semdist.spaces.embedding import Embedding, Vectors, diverged, require_bounded
+from semdist.spaces.model import Seed, loss_curve, require_room, table_of
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -35,7 +36,6 @@ TASK_NUMBERS = 12_000_000
 # A round is whole epochs that visit about this many cells.
 ROUND_CELLS = 300_000_000
 _MOST_CELLS, _MOST_SLOTS = 4 * TASK_CELLS, 2**24
-_SIDES = "vectors", "outputs"
 _DEAL, _START, _ORDER = range(3)
 
 
@@ -69,7 +69,7 @@ class Glove(Embedding):
     def fit(self, job: Job) -> Json:
         from semdist.spaces.kernels.simd import LANES, padded
 
-        counts, name = job.inputs["counts"], job.name.removesuffix(".trained")
+        counts, name = job.inputs["counts"], table_of(job)
         words, cells = counts.info["shape"][0], sum(counts.info["cells"])
         if not CountsTable.of(counts).square:
             raise SemdistError(
@@ -111,11 +111,8 @@ class Glove(Embedding):
         losses = trainer.losses(rotate(job, trainer, [()] * trainer.rounds))
         final, shape = trainer.checkpoint(trainer.rounds - 1), (words, self.dimensions)
         return {
-            **{
-                s: buckets.write_result(job, final, trainer.partitions, shape, name=s)
-                for s in _SIDES
-            },
-            "loss": loss_by_epoch("half the weighted squared error of a log count", losses),
+            **buckets.write_results(job, final, trainer.partitions, shape),
+            "loss": loss_curve("half the weighted squared error of a log count", "epoch", losses),
             "partitions": partitions,
             "cells": cells,
         }
@@ -197,7 +194,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             self.checkpoint(round - 1).read_array(f"{name}-{block}.npy")
             if round
             else self._start(side, block)
-            for side, name in enumerate(_SIDES)
+            for side, name in enumerate(SIDES)
         )
         return _Words(words, np.zeros((self.sweeps(round), self.fold))), contexts
 
@@ -254,7 +251,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
 
     def save(self, round: int, block: int, rows: _Words, columns: np.ndarray) -> list[list[float]]:
         folder = self.checkpoint(round)
-        for side, (name, own) in enumerate(zip(_SIDES, (rows.parameters, columns), strict=True)):
+        for side, (name, own) in enumerate(zip(SIDES, (rows.parameters, columns), strict=True)):
             vectors = own.reshape(-1, self.width)[:, : self.model.dimensions]
             require_bounded(self.name, self.model.learning_rate, vectors)
             if round < self.rounds - 1:

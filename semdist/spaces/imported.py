@@ -62,9 +62,6 @@ class Imported(SpaceModel):
     def fit(self, job: Job) -> Json:
         return job.call("read", partial(self._read, job.inputs["vocabulary"]), self.path)
 
-    def write_words(self, job: Job) -> None:
-        """`fit` has written them, with the vectors."""
-
     def _read(self, vocabulary: Artifact, task: Task, url: str) -> Json:
         words: dict[str, None] = {}
         account = {"vectors.read": 0}

@@ -11,7 +11,7 @@ from semdist.corpus.text import TEXT_INPUTS, training_shards
 from semdist.corpus.vocabulary import read_column
 from semdist.pipeline.job import Job
 from semdist.spaces import buckets
-from semdist.spaces.model import Seed, SpaceModel, require_room
+from semdist.spaces.model import Seed, SpaceModel, loss_curve, require_room
 from semdist.spaces.topics.blocks import Blocks, footprint, share_out
 from semdist.spaces.topics.results import write_results
 from semdist.spaces.topics.sampler import Sampler
@@ -117,12 +117,7 @@ class Lda(SpaceModel):
         losses = sampler.losses(rotate(job, sampler, [()] * sampler.rounds))
         return {
             **write_results(job, sampler, documents),
-            "loss": {
-                "name": "negative log-likelihood of a token and its topic",
-                "unit": "sweep",
-                "steps": list(range(1, self.iterations + 1)),
-                "values": losses,
-            },
+            "loss": loss_curve("negative log-likelihood of a token and its topic", "sweep", losses),
             "partitions": partitions,
             "account": {
                 "words.read": text,

@@ -1,7 +1,7 @@
 """What all word-space models have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 import numpy as np
@@ -29,7 +29,11 @@ class SpaceModel(Stage):
 
     @abstractmethod
     def fit(self, job: Job) -> Json:
-        """Write the vectors, and return statistics with their `matrix.layout` as "vectors"."""
+        """Write the vectors, and return statistics with their `matrix.layout` as "vectors".
+
+        If its rows are not the vocabulary's words, it also writes words.parquet, with a `word` and
+        its `count` for each.
+        """
 
     def with_files(self, hash_of: Callable[[str], str]) -> Self:
         """This table, knowing the hash of each of the user's files that it reads, for its key."""
@@ -56,12 +60,9 @@ class SpaceModel(Stage):
     def run(self, job: Job) -> Json:
         vocabulary = self.vocabulary(job)
         info = self.fit(job)
-        self.write_words(job)
+        if "words.parquet" not in job.out.written:
+            job.call("words", self._write_words, vocabulary.folder)
         return {**info, "tokenizer": vocabulary.info["tokenizer"]}
-
-    def write_words(self, job: Job) -> None:
-        """Write words.parquet, with a `word` and its `count` for each row."""
-        job.call("words", self._write_words, self.vocabulary(job).folder)
 
     def _write_words(self, task: Task, vocabulary: Folder) -> None:
         words = vocabulary.read_table("words.parquet", ["word", "count"])
@@ -69,10 +70,25 @@ class SpaceModel(Stage):
         task.out.write_table("words.parquet", words if ids is None else words.take(ids))
 
 
+def table_of(job: Job) -> str:
+    """The name that the recipe has for a job's model, for messages."""
+    return ".".join(job.name.split(".")[:2])
+
+
 def require_room(job: Job, key: str, wanted: int, available: int, what: str = "words") -> None:
     """Refuse a space with more dimensions than it has words to span them."""
     if wanted > available:
         raise SemdistError(
-            f"[{job.name}] {key} = {wanted} is more than the {available:,} {what} that it has. "
-            f"Lower {key} or [vocabulary] min_count, or add text."
+            f"[{table_of(job)}] {key} = {wanted} is more than the {available:,} {what} that it "
+            f"has. Lower {key} or [vocabulary] min_count, or add text."
         )
+
+
+def copy_file(source: Artifact, task: Task, name: str) -> None:
+    task.out.create(name, source.folder.read(name))
+
+
+def loss_curve(name: str, unit: str, values: Sequence[float]) -> Json:
+    """A model's `info["loss"]`: what is measured, and its value after each step of this `unit`."""
+    steps = list(range(1, len(values) + 1))
+    return {"name": name, "unit": unit, "steps": steps, "values": list(map(float, values))}

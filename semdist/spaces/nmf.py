@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import Seed, require_room
+from semdist.spaces.model import Seed, loss_curve, require_room
 from semdist.spaces.sketch import Sketch, power
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
 from semdist.spaces.weighted import WeightedSpace, times_projection
@@ -89,8 +89,7 @@ class Nmf(WeightedSpace):
                 ("projection", CONTEXTS, factors.write_projection),
             ]
         }
-        steps = list(range(1, last + 1))
-        loss = {"name": "relative error", "unit": "iteration", "steps": steps, "values": losses}
+        loss = loss_curve("relative error", "iteration", losses)
         return {**layouts, "loss": loss, "converged": self._has_settled(losses)}
 
     def _has_settled(self, losses: list[float]) -> bool:

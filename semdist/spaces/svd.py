@@ -11,7 +11,7 @@ from semdist.counts.documents import document_parts
 from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import Seed, require_room
+from semdist.spaces.model import Seed, copy_file, require_room
 from semdist.spaces.sketch import Sketch, power
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.weighted import WeightedSpace, most_frequent, times_projection, unscaled_part
@@ -105,7 +105,7 @@ class Svd(WeightedSpace):
         info: Json = {"singular_values": values.tolist()}
         if (table := CountsTable.of(counts)).context == "document":
             matrices["document_vectors"] = CONTEXTS, sketch.columns, power(values, -1)
-            job.map("documents", partial(_copy, counts), document_parts(counts))
+            job.map("documents", partial(copy_file, counts), document_parts(counts))
             job.call("word statistics", self._write_statistics, counts)
             info["sample"] = table.sample
         for name, (side, rows, scales) in matrices.items():
@@ -137,7 +137,3 @@ def _write_part(name: str, rows: partial[np.ndarray], task: Task, panel: int) ->
 
 def _write_offset(sketch: Sketch, task: Task, factors: np.ndarray) -> None:
     task.out.write_array("offset.npy", (sketch.offset(task.scratch) * factors).astype(np.float32))
-
-
-def _copy(counts: Artifact, task: Task, name: str) -> None:
-    task.out.create(name, counts.folder.read(name))

@@ -15,13 +15,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from semdist.cluster.rotation import Trainer, Turn, rotate
 from semdist.corpus.text import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
+from semdist.counts.contexts import keep_chances
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.spaces import buckets
 from semdist.spaces.collocations import Collocations, Text
-from semdist.spaces.embedding import Embedding, diverged, loss_by_epoch, require_bounded, table_of
-from semdist.spaces.model import Seed, require_room
+from semdist.spaces.embedding import Embedding, diverged, require_bounded
+from semdist.spaces.model import Seed, loss_curve, require_room, table_of
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
@@ -133,12 +134,11 @@ class Word2Vec(Embedding):
             )
         final, shape = trainer.checkpoint(len(rounds) - 1), (words, self.dimensions)
         return {
-            "vectors": buckets.write_result(job, final, groups, shape),
-            "outputs": buckets.write_result(job, final, groups, shape, name="outputs"),
+            **buckets.write_results(job, final, groups, shape),
             "partitions": blocks,
             f"{self.example}s": examples,
             "phrases": self.phrases,
-            "loss": loss_by_epoch(f"log loss of a {self.example}", trainer.losses(results)),
+            "loss": loss_curve(f"log loss of a {self.example}", "epoch", trainer.losses(results)),
             "account": dict(account),
         }
 
@@ -182,8 +182,7 @@ class Outputs(NamedTuple):
 def frequencies(vocabulary: Folder, sample: float) -> tuple[np.ndarray, np.ndarray]:
     """Each word's count, and its chance of being kept by subsampling."""
     counts = read_column(vocabulary, "count")
-    ratio = (sample or 1) * counts.sum() / counts
-    return counts, np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
+    return counts, keep_chances(counts, sample or 1).astype(np.float32)
 
 
 @lru_cache(6)
@@ -284,14 +283,14 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
     def save(self, round: int, block: int, rows: Inputs, columns: Outputs) -> list[int]:
         require_bounded(self.name, self.model.learning_rate, rows.vectors, columns.vectors)
         folder = self.checkpoint(round)
-        for side, name, group, vectors in (
-            (ROWS, "vectors", block, rows.vectors),
-            (COLUMNS, "outputs", block ^ (self.partitions - 1), columns.vectors),
+        for side, group, vectors in (
+            (ROWS, block, rows.vectors),
+            (COLUMNS, block ^ (self.partitions - 1), columns.vectors),
         ):
             ids = self.deal(side, round).group(group, self.fold).ids
             if round == len(self.rounds) - 1:
                 result = vectors[:, : self.model.dimensions]
-                buckets.send_result(folder, block, ids, result, self.words, name)
+                buckets.send_result(folder, block, ids, result, self.words, buckets.SIDES[side])
             else:
                 to = self.deal(side, round + 1).buckets // self.fold
                 buckets.send(folder, f"side-{side}-{block}", ids, vectors, to)
