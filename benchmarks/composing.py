@@ -19,11 +19,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 import semdist
 from benchmarks import harness
+from benchmarks.peers import sentences_of
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.composition.stage import Composed
@@ -59,15 +58,10 @@ def ours(executor, inputs, folder):
         return Runner(store, executor).run("composed", stage, inputs, bar)
 
 
-def sentences_of(shard):
-    tokens = shard.own_tokens()
-    words = pc.take(shard.dictionary(), tokens.ids)
-    return pa.LargeListArray.from_arrays(tokens.sentences, words).to_pylist()
-
-
 def theirs(vectors, shards):
     seconds = 0.0
-    for sentences in map(sentences_of, shards):
+    for shard in shards:
+        sentences = sentences_of(shard).to_pylist()
         started = time.perf_counter()
         for tokens in sentences:
             vectors.get_mean_vector(tokens, pre_normalize=False)
@@ -76,7 +70,8 @@ def theirs(vectors, shards):
 
 
 def require_same_vectors(vectors, shard, stored):
-    known = (own for tokens in sentences_of(shard) if (own := [t for t in tokens if t in vectors]))
+    sentences = sentences_of(shard).to_pylist()
+    known = (own for tokens in sentences if (own := [t for t in tokens if t in vectors]))
     for tokens, found in zip(known, stored[:1000], strict=False):
         mean = vectors.get_mean_vector(tokens, pre_normalize=False)
         np.testing.assert_allclose(found / len(tokens), mean, atol=1e-5)

@@ -23,13 +23,14 @@ from scipy.sparse import coo_array, csc_matrix
 from scipy.sparse.linalg import svds
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import DATA, build
+from benchmarks.harness import build
+from benchmarks.peers import shards_of, write_sentences
+from benchmarks.sixteen import PATHS
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
-from semdist.corpus.text import TEXT_INPUTS, read_tokens, training_shards
+from semdist.corpus.text import read_tokens
 from semdist.store.matrix import Matrix, stack
 
-PATHS = [str(DATA / "enwiki" / f"part-{part}.parquet") for part in (0, 1)]
 WINDOW, RANK = 5, 300
 # scikit-learn's NMF would take a quarter of an hour on all 16M words.
 NMF_WORDS, NMF_RANK = 2_000_000, 50
@@ -73,19 +74,11 @@ class Bench:
         stem = built.artifact("vocabulary").digest
         text, vocabulary = self.folder / f"{stem}.txt", self.folder / f"{stem}.vocab"
         if not vocabulary.exists():
-            with text.open("w", encoding="utf-8") as file:
-                for shard in shards_of(built):
-                    ids, sentences, _ = shard.own_tokens()
-                    lists = pa.LargeListArray.from_arrays(sentences, shard.dictionary().take(ids))
-                    file.writelines(f"{s}\n" for s in pa.compute.binary_join(lists, " ").tolist())
+            write_sentences(built, text)
             table = built.artifact("vocabulary").folder.read_table("words.parquet")
             rows = zip(table["word"].to_pylist(), table["count"].to_pylist(), strict=True)
             vocabulary.write_text("".join(f"{word} {n}\n" for word, n in rows), encoding="utf-8")
         return text, vocabulary
-
-
-def shards_of(built):
-    return training_shards({role: built.artifact(stage) for role, stage in TEXT_INPUTS.items()})
 
 
 @contextmanager

@@ -9,19 +9,22 @@ training stage on warm workers. Stanford's is its `glove` program, which must be
 threads, on cells that are already shuffled. Exits 1 if a target is missed.
 """
 
-import argparse
 import shutil
 import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import build
+from benchmarks.peers import timed
 from benchmarks.serial import Serial
-from benchmarks.sixteen import BENCHMARKS, CORPUS, EVALUATION, compare_partitions, headlines
+from benchmarks.sixteen import (
+    BENCHMARKS,
+    CORPUS,
+    EVALUATION,
+    compare_partitions,
+    headlines,
+    run_case,
+)
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 
@@ -56,11 +59,10 @@ def stanfords(folder, epochs, counts):
         f"-input-file cells -vocab-file words -save-file out -binary 1 -threads 2 -iter {epochs} "
         f"-vector-size {DIMENSIONS} -x-max {X_MAX} -seed 1"
     )
-    started = time.perf_counter()
-    done = subprocess.run(
-        ["glove", *options.split()], cwd=folder, check=True, capture_output=True, text=True
+    command = ["glove", *options.split()]
+    seconds, done = timed(
+        subprocess.run, command, cwd=folder, check=True, capture_output=True, text=True
     )
-    seconds = time.perf_counter() - started
     vectors = np.fromfile(folder / "out.bin").reshape(2, len(counts.words), -1).sum(axis=0)
     with (folder / "stanford.bin").open("wb") as file:
         file.write(f"{len(vectors)} {DIMENSIONS}\n".encode())
@@ -94,15 +96,5 @@ def partitions(folder, args):
     return np.abs(many - one)[1:].max() < 0.02
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=["peer", "partitions"])
-    parser.add_argument("--epochs", type=int, default=10)
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        return int(not {"peer": peer, "partitions": partitions}[args.case](Path(name), args))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    run_case(__doc__, [peer, partitions], epochs=10, seeds=3)

@@ -9,18 +9,14 @@ alpha = 0.1 and beta = 0.01, and report log p(words, topics) for each token. Exi
 is missed.
 """
 
-import argparse
 import shutil
-import sys
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 
 import semdist
 from benchmarks.harness import build
-from benchmarks.sixteen import CORPUS, PATHS, compare_partitions
+from benchmarks.peers import timed
+from benchmarks.sixteen import CORPUS, PATHS, compare_partitions, run_case
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 
@@ -49,9 +45,7 @@ def tomotopys(args, space):
     model.optim_interval = 0
     for document in semdist.read_corpus(PATHS):
         model.add_doc([word for words in document.sentences for word in words if word in known])
-    started = time.perf_counter()
-    model.train(args.sweeps, workers=2)
-    seconds = time.perf_counter() - started
+    seconds, _ = timed(model.train, args.sweeps, workers=2)
     assert model.num_words == space.info["account"]["words.kept"]
     return seconds, model.ll_per_word
 
@@ -76,16 +70,5 @@ def partitions(folder, args):
     return abs(many[0] / one[0] - 1) < 0.01 and np.abs(many - one)[1:].max() < 0.02
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=["peer", "partitions"])
-    parser.add_argument("--topics", type=int, default=100)
-    parser.add_argument("--sweeps", type=int, default=50)
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        return int(not {"peer": peer, "partitions": partitions}[args.case](Path(name), args))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    run_case(__doc__, [peer, partitions], topics=100, sweeps=50, seeds=3)

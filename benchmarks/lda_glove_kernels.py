@@ -21,7 +21,7 @@ import numpy as np
 from benchmarks import glove, lda
 from benchmarks.harness import build
 from benchmarks.serial import Serial
-from benchmarks.word2vec_kernels import nanoseconds, ten_chains
+from benchmarks.word2vec_kernels import loops_of, nanoseconds, ten_chains
 from semdist.spaces.kernels import glove as glove_kernels
 from semdist.spaces.kernels import lda as lda_kernels
 from semdist.spaces.kernels.simd import LANES
@@ -77,14 +77,7 @@ def show_loops():
         (assembly,) = kernel.inspect_asm().values()
         slow = re.findall(r"vmaskmov|vp?gather|vp?scatter|\(%\w+[^)]*\) \{%k", assembly)
         print(f"{cached.__name__}: {len(slow)} masked stores, gathers or scatters")
-        loops = Counter()
-        for label, body in re.findall(r"(?ms)^(\.LBB\w+):(.*?)(?=^\.LBB|\Z)", assembly):
-            if re.search(rf"j\w+\s+{re.escape(label)}\n", body) and "vfmadd" in body:
-                registers = Counter(re.findall(r"vfmadd\w+\s.*%([xyz]mm)", body))
-                spills = len(re.findall(r"%[xyz]mm.*\(%rsp\)|\(%rsp\).*%[xyz]mm", body))
-                instructions = len(re.findall(r"(?m)^\t[a-z]", body))
-                loops[f"{instructions} instructions, {dict(registers)}, {spills} spills"] += 1
-        for loop, count in loops.items():
+        for loop, count in Counter(loops_of(assembly)).items():
             print(f"  {count} x {loop}")
 
 

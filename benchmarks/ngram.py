@@ -15,7 +15,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -25,9 +24,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.harness import DATA, build
+from benchmarks.peers import shards_of, timed
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
-from semdist.corpus.text import TEXT_INPUTS, training_shards
 from semdist.language.text import HELD_OUT_TEXT, read_piece
 
 PERPLEXITY_GAP, READING_GAP = 0.005, 1e-5
@@ -48,19 +47,12 @@ def prepare(folder, recipe, executor):
     built, _ = build(folder / "ngram-benchmark.toml", recipe, executor)
     model, held_out = built.language_model("lm"), built.artifact(HELD_OUT_TEXT)
     words = model.predictor.words
-    shards = training_shards({role: built.artifact(name) for role, name in TEXT_INPUTS.items()})
-    write(folder / "train.txt", model, map(words.training_text, shards), RARE)
+    write(folder / "train.txt", model, map(words.training_text, shards_of(built)), RARE)
     pieces = range(len(held_out.info["test"]))
     test = [words.text(read_piece(held_out, "test", piece)) for piece in pieces]
     write(folder / "theirs.txt", model, test, RARE)
     write(folder / "ours.txt", model, test, "<unk>")
     return built
-
-
-def timed(action):
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def kenlm_perplexity(folder, side):
@@ -96,15 +88,15 @@ def main():
         counting = stage["seconds"]
         shutil.rmtree(folder / "cache")
         model = built.language_model("lm")
-        estimating = timed(lambda: model.predictor.table.trie)
-        exporting = timed(lambda: model.to_arpa(folder / "ours.arpa"))
+        estimating, _ = timed(lambda: model.predictor.table.trie)
+        exporting, _ = timed(model.to_arpa, folder / "ours.arpa")
         steps = f"{counting:.1f} to count, {estimating:.1f} to estimate, {exporting:.1f} for ARPA"
         total = counting + estimating + exporting
         print(f"semdist  {total:5.1f} s: {steps}", flush=True)
 
         command = ["lmplz", "-o", str(options.order), "-S", "4G", "-T", name, "--discount_fallback"]
         command += ["--text", folder / "train.txt", "--arpa", folder / "theirs.arpa"]
-        lmplz = timed(lambda: subprocess.run(command, capture_output=True, check=True))
+        lmplz, _ = timed(subprocess.run, command, capture_output=True, check=True)
         print(f"lmplz    {lmplz:5.1f} s", flush=True)
         ours = built.headline("lm", "held-out").score
         with ThreadPoolExecutor() as pool:

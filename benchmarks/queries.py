@@ -9,12 +9,12 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from statistics import median
 
 import numpy as np
 
 import semdist
+from benchmarks.peers import timed
 
 BATCH = 1000
 FIRST_RUNS = 5
@@ -40,12 +40,6 @@ for query in "owls hunt at night", "the ship sank", ["owls hunt at night"] * 100
     seconds.append(time.perf_counter() - started)
 print(json.dumps([len(composed), max(seen), seconds]))
 """
-
-
-def timed(action, *arguments):
-    started = time.perf_counter()
-    result = action(*arguments)
-    return time.perf_counter() - started, result
 
 
 def python(code):

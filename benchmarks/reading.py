@@ -14,7 +14,6 @@ import bz2
 import os
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from gensim.corpora import WikiCorpus
 from gensim.utils import simple_preprocess
 
 from benchmarks.harness import DATA
+from benchmarks.peers import timed
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.pipeline.graph import build_graph
@@ -68,9 +68,8 @@ def best(repeats, runs):
     seconds, words = dict.fromkeys(runs, float("inf")), {}
     for _ in range(repeats):
         for name, run in runs.items():
-            started = time.perf_counter()
-            words[name] = run()
-            seconds[name] = min(seconds[name], time.perf_counter() - started)
+            taken, words[name] = timed(run)
+            seconds[name] = min(seconds[name], taken)
     for name, taken in seconds.items():
         print(f"{name:<28}{taken:7.2f} s {words[name] / taken / 1e6:6.2f}M words/s", flush=True)
     return list(seconds.values())

@@ -1,4 +1,9 @@
-"""What the LDA and GloVe benchmarks share: 16M words, their scores, and 1 partition against 32."""
+"""What the benchmarks on 16M words share: the text, its scores, and 1 partition against 32."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -30,3 +35,15 @@ def compare_partitions(folder, recipe, seeds):
         means.append(np.mean(runs, axis=0))
         print(f"{count:10}  mean", *(f"{x:10.4f}" for x in means[-1]))
     return means
+
+
+def run_case(description, cases, **options):
+    """Call the case that the command line names, with a new folder and the integer options."""
+    by_name = {case.__name__: case for case in cases}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("case", choices=by_name)
+    for name, default in options.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(int(not by_name[args.case](Path(folder), args)))

@@ -12,20 +12,17 @@ tokens, vocabulary and learning rate, and runs once. Exits 1 if a target is miss
 import argparse
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from benchmarks.harness import DATA, build
+from benchmarks.peers import timed, write_sentences
 from benchmarks.sixteen import PATHS, compare_partitions
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
-from semdist.corpus.text import TEXT_INPUTS, training_shards
 
 SETTINGS = {"window": 5, "negative": 5, "sample": 1e-4, "epochs": 3}
 BENCHMARKS = ["wordsim353", "simlex999", "google-analogy"]
@@ -73,15 +70,6 @@ def show(label, runs):
     return np.mean(rows, axis=0)
 
 
-def write_sentences(built, path):
-    inputs = {role: built.artifact(stage) for role, stage in TEXT_INPUTS.items()}
-    with path.open("w", encoding="utf-8") as file:
-        for shard in training_shards(inputs):
-            ids, bounds, _ = shard.own_tokens()
-            sentences = pa.LargeListArray.from_arrays(bounds, shard.dictionary().take(ids))
-            file.write("\n".join(pc.binary_join(sentences, " ").to_pylist()) + "\n")
-
-
 def train_gensim(args, built, folder):
     from gensim.models import Word2Vec
 
@@ -96,9 +84,7 @@ def train_gensim(args, built, folder):
     )
     model.build_vocab_from_freq(dict(zip(space.words, space.counts.tolist(), strict=True)))
     words = built.artifact("vocabulary").info["words"]
-    started = time.perf_counter()
-    model.train(corpus_file=str(text), total_words=words, epochs=model.epochs)
-    seconds = time.perf_counter() - started
+    seconds, _ = timed(model.train, corpus_file=str(text), total_words=words, epochs=model.epochs)
     model.wv.save_word2vec_format(folder / "gensim.bin", binary=True)
     return seconds
 

@@ -77,19 +77,23 @@ def measure():
             print(f"{name:9}{dimensions:4}{floor:13.0f}{times[0]:7.0f}{times[1]:8.0f}  {shares}")
 
 
-def show_loops():
-    """Each innermost loop of `descend` that multiplies and adds."""
-    kernel = numba.njit(error_model="numpy", _nrt=False)(descend.py_func)
-    vectors = np.zeros((1, LANES), np.float32)
-    noise = Noise(np.ones(1, np.float32), np.zeros(1, np.int32), 5, stream(0))
-    kernel.compile(tuple(map(numba.typeof, (vectors, vectors, new_batch(LANES), 1, 1, noise, 0.1))))
-    (assembly,) = kernel.inspect_asm().values()
+def loops_of(assembly):
+    """A line for each innermost loop that multiplies and adds."""
     for label, body in re.findall(r"(?ms)^(\.LBB\w+):(.*?)(?=^\.LBB|\Z)", assembly):
         if re.search(rf"j\w+\s+{re.escape(label)}\n", body) and "vfmadd" in body:
             registers = Counter(re.findall(r"vfmadd\w+\s.*%([xyz]mm)", body))
             spills = len(re.findall(r"%[xyz]mm.*\(%rsp\)|\(%rsp\).*%[xyz]mm", body))
             instructions = len(re.findall(r"(?m)^\t[a-z]", body))
-            print(f"{instructions} instructions, multiply-adds {dict(registers)}, {spills} spills")
+            yield f"{instructions} instructions, multiply-adds {dict(registers)}, {spills} spills"
+
+
+def show_loops():
+    kernel = numba.njit(error_model="numpy", _nrt=False)(descend.py_func)
+    vectors = np.zeros((1, LANES), np.float32)
+    noise = Noise(np.ones(1, np.float32), np.zeros(1, np.int32), 5, stream(0))
+    kernel.compile(tuple(map(numba.typeof, (vectors, vectors, new_batch(LANES), 1, 1, noise, 0.1))))
+    (assembly,) = kernel.inspect_asm().values()
+    print(*loops_of(assembly), sep="\n")
 
 
 if __name__ == "__main__":
