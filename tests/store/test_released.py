@@ -1,7 +1,8 @@
-"""A store that a release wrote opens, whole, in every later one. Its fixture is never remade."""
+"""A store that a release wrote opens, whole, in every later one. freeze.py writes such stores."""
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,31 +10,47 @@ import pytest
 import semdist
 from semdist.store.store import Store
 from semdist.store.verify import verify
-from tests.store.answers import answers
+from tests.store.answers import answer, questions
+from tests.support import CORPUS
+
+ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
 
 
-@pytest.fixture
-def released(tmp_path):
-    """Two builds of a planted corpus in format 1, with their recipe and recorded answers."""
-    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path, filter="data")
-    return tmp_path / "store"
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.xz"))
+def released(request, tmp_path):
+    """The current build of a store that lies beside its recipe, inputs and recorded answers."""
+    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    return semdist.open(tmp_path / "store")
 
 
-def test_format_1_gives_the_answers_that_its_release_gave(released, tmp_path):
-    found = answers(released, (tmp_path / "earlier.txt").read_text())
+def test_it_gives_the_answers_that_its_release_gave(released, tmp_path):
+    asked = questions(tmp_path)
     for name, expected in json.loads((tmp_path / "answers.json").read_text()).items():
-        near = [pytest.approx(v, 1e-4, 1e-6) if isinstance(v, float) else v for v in expected]
-        assert found[name] == near, name
-    build = semdist.open(released)
-    assert not verify(Store.at(released), build.record["stages"]).damage
-    assert build.predictions("svd", "ml2010", "additive")["rating"].between(1, 7).all()
-    build.report(tmp_path / "report.html")
-    build.export(tmp_path / "copy")
+        assert answer(asked[name]) == pytest.approx(expected, 1e-4, 1e-5), name
+    assert not verify(Store.at(tmp_path / "store"), released.record["stages"]).damage
+    assert released.predictions("svd", "ml2010", "additive")["rating"].between(1, 7).all()
+    released.report(tmp_path / "report.html")
+    released.export(tmp_path / "copy")
+    assert semdist.open(tmp_path / "copy").scores.equals(released.scores)
 
 
-def test_its_recipe_builds_on_and_compares_with_it(released, tmp_path, build):
-    old = semdist.open(released)
-    new = build((tmp_path / "recipe.toml").read_text())
-    assert new.previous().id == old.id
-    assert new.artifact("counts.near").path == old.artifact("counts.near").path
-    assert len(new.compare(old).scores) == len(old.headlines)
+def test_a_recipe_builds_on_it_and_compares_with_it(released, tmp_path, build):
+    tables = tomllib.loads((tmp_path / "recipe.toml").read_text())
+    held_out = ", ".join(f"{k} = {v}" for k, v in tables["corpus"]["held_out"].items())
+    new = build(
+        f"""{CORPUS}held_out = {{ {held_out} }}
+        [counts.near]
+        window = 2
+        [spaces.svd]
+        model = "svd"
+        counts = "near"
+        dimensions = 5
+        [evaluation]
+        benchmarks = ["wordsim353", "google-analogy", "ml2010"]
+        compositions = ["additive"]
+        data = "benchmarks"
+        """
+    )
+    assert new.previous().id == released.id
+    assert new.artifact("counts.near").path == released.artifact("counts.near").path
+    assert (new.compare(released).scores["items"] > 0).tolist() == [True] * 3

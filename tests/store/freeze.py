@@ -1,0 +1,114 @@
+"""Write the tiny store that every later version must open, with what it answers today.
+
+    python -m tests.store.freeze VERSION
+
+Run it once for each release that adds a stage or changes a format, and commit
+tests/store/released/VERSION.tar.xz. The archive of a version that is out is never written again.
+"""
+
+import json
+import os
+import re
+import sys
+import tarfile
+import tempfile
+import tomllib
+from pathlib import Path
+
+from benchmarks import harness
+from benchmarks.serial import Serial
+from semdist.pipeline.stage import Stage
+from semdist.registry import COMPOSITIONS, LANGUAGE_MODELS, SPACES
+from semdist.store import curation
+from semdist.store.prune import Retention, prune
+from semdist.store.store import Store
+from tests.store.answers import answer, questions
+from tests.store.invented import write_inputs
+
+HERE = Path(__file__).parent
+RECIPE = (HERE / "every_stage.toml").read_text()
+EARLIER = """
+seed = {}
+corpus.paths = ["corpus"]
+counts.near.window = 2
+spaces.svd = {{ model = "svd", counts = "near", dimensions = 6 }}
+evaluation = {{ benchmarks = ["wordsim353"], data = "benchmarks" }}
+gate = {{ score = 1.0, agreement = -1.0 }}
+"""
+
+
+def write_store(folder):
+    """Leave every kind of event in the log, and a build of the whole recipe current."""
+    path, executor = folder / "recipe.toml", Serial()
+    store = Store.at(folder / "store")
+    history = store.history("recipe")
+    harness.build(path, EARLIER.format(1), executor)
+    earlier = harness.night(path, EARLIER.format(2), executor).build
+    curation.pin(history, "earlier", earlier)
+    (folder / "earlier.txt").write_text(earlier)
+    shrunk = EARLIER.format(2) + "corpus.max_words = 2000"
+    assert harness.night(path, shrunk, executor).status == "held"
+    curation.promote(history, None)
+    curation.roll_back(history, None)
+    build, _ = harness.build(path, RECIPE, executor)
+    assert prune(store, history, Retention(days=0)).builds
+    (store.root / "cache").remove()
+    return build
+
+
+def require_everything(build):
+    recipe = tomllib.loads(RECIPE)
+    missing = set()
+    for section, registry in [
+        ("spaces", SPACES),
+        ("composed", COMPOSITIONS),
+        ("language_models", LANGUAGE_MODELS),
+    ]:
+        used = {table.get("model", "additive") for table in recipe[section].values()}
+        missing |= {f"{section}: {model}" for model in registry.places.keys() - used}
+    classes = [Stage]
+    for stage in classes:
+        classes += stage.__subclasses__()
+    kinds = {stage.kind for stage in classes if hasattr(stage, "kind")}
+    missing |= kinds - {path.split("/")[1] for path in build.record["artifacts"]}
+    if missing:
+        sys.exit(f"Add these to every_stage.toml: {', '.join(sorted(missing))}.")
+
+
+def forget_this_machine(folder):
+    """Only a recipe's history names paths and hosts. Artifacts must not."""
+    for path in folder.glob("store/recipes/**/*.json"):
+        text = path.read_text().replace(str(folder), "/srv/example")
+        path.write_text(re.sub(r'"process \d+ on [^"]*"', '"process 1 on example"', text))
+    for path in filter(Path.is_file, folder.rglob("*")):
+        assert folder.name.encode() not in path.read_bytes(), path
+
+
+def pack(folder, target):
+    # Like files lie together, which makes the archive much smaller.
+    files = sorted(filter(Path.is_file, folder.rglob("*")), key=lambda p: (p.suffix, p.name, p))
+    with tarfile.open(target, "w:xz", preset=9) as archive:
+        for path in files:
+            member = tarfile.TarInfo(path.relative_to(folder).as_posix())
+            member.size = path.stat().st_size
+            with path.open("rb") as file:
+                archive.addfile(member, file)
+
+
+def main(version):
+    target = HERE / "released" / f"{version}.tar.xz"
+    if target.exists():
+        sys.exit(f"{target} exists. If that version is not out yet, delete it first.")
+    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as cache:
+        os.environ["SEMDIST_CACHE"], folder = cache, Path(name).resolve()
+        write_inputs(folder)
+        require_everything(write_store(folder))
+        forget_this_machine(folder)
+        answers = {name: answer(question) for name, question in questions(folder).items()}
+        (folder / "answers.json").write_text(json.dumps(answers))
+        pack(folder, target)
+    print(f"Wrote {target}: {len(answers)} answers, {target.stat().st_size / 1000:.0f} kB.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
