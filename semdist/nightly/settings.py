@@ -10,19 +10,27 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class GateTable(Settings):
+    """How far a night's build may fall behind the earlier ones before it is held."""
+
     enabled: bool = True
     """Without the gate, `nightly` promotes every new build."""
     score: NonNegativeFloat | None = None
-    """How far a headline score may fall. By default, as far as seeds differ for its model."""
+    """How far a headline score may fall, or by what share a perplexity may rise.
+
+    Unset, it is about how far seeds differ: 0.02 for most models, and 0.08 for `lda`.
+    """
     min_coverage: Share = 0.5
     """A score with less coverage than this holds no build."""
     coverage: Share = 0.05
-    """How far a score's coverage may fall."""
+    """How far a score's coverage may fall, and what share of frequent words a space may lose."""
     shrink: Share = 0.05
     """The share of its words that an entry of `paths` may lose."""
     dropped: Share = 0.05
     """How far the dropped share of an entry's pages, trees or rows may rise."""
     agreement: Annotated[float, Field(ge=-1, le=1)] | None = None
-    """The least agreement on frequent words' neighbours, where 0 is chance; by model if unset."""
+    """The least agreement on frequent words' neighbours, where 0 is chance.
+
+    Unset, it is 0.8 for most models, and as low as 0.4 for `lda`.
+    """
     recent: PositiveInt = 14
     """How many promoted builds the median is taken over."""
