@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.simd import prefetch
 
 _AHEAD = 4
@@ -13,7 +13,7 @@ _LINE = 16
 _CACHED = 200
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _add_rows(
     shares: np.ndarray, rows: np.ndarray, bounds: np.ndarray, table: np.ndarray, sums: np.ndarray
 ) -> None:

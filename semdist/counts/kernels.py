@@ -1,9 +1,9 @@
 """Counting kernels: a row at a time into a dense accumulator, so pairs are never sorted."""
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.simd import prefetch
 
 _AHEAD = 8
@@ -20,7 +20,7 @@ def group(rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return bounds, places[: bounds[-1]]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _group(rows: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:
     bounds = np.zeros(size + 2, np.int64)
     for row in rows:
@@ -36,7 +36,7 @@ def _group(rows: np.ndarray, size: int, places: np.ndarray) -> np.ndarray:
     return bounds[:-1]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def count_windows(
     text: np.ndarray,
     bounds: np.ndarray,

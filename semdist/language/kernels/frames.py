@@ -6,8 +6,9 @@ first and the root last. The number after the root's is no label: as a child, it
 
 from typing import Any
 
-import numba
 import numpy as np
+
+from semdist.compiling import kernel
 
 ABSENT = -1
 # LAST and SECOND are the labels of the two latest children. In a frame with no child yet, SECOND
@@ -18,7 +19,7 @@ FIELDS = 10
 RULE_DEPTH, WORD_DEPTH = 5, 3
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def start(frames: np.ndarray, none: int, word: int) -> None:
     """Make row 0 the root, whose words are both `word`."""
     frames[0, LABEL] = frames[0, PARENT] = none - 1
@@ -27,7 +28,7 @@ def start(frames: np.ndarray, none: int, word: int) -> None:
     frames[0, BELOW], frames[0, DEPTH] = -1, 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def open_child(frames: np.ndarray, frame: int, label: int, none: int, out: int) -> None:
     """Make row `out` a new constituent under `frame`."""
     frames[out, LABEL], frames[out, PARENT] = label, frames[frame, LABEL]
@@ -38,7 +39,7 @@ def open_child(frames: np.ndarray, frame: int, label: int, none: int, out: int) 
     frames[out, BELOW], frames[out, DEPTH] = frame, frames[frame, DEPTH] + 1
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def attach(
     frames: np.ndarray, frame: int, label: int, word: int, takes_over: np.ndarray, out: int
 ) -> None:
@@ -56,7 +57,7 @@ def attach(
         frames[out, OTHER] = word
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def rule_context(frames: np.ndarray, frame: int, none: int) -> tuple[Any, ...]:
     """What a frame's next child depends on, most telling first. A first child sees no word."""
     label, last = np.int64(frames[frame, LABEL]), np.int64(frames[frame, LAST])
@@ -66,7 +67,7 @@ def rule_context(frames: np.ndarray, frame: int, none: int) -> tuple[Any, ...]:
     return 2 * label + 1, last, parent, second, np.int64(frames[frame, HEAD])
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def tree_events(
     labels: np.ndarray,
     parents: np.ndarray,

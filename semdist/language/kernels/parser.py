@@ -7,9 +7,9 @@ grammar's left corners. So it sums to 1 over the vocabulary, whatever the beam h
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.language.kernels.frames import (
     BELOW,
     DEPTH,
@@ -101,7 +101,7 @@ class Room(NamedTuple):
         )
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _place(keys: np.ndarray, low: int, high: int, key: int) -> int:
     """Where `key` is among the rising keys from `low` up to `high`, or -1."""
     length = high - low
@@ -112,7 +112,7 @@ def _place(keys: np.ndarray, low: int, high: int, key: int) -> int:
     return low if keys[low] == key else -1
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _next_children(rules: Table, frames: np.ndarray, frame: int, out: np.ndarray) -> None:
     out[:] = 0
     node = np.int64(0)
@@ -129,7 +129,7 @@ def _next_children(rules: Table, frames: np.ndarray, frame: int, out: np.ndarray
             out[rules.keys[place] - node * rules.size] += rules.shares[place]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _emit(lexicon: Table, head: int, other: int, word: int, out: np.ndarray) -> None:
     """The word's probability under each tag. Every tag has been seen, so tag t is node t + 1."""
     nodes, starts, rests, keys, shares, size = lexicon
@@ -145,7 +145,7 @@ def _emit(lexicon: Table, head: int, other: int, word: int, out: np.ndarray) -> 
         out[tag] = chance
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _intern(frames: np.ndarray, marks: np.ndarray, slots: np.ndarray, count: int) -> int:
     """The stored frame that equals row `count`, which is that row if it is new.
 
@@ -168,7 +168,7 @@ def _intern(frames: np.ndarray, marks: np.ndarray, slots: np.ndarray, count: int
             return int(frame)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _enter(
     marks: np.ndarray,
     weights: np.ndarray,
@@ -190,7 +190,7 @@ def _enter(
         weights[frame, _BEST], marks[frame, _STEP] = best, step
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def parse(
     words: np.ndarray,
     rules: Table,

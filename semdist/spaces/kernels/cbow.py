@@ -1,8 +1,8 @@
 """The continuous bag of words (Mikolov et al. 2013) on one stretch of text."""
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.negatives import BATCH, LINE, Batch, Noise, descend
 from semdist.spaces.kernels.simd import LANES, add, load, multiply, prefetch, splat, store, subtract
 
@@ -10,7 +10,7 @@ from semdist.spaces.kernels.simd import LANES, add, load, multiply, prefetch, sp
 _AHEAD = 6
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def train_windows(
     inputs: np.ndarray,
     outputs: np.ndarray,

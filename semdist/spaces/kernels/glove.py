@@ -5,9 +5,9 @@ its log count in steps of 1 / STEPS from LOWEST. A row of parameters is a padded
 one set of lanes for the numbers below.
 """
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.random import below, bits
 from semdist.spaces.kernels.simd import LANES, add, fma, load, prefetch, running_sums, splat, store
 from semdist.spaces.kernels.single_lanes import last_lane
@@ -40,7 +40,7 @@ def untrained_loss(levels: np.ndarray, weights: np.ndarray) -> float:
     return float(np.sum(np.bincount(levels, minlength=LEVELS) * weights * _LOGS**2) / 2)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def sort_cells(
     words: np.ndarray,
     contexts: np.ndarray,
@@ -66,7 +66,7 @@ def sort_cells(
     return cells, bounds[:-1]
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def train_cells(
     words: np.ndarray,
     contexts: np.ndarray,

@@ -8,9 +8,9 @@ places bounds[w] to bounds[w + 1] of `kinds` (topics, uint16) and `counts` (int3
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.random import bits, unit
 from semdist.spaces.kernels.simd import (
     LANES,
@@ -41,7 +41,7 @@ def layout(topics: int) -> tuple[int, int]:
     return -(-topics // (LANES << shift)) * (LANES << shift), shift
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def group_by_word(
     words: np.ndarray, documents: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -62,13 +62,13 @@ def group_by_word(
     return owners, starts[:-1]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def add_to_documents(by_document: np.ndarray, owners: np.ndarray, topics: np.ndarray) -> None:
     for token in range(len(owners)):
         by_document[owners[token], topics[token]] += 1
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def count_by_word(starts: np.ndarray, topics: np.ndarray, count: int) -> Sparse:
     """The words' counts of `count` topics."""
     bounds = np.zeros(len(starts), np.int64)
@@ -84,7 +84,7 @@ def count_by_word(starts: np.ndarray, topics: np.ndarray, count: int) -> Sparse:
     return bounds, kinds[:end], counts[:end]
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def sample_topics(
     by_document: np.ndarray,
     totals: np.ndarray,
@@ -243,7 +243,7 @@ def sample_topics(
     return drawn, (new_bounds, new_kinds[:end], new_counts[:end])
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def log_rising(counts: np.ndarray, priors: np.ndarray) -> float:
     """Σ log Γ(counts[i, k] + priors[k]) - log Γ(priors[k]), over the columns that have priors."""
     small = np.zeros((len(priors), 32))

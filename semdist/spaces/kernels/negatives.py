@@ -6,9 +6,9 @@ Sharing turns scattered memory traffic into three small matrix products. Each is
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.random import below, bits, unit
 from semdist.spaces.kernels.simd import (
     LANES,
@@ -42,7 +42,7 @@ class Noise(NamedTuple):
     key: np.uint64
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _sigmoid(x: Any) -> Any:
     """1 / (1 + exp(-x)) within 1e-5, from the 32nd power of a cubic for exp(-x / 32)."""
     y = multiply(clip(x, splat(-16.0), splat(16.0)), splat(-1 / 32))
@@ -75,7 +75,7 @@ def new_batch(width: int) -> Batch:
     return Batch(inputs, outputs, np.zeros(2 * GROUP, np.int64), *floats, labels)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _draw(noise: Noise, group: int, width: int, drawn: np.ndarray) -> None:
     """Make the next negatives the current ones, and draw those of `group` as the next."""
     for k in range(GROUP):
@@ -87,7 +87,7 @@ def _draw(noise: Noise, group: int, width: int, drawn: np.ndarray) -> None:
         drawn[k], drawn[GROUP + k] = drawn[GROUP + k], slot * width
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _score(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> None:
     """Put each example's dot products in `steps`. Two at a time halves the loads of negatives."""
     shared, zero = batch.shared, splat(0.0)
@@ -113,7 +113,7 @@ def _score(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> None:
         store(batch.steps, second * LANES, sums((e0, e1, e2, e3, e4, e5, zero, zero)))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _move_negatives(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> None:
     """Add all examples' steps to the negatives, a cache line at a time."""
     width, steps, zero = inputs.shape[1], batch.steps, splat(0.0)
@@ -142,7 +142,7 @@ def _move_negatives(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> No
             store(outputs, n + j, high)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _move_examples(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> None:
     shared, steps = batch.shared, batch.steps
     for lane in range(BATCH):
@@ -161,7 +161,7 @@ def _move_examples(inputs: np.ndarray, outputs: np.ndarray, batch: Batch) -> Non
             store(inputs, u + i, moved)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel(error_model="numpy", _nrt=False)
 def descend(
     inputs: np.ndarray,
     outputs: np.ndarray,

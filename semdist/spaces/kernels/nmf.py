@@ -1,8 +1,8 @@
 """Non-negative least squares for many rows that share one Gram matrix."""
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.simd import LANES, fma, load, padded, splat, store
 
 
@@ -27,7 +27,7 @@ def losses(rows: np.ndarray, targets: np.ndarray, gram: np.ndarray) -> np.ndarra
     return ((rows @ gram - 2 * targets) * rows).sum(axis=1, dtype=np.float64)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _descend(
     rows: np.ndarray, gradients: np.ndarray, gram: np.ndarray, sweeps: int, tolerance: float
 ) -> None:

@@ -1,7 +1,8 @@
 """Random numbers as hashes of a key and a counter, so that no generator's state has to travel."""
 
-import numba
 import numpy as np
+
+from semdist.compiling import kernel
 
 
 def stream(*labels: int) -> np.uint64:
@@ -9,7 +10,7 @@ def stream(*labels: int) -> np.uint64:
     return np.random.SeedSequence(len(labels), spawn_key=labels).generate_state(1, np.uint64)[0]
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def bits(key: np.uint64, counter: int) -> np.uint64:
     """Output `counter` of SplitMix64 (Steele, Lea and Flood, 2014)."""
     x = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
@@ -18,19 +19,19 @@ def bits(key: np.uint64, counter: int) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def unit(random: np.uint64) -> np.float32:
     """A number in [0, 1), from the low bits."""
     return np.float32(np.int32(random & np.uint64(0xFFFFFF))) * np.float32(2.0**-24)
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def below(random: np.uint64, limit: int) -> np.int64:
     """An integer in [0, limit), from the high bits; independent of `unit` of the same bits."""
     return np.int64((random >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def alias_table(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Walker's table: draw a slot evenly, keep it with its chance, else take its alias."""
     size = len(weights)

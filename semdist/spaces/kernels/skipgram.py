@@ -1,13 +1,13 @@
 """Skip-gram (Mikolov et al. 2013): the text's pairs sorted into blocks, and SGD on one block."""
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.negatives import BATCH, Batch, Noise, descend
 from semdist.spaces.kernels.simd import prefetch
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def bucket_pairs(
     spans: np.ndarray, blocks: np.ndarray, slots: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -38,7 +38,7 @@ def bucket_pairs(
     return pairs, starts
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def train_pairs(
     inputs: np.ndarray,
     outputs: np.ndarray,

@@ -1,8 +1,8 @@
 """The pieces of a randomized SVD: a sparse product, and bases from small Gram matrices."""
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.simd import LANES, fma, load, splat, store
 
 # A dense panel is kept as strips of this many columns, so that one strip's rows stay in cache
@@ -26,7 +26,7 @@ def from_strips(strips: np.ndarray, width: int) -> np.ndarray:
     return strips.transpose(1, 0, 2).reshape(strips.shape[1], -1)[:, :width]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def add_product(
     out: np.ndarray, indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray
 ) -> None:

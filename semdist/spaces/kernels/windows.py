@@ -1,12 +1,12 @@
 """The text as word2vec sees it: thinned out, with a window of random width around each word."""
 
-import numba
 import numpy as np
 
+from semdist.compiling import kernel
 from semdist.spaces.kernels.random import below, bits, unit
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def subsample(
     ids: np.ndarray, sentences: np.ndarray, keep: np.ndarray, window: int, key: np.uint64
 ) -> tuple[np.ndarray, np.ndarray]:
