@@ -6,6 +6,7 @@ from typing import Any
 from prefect import get_run_logger, task
 from prefect.cache_policies import NONE
 from prefect.futures import PrefectFuture, wait
+from prefect.task_runners import ThreadPoolTaskRunner
 
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
@@ -35,7 +36,9 @@ def run_stages(
         return list(outcomes.values())
     failures: list[Exception] = []
 
+    # The flow's own threads would outlast the lease, and a stage that starts late writes under it.
     with (
+        ThreadPoolTaskRunner[None](max_workers=len(pending)) as threads,
         connect(options, _needs(graph, pending, lease), lease.check) as executor,
         Display() as display,
     ):
@@ -58,12 +61,15 @@ def run_stages(
             get_run_logger().info("%s %s", outcome.status.capitalize(), outcome.artifact.path)
 
         futures: dict[str, PrefectFuture[None]] = {}
-        for step in pending:
-            before = [futures[source] for source in step.inputs.values() if source in futures]
-            futures[step.name] = stage.submit(
-                step.name, step.reason, return_state=False, wait_for=before
-            )
-        wait(list(futures.values()))
+        try:
+            for step in pending:
+                before = [futures[source] for source in step.inputs.values() if source in futures]
+                parameters = {"name": step.name, "reason": step.reason}
+                futures[step.name] = threads.submit(stage, parameters, before)
+            wait(list(futures.values()))
+        except BaseException:
+            executor.stop()
+            raise
         if failures:
             raise failures[0]
         for future in futures.values():

@@ -69,8 +69,7 @@ def test_sigterm_closes_a_cluster_class(rig):
     assert client.returncode == 128 + signal.SIGTERM, err
     assert "Traceback" not in err, err
     wait_until(lambda: not rig.processes(), 20)
-    # The lease is free. A stage that was just starting may leave a claim, as in a killed run.
-    assert not list(rig.store.glob("recipes/*/leases/*/beat-*"))
+    assert not list(rig.store.glob("recipes/*/leases/*"))
 
 
 def run_one_task(options, needs=None, seconds=0):
