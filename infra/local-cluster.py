@@ -14,13 +14,6 @@ from semdist.flows.environment import configure
 
 HOST = "127.0.0.1"
 STOP_SECONDS = 10
-# As for the workers that semdist starts itself; semdist/cluster/client.py says why.
-WORKER_SETTINGS = {
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
-    "MALLOC_TRIM_THRESHOLD_": str(2**27),
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-}
 
 
 def listens(port: int) -> bool:
@@ -82,6 +75,7 @@ def main() -> None:
     ports = options.scheduler_port, options.prefect_port
     scheduler, api = f"tcp://{HOST}:{ports[0]}", f"http://{HOST}:{ports[1]}/api"
     configure()
+    os.environ.setdefault("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
     # Signals are only noted, so that a second Ctrl-C cannot cut the clean-up short.
     signals = []
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -91,7 +85,7 @@ def main() -> None:
         for name, command in commands(options, scheduler).items():
             children[name] = subprocess.Popen(
                 [sys.executable, "-m", *map(str, command)],
-                env={**WORKER_SETTINGS, **os.environ, "PREFECT_API_URL": api},
+                env={**os.environ, "PREFECT_API_URL": api},
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,
                 start_new_session=True,

@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and queries are quick."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -64,19 +63,18 @@ def _add_flow_command(name: str, summary: str) -> None:
         scheduler: Scheduler = None,
         as_json: AsJson = False,
     ) -> None:
-        from semdist.cli import output, running
+        from semdist.cli import running
 
-        build, result = running.run(
-            name, recipe, workers=workers, memory=memory, scheduler=scheduler
-        )
-        if as_json:
-            print(json.dumps(result))
-        else:
-            output.print_build(build, result)
+        flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
+        raise typer.Exit(running.run_and_print(name, recipe, as_json, **flags))
 
 
 _add_flow_command("build", "Build what changed, score it, and make the build current.")
 _add_flow_command("evaluate", "Score the stored models, as a new build. Trains nothing.")
+_add_flow_command(
+    "nightly",
+    "As `build`, but the build becomes current only if the gate passes. Exits 3 if it is held.",
+)
 
 
 @app.command()

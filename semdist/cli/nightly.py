@@ -1,4 +1,4 @@
-"""The commands for unwatched rebuilds, and for a recipe's history."""
+"""The commands for a recipe's schedule and history."""
 
 import json
 import sys
@@ -22,34 +22,6 @@ BuildName = Annotated[str | None, typer.Argument(metavar="[BUILD]", help="An id 
 
 
 @app.command()
-def nightly(
-    recipe: RecipePath,
-    workers: Workers = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    as_json: AsJson = False,
-) -> None:
-    """As `build`, but the build becomes current only if the gate passes. Exits 3 if it is held."""
-    from semdist.cli import output, running
-    from semdist.nightly.decision import Held
-
-    try:
-        build, result = running.run(
-            "nightly", recipe, workers=workers, memory=memory, scheduler=scheduler
-        )
-    except Held as held:
-        if as_json:
-            print(json.dumps(held.result))
-        print(held, file=sys.stderr if as_json else sys.stdout)
-        raise typer.Exit(3) from None
-    result = {"status": "unchanged", "reasons": [], **result}
-    if as_json:
-        print(json.dumps(result))
-    else:
-        output.print_build(build, result)
-
-
-@app.command()
 def schedule(
     recipe: RecipePath,
     cron: Annotated[str, typer.Option(help='When, such as "0 2 * * *".')],
@@ -65,7 +37,7 @@ def schedule(
 
     from tzlocal import get_localzone_name
 
-    from semdist.flows.server import prefect_server, without_login
+    from semdist.flows.server import prefect_server
     from semdist.recipe import load_recipe
 
     loaded = load_recipe(recipe)
@@ -86,10 +58,9 @@ def schedule(
             f'--cron "{cron}" is not a cron line. Its five fields are minute, hour, day, month '
             'and weekday, as in "0 2 * * *".'
         ) from None
-    with prefect_server(lasting=True) as api:
+    with prefect_server(lasting=True) as pages:
         from semdist.flows.schedule import serve_nightly
 
-        pages = without_login(api).removesuffix("/api")
         print(
             f"Building {loaded.name} at '{cron}', {when.timezone}. Prefect: {pages}",
             flush=True,

@@ -1,10 +1,13 @@
 """Starting a flow from the command line, unless the store already has all that it would make."""
 
-import os
+import json
+import sys
 from pathlib import Path
 from typing import Any
 
-from semdist.cli.output import report_skipped
+from semdist.cli.output import print_build, report_skipped
+from semdist.cluster.options import ClusterOptions
+from semdist.nightly.decision import Held
 from semdist.pipeline.graph import Graph, build_graph, evaluation_graph
 from semdist.pipeline.plan import plan
 from semdist.pipeline.publish import build_id, publish, summary, writing
@@ -16,10 +19,26 @@ from semdist.store.prune import prune
 from semdist.store.store import Store
 
 
+def run_and_print(flow: str, path: Path, as_json: bool, **flags: Any) -> int:
+    """Returns the command's exit status."""
+    try:
+        build, result = run(flow, path, **flags)
+    except Held as held:
+        if as_json:
+            print(json.dumps(held.result))
+        print(held, file=sys.stderr if as_json else sys.stdout)
+        return 3
+    if as_json:
+        print(json.dumps(result))
+    else:
+        print_build(build, result)
+    return 0
+
+
 def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
     """Run the flow "build", "evaluate" or "nightly". Returns the finished build and its summary."""
     recipe = load_recipe(path)
-    recipe.cluster.overridden(**flags)
+    options = recipe.cluster.overridden(**flags)
     graph = (evaluation_graph if flow == "evaluate" else build_graph)(recipe)
     outcomes = _stored(graph)
     graph.prepare()
@@ -27,14 +46,16 @@ def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
     result = None
     if outcomes and build_id(outcomes) == graph.history.current() in graph.history.builds():
         result = summary(outcomes)
-        if flow == "nightly" and recipe.retention:
-            prune(graph.store, graph.history, recipe.retention)
+        if flow == "nightly":
+            result |= {"status": "unchanged", "reasons": []}
+            if recipe.retention:
+                prune(graph.store, graph.history, recipe.retention)
     elif outcomes and flow != "nightly":
         with writing(recipe) as lease:
             # Planned again, now that pruning must spare what is found.
             if outcomes := _stored(graph.held_by(lease)):
                 result = publish(graph, outcomes, lease)
-    result = result or _run_flow(flow, str(recipe.path), flags)
+    result = result or _run_flow(flow, str(recipe.path), options, flags)
     return Build(Store.at(recipe.store), graph.history, result["build"]), result
 
 
@@ -43,12 +64,10 @@ def _stored(graph: Graph) -> list[Outcome] | None:
     return [Outcome.of(step) for step in steps] if all(step.artifact for step in steps) else None
 
 
-def _run_flow(flow: str, recipe: str, flags: Json) -> Json:
-    # The run's log still reaches Prefect's server. Here, bars and one message replace it.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from semdist.flows.server import prefect_server
+def _run_flow(flow: str, recipe: str, options: ClusterOptions, flags: Json) -> Json:
+    from semdist.flows.launch import launched
 
-    with prefect_server():
+    with launched(options):
         from semdist.flows import build, nightly
 
         flows = {"build": build.build, "evaluate": build.evaluate, "nightly": nightly.nightly}

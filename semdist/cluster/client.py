@@ -2,18 +2,23 @@
 
 import inspect
 import logging
+import os
 import pkgutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, SpecCluster
+from distributed import Client, LocalCluster, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
+from semdist.cluster import forks
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.tasks import DaskExecutor
 from semdist.cluster.worker import Needs
@@ -29,11 +34,8 @@ _LOCAL_CONFIG = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.worker.memory.monitor-interval": "250ms",
-    # Dask cannot spill a running task's memory, so a paused worker might never go on.
-    "distributed.worker.memory.pause": False,
-    # Dask's own default hands freed pages back at 64 kB, and tasks then fault them in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    # The nanny would leave this in the client's environment.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
@@ -86,14 +88,19 @@ def _span(options: ClusterOptions) -> list[int]:
 
 def _start_local(options: ClusterOptions, stack: ExitStack) -> LocalCluster:
     least, most = _span(options)
-    stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+    method = {"distributed.worker.multiprocessing-method": forks.prepare()}
+    stack.enter_context(dask.config.set(_LOCAL_CONFIG | method))
     cluster = LocalCluster(
         n_workers=least,
         threads_per_worker=1,
         memory_limit=options.memory_bytes or MEMORY_LIMIT // most,
         host="127.0.0.1",
+        # A scheduler runs any code that it is sent, and the machine's other users reach loopback.
+        security=True,
         dashboard_address=_LOOPBACK,
         silence_logs=logging.CRITICAL,
+        # A fork has the environment of the first run in this process.
+        env=dict(os.environ),
         # Ctrl-C reaches the whole process group, and it is the client's to close the workers.
         preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
     )
@@ -112,7 +119,7 @@ def _start_class(options: ClusterOptions, stack: ExitStack) -> Any:
     if not (inspect.isclass(factory) and hasattr(factory, "adapt") and hasattr(factory, "close")):
         raise SemdistError(f'[cluster] class = "{name}" is not a Dask cluster class.')
     try:
-        cluster: Any = factory(**_with_private_dashboard(factory, options.arguments))
+        cluster: Any = factory(**_private(factory, options.arguments, stack))
         stack.callback(_close, cluster)
         if isinstance(cluster, SpecCluster):
             cluster.sync(_submit_jobs, cluster, _span(options)[0])
@@ -135,21 +142,36 @@ def _close(cluster: Any) -> None:
         logging.getLogger(__name__).critical("Check for jobs left by %r: %s", cluster, error)
 
 
-def _with_private_dashboard(factory: type, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Dask's dashboard has no login, and listens on every interface unless told otherwise."""
+def _private(factory: type, arguments: dict[str, Any], stack: ExitStack) -> dict[str, Any]:
+    """Unless told otherwise, Dask and its dashboard listen on every interface, with no login."""
     accepted = inspect.signature(factory).parameters
-    private = {"dashboard_address": _LOOPBACK}
-    if "scheduler_options" in accepted:
-        # dask-jobqueue reads a site's own options only if it is passed none.
-        queue = arguments.get("config_name") or getattr(
-            getattr(factory, "job_cls", None), "config_name", ""
-        )
-        site = dask.config.get(f"jobqueue.{queue}.scheduler-options", None) or {}
-        return {
-            **arguments,
-            "scheduler_options": private | arguments.get("scheduler_options", site),
-        }
-    return private | arguments if "dashboard_address" in accepted else arguments
+    dashboard = {"dashboard_address": _LOOPBACK}
+    if "scheduler_options" not in accepted:
+        return dashboard | arguments if "dashboard_address" in accepted else arguments
+    # dask-jobqueue reads a site's own options only if it is passed none.
+    queue = arguments.get("config_name") or getattr(
+        getattr(factory, "job_cls", None), "config_name", ""
+    )
+    site = partial(dask.config.get, default=None, config=dask.config.get(f"jobqueue.{queue}", {}))
+    scheduler = arguments.get("scheduler_options", site("scheduler-options") or {})
+    private = {**arguments, "scheduler_options": dashboard | scheduler}
+    chosen = {"security", "protocol"} & {*arguments, *scheduler}
+    if "shared_temp_directory" in accepted and not chosen:
+        shared = arguments.get("shared_temp_directory") or site("shared-temp-directory") or "."
+        private["security"] = stack.enter_context(_shared_keys(shared))
+    return private
+
+
+@contextmanager
+def _shared_keys(folder: str) -> Iterator[Security]:
+    """New TLS keys, in a file that only this user reads. dask-jobqueue's own would outlast it."""
+    fresh = Security.temporary()
+    folder = os.path.abspath(os.path.expanduser(os.path.expandvars(folder)))
+    with NamedTemporaryFile("w", prefix=".semdist-keys-", dir=folder) as file:
+        print(fresh.tls_client_key, fresh.tls_client_cert, sep="", file=file, flush=True)
+        roles = product(("client", "scheduler", "worker"), ("key", "cert"))
+        files = {f"tls_{role}_{part}": file.name for role, part in roles}
+        yield Security(require_encryption=True, tls_ca_file=file.name, **files)
 
 
 @dataclass

@@ -35,6 +35,10 @@ class ClusterOptions(Settings):
     """How many seconds a run goes on without any worker, in a queue or after losing them all."""
 
     @property
+    def is_local(self) -> bool:
+        return self.scheduler is None and not self.factory
+
+    @property
     def memory_bytes(self) -> int | None:
         if self.memory is None:
             return None

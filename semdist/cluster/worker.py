@@ -1,7 +1,10 @@
 """What happens on a worker around every task."""
 
+import ctypes
+import gc
 import hashlib
 import pickle
+import platform
 import socket
 import uuid
 from collections.abc import Callable
@@ -19,6 +22,7 @@ from semdist.storage import locate, patiently
 from semdist.store.folder import Folder
 
 PROBE = "probe"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @cache
@@ -70,6 +74,7 @@ def _open(code: str, pickled: bytes, *args: Any) -> Any:
             "there, and restart the worker."
         )
     envelope = pickle.loads(pickled)
+    _tune()
     _admit(envelope.needs)
     if envelope.about:
         # It waits for the scheduler's reply, since a crash would lose a queued message.
@@ -94,6 +99,20 @@ def _admit(needs: Needs) -> None:
         raise _refusal(f"does not see {what}. Use a URL, or a folder that workers share.") from None
     except SemdistError as error:
         raise _refusal(f"cannot use {what}: {error}") from None
+
+
+@cache
+def _tune() -> None:
+    """Set up this worker for semdist's tasks, whoever started it."""
+    # At its default, the collector takes a good part of importing and of compiling kernels.
+    gc.set_threshold(20_000)
+    # Dask cannot spill a running task's memory, so a paused worker might never go on.
+    get_worker().memory_manager.memory_pause_fraction = False
+    if platform.libc_ver()[0] == "glibc":
+        # Dask has freed pages handed back at 64 kB, and tasks would fault them in again.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 2**27)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
     # The number of BLAS threads changes the order of its sums, and so a result's bytes. The limit
     # reaches only libraries that are loaded, and NumPy and SciPy each bring one.
     import scipy.linalg  # noqa: F401

@@ -1,12 +1,11 @@
 """A flow that builds variants of a recipe, which share its store and leave its current build."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from semdist.flows.server import prefect_server
+from semdist.flows.launch import launched
 from semdist.pipeline.graph import build_graph
 from semdist.pipeline.publish import publish, writing
 from semdist.query.build import Build
@@ -49,8 +48,7 @@ def run_experiment(name: str, recipe: Recipe, body: Callable[[Builder], T], **fl
             # Prefect would search a returned value for futures, and copy it.
             results.append(body(build))
 
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with prefect_server():
+    with launched(options):
         from prefect import flow
 
         flow(name=f"semdist-{name}", flow_run_name=own, persist_result=False)(experiment)()

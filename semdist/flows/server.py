@@ -1,12 +1,14 @@
 """Prefect's temporary server, in a process that ends when its parent does, however that dies.
 
-Prefect's own launcher leaves the server running after a SIGKILL.
+Prefect's own launcher leaves the server running after a SIGKILL, and open to the machine's other
+users.
 """
 
 import atexit
 import gc
 import os
 import re
+import secrets
 import socket
 import subprocess
 import sys
@@ -16,6 +18,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from importlib import import_module
 from typing import Any
 
 from semdist.errors import SemdistError
@@ -26,20 +29,27 @@ _STOP_SECONDS = 5
 
 @contextmanager
 def prefect_server(*, lasting: bool = False) -> Iterator[str]:
-    """The API's URL: of the server in the user's Prefect settings, or else of one started here.
+    """Use the server in the user's Prefect settings, or else start one. Yields where its pages are.
 
     lasting: whether a server started here also runs schedules and serves Prefect's pages.
     """
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    url = PREFECT_API_URL.value()
-    if url:
+    if url := PREFECT_API_URL.value():
         _require_answer(url)
-    with temporary_settings({PREFECT_API_URL: url or _start(lasting)}):
-        yield PREFECT_API_URL.value()
+        yield _without_login(url).removesuffix("/api")
+        return
+    login = f"semdist:{secrets.token_hex(16)}"
+    url = _start(lasting, login)
+    with (
+        temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: login}),
+        tempfile.NamedTemporaryFile("w", prefix="semdist-login-") as file,
+    ):
+        print(login, file=file, flush=True)
+        yield f"{url.removesuffix('/api')}, with the login in {file.name}"
 
 
-def without_login(url: str) -> str:
+def _without_login(url: str) -> str:
     return re.sub(r"://.*@", "://", url)
 
 
@@ -49,29 +59,24 @@ def _require_answer(url: str) -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise SemdistError(
-                f"The Prefect server at {without_login(url)} does not answer "
+                f"The Prefect server at {_without_login(url)} does not answer "
                 f"({type(error).__name__}). Start it, or unset PREFECT_API_URL."
             )
 
 
-def _start(lasting: bool) -> str:
+def _start(lasting: bool, login: str) -> str:
     log = tempfile.TemporaryFile()  # noqa: SIM115
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port, descriptor = listener.getsockname()[1], listener.fileno()
         url = f"http://127.0.0.1:{port}/api"
+        own = {"PREFECT_API_URL": url, "PREFECT_SERVER_API_AUTH_STRING": login}
         server = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                __name__,
-                str(descriptor),
-                "lasting" if lasting else "temporary",
-            ],
+            [sys.executable, "-P", "-m", __name__, str(descriptor), str(lasting)],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             pass_fds=[descriptor],
-            env={**os.environ, "PREFECT_UI_ENABLED": str(lasting), "PREFECT_API_URL": url},
+            env={**os.environ, **own, "PREFECT_UI_ENABLED": str(lasting)},
             # Ctrl-C must not end it before it has recorded the end of the run.
             start_new_session=True,
         )
@@ -80,9 +85,9 @@ def _start(lasting: bool) -> str:
     probe = HTTPConnection("127.0.0.1", port, timeout=_START_SECONDS)
     try:
         probe.request("GET", "/api/health")
-        # Importing the engine takes seconds, which pass while the server starts.
-        import prefect.flow_engine  # noqa: F401
-
+        # These imports take seconds, which pass while the server starts.
+        for module in "prefect.flow_engine", "prefect.task_engine", "semdist.flows.stages":
+            import_module(module)
         probe.getresponse()
     except OSError:
         log.seek(0)
@@ -119,4 +124,4 @@ def _serve(descriptor: int, lasting: bool) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2] == "lasting")
+    _serve(int(sys.argv[1]), sys.argv[2] == "True")

@@ -37,10 +37,14 @@ def test_a_sweep_reuses_stages_and_leaves_the_current_build(
     current = build(RECIPE)
     settings = ["counts.near.window=2,1", "spaces.swept.weighting=ppmi,ratio"]
     flags = ["--scheduler", executor._client.scheduler.address, "--json", "--csv", "all.csv"]
+    security, pem = executor._client.security, tmp_path / "tls.pem"
+    pem.write_text(security.tls_client_key + security.tls_client_cert)
+    env = {f"DASK_DISTRIBUTED__COMM__TLS__{key}": str(pem) for key in ("CA_FILE", "CLIENT__CERT")}
+    env |= {"PREFECT_API_URL": prefect_api, "PREFECT_HOME": str(tmp_path / ".home")}
     done = subprocess.run(
         [sys.executable, Path(sweep.__file__), "recipe.toml", *settings, *flags],
         cwd=tmp_path,
-        env=os.environ | {"PREFECT_API_URL": prefect_api, "PREFECT_HOME": str(tmp_path / ".home")},
+        env=os.environ | env,
         capture_output=True,
         text=True,
     )

@@ -1,0 +1,88 @@
+"""Times `semdist demo` by part: cold, warm, and with nothing left to build.
+
+    python -m benchmarks.demo [--rounds 1] [--source CHECKOUT]
+
+Cold is the first run after installing: no compiled kernel, Prefect database or list of fonts.
+Warm builds the same in a new folder. The parts are read from Prefect's own record of the run.
+"""
+
+import argparse
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+PARTS = [
+    "Imports and the plan",
+    "Starting Prefect",
+    "Starting Dask",
+    "The stages",
+    "Closing Dask, recording the build",
+    "Queries, map, report and exit",
+]
+CACHES = "NUMBA_CACHE_DIR", "PREFECT_HOME", "MPLCONFIGDIR", "SEMDIST_CACHE"
+LAST_RUN = """
+select f.start_time, min(t.start_time), max(t.end_time), f.end_time
+from flow_run f join task_run t on t.flow_run_id = f.id group by f.id order by 1 desc limit 1
+"""
+
+
+def run(folder, env):
+    """Seconds by part, and of CPU by kind of process."""
+    began, launched, used = time.time(), [], {}
+    command = sys.executable, "-m", "semdist", "demo", folder
+    client = psutil.Popen(command, env=env, cwd=folder.parent, stdout=subprocess.DEVNULL)
+    while client.poll() is None:
+        with suppress(psutil.Error):
+            for process in client, *client.children(recursive=True):
+                if process != client and not launched:
+                    launched.append(process.create_time() - client.create_time() + began)
+                seconds = sum(process.cpu_times()[:2])
+                if words := process.cmdline():
+                    server = "semdist.flows.server" in words
+                    kind = "client" if process == client else "Prefect" if server else "workers"
+                    used[process.pid] = kind, seconds
+        with suppress(psutil.TimeoutExpired):
+            client.wait(0.2)
+    ended = time.time()
+    assert client.returncode == 0
+    row = {}
+    if launched:
+        with closing(sqlite3.connect(Path(env["PREFECT_HOME"], "prefect.db"))) as database:
+            marks = map(datetime.fromisoformat, database.execute(LAST_RUN).fetchone())
+        times = began, *launched, *(mark.replace(tzinfo=UTC).timestamp() for mark in marks), ended
+        row = {part: end - start for part, (start, end) in zip(PARTS, pairwise(times), strict=True)}
+    cpu = Counter()
+    for kind, seconds in used.values():
+        cpu[f"CPU: {kind}"] += seconds
+    return {**row, "In all": ended - began, **cpu}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=1, help="the median is printed")
+    parser.add_argument("--source", type=Path, default=Path(__file__).parents[1])
+    args = parser.parse_args()
+    rows = []
+    for _ in range(args.rounds):
+        with tempfile.TemporaryDirectory() as name:
+            env = {**os.environ, **{cache: f"{name}/{cache}" for cache in CACHES}}
+            env |= {"PREFECT_API_URL": "", "PYTHONPATH": str(args.source.resolve())}
+            for label, folder in ("Cold", "first"), ("Warm", "second"), ("Unchanged", "second"):
+                rows.append({"run": label, **run(Path(name, folder), env)})
+    table = pd.DataFrame(rows).groupby("run", sort=False).median().T
+    print(table.to_string(float_format="{:.1f}".format, na_rep=""))
+
+
+if __name__ == "__main__":
+    main()

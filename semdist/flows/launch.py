@@ -1,0 +1,19 @@
+"""What a command starts before its flow. The parts start side by side."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from semdist.cluster import forks
+from semdist.cluster.options import ClusterOptions
+from semdist.flows.server import prefect_server
+
+
+@contextmanager
+def launched(options: ClusterOptions) -> Iterator[None]:
+    # The run's log still reaches Prefect's server. Here, bars and one message replace it.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if options.is_local:
+        forks.prepare()
+    with prefect_server():
+        yield
