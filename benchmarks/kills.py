@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.harness import build
 from tests.cluster.kills import build_through_kills
 from tests.cluster.rig import Rig
-from tests.servers import prefect_server
+from tests.servers import listens, prefect_server, wait_until
 from tests.support import EVERY_STAGE, shrink, small_cluster, write_planted, write_word_pairs
 
 
@@ -24,7 +24,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     chance, killed, builds = random.Random(args.seed), Counter(), 0
-    with tempfile.TemporaryDirectory() as name, prefect_server(Path(name, "prefect")) as api:
+    with tempfile.TemporaryDirectory() as name, prefect_server() as port:
+        wait_until(lambda: listens(port))
+        api = f"http://127.0.0.1:{port}/api"
         source = Path(name, "source")
         write_planted(source)
         write_word_pairs(source)

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 import sys
@@ -8,12 +9,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import semdist
 from benchmarks import harness
 from tests.servers import listens, prefect_server, wait_until
 from tests.support import (
     EVERY_STAGE,
+    Pickling,
     collect_rarely,
-    compile_in_turn,
     shrink,
     small_cluster,
     unavailable,
@@ -57,36 +59,44 @@ def _own_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def kernel_locks(request):
-    compile_in_turn(folder := str(request.config.cache.mkdir("kernels")))
-    return folder
-
-
 @pytest.fixture(scope="session")
-def executor(kernel_locks):
+def executor():
     """Two Dask worker processes that cut their work into small parts."""
     with small_cluster(workers=2) as executor:
-        executor._client.run(compile_in_turn, kernel_locks)
         yield executor
 
 
+@pytest.fixture(scope="session")
+def serial():
+    """For a test that is not about distribution, and so need not pay for it."""
+    return Pickling()
+
+
 @pytest.fixture
-def build(executor, tmp_path, monkeypatch):
-    """Builds a recipe's text in `tmp_path`, and returns the build."""
+def build(serial, tmp_path, monkeypatch):
+    """Builds a recipe's text in `tmp_path`, here or `on` an executor, and returns the build."""
+
+    def build(text, name="recipe", on=serial):
+        return harness.build(tmp_path / f"{name}.toml", text, on)[0]
+
     shrink(monkeypatch.setattr)
-    return lambda text, name="recipe": harness.build(tmp_path / f"{name}.toml", text, executor)[0]
+    return build
 
 
 @pytest.fixture(scope="session")
-def whole(executor, tmp_path_factory):
-    """A build with every kind of stage, and the folder that holds its recipe and store."""
-    folder = tmp_path_factory.mktemp("whole")
-    write_planted(folder)
-    write_word_pairs(folder)
-    with pytest.MonkeyPatch.context() as patch:
-        shrink(patch.setattr)
-        return harness.build(folder / "recipe.toml", EVERY_STAGE, executor)[0], folder
+def whole(request, tmp_path_factory):
+    """A cluster's build with every kind of stage, and the folder with its recipe and store."""
+    base = tmp_path_factory.getbasetemp()
+    # Parallel runs share it.
+    folder = (base.parent if hasattr(request.config, "workerinput") else base) / "whole"
+    with folder.with_suffix(".lock").open("w") as lock, pytest.MonkeyPatch.context() as patch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            write_planted(folder)
+            write_word_pairs(folder)
+            shrink(patch.setattr)
+            harness.build(folder / "recipe.toml", EVERY_STAGE, request.getfixturevalue("executor"))
+    return semdist.open(folder / "store"), folder
 
 
 @pytest.fixture(scope="session")

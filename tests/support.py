@@ -1,16 +1,18 @@
 """Small corpora with planted structure, and sizes small enough to cut them into many parts."""
 
-import fcntl
 import gc
 import hashlib
 import os
+import pickle
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 
+from benchmarks.serial import Done, Serial
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 
@@ -64,28 +66,19 @@ def shrink(assign=setattr):
         assign(import_module(module), constant, value)
 
 
-def compile_in_turn(folder):
-    """Let one process compile each kernel, while others that need it wait for Numba's cache."""
-    from numba.core.compiler_lock import global_compiler_lock
-    from numba.core.dispatcher import Dispatcher
-
-    def compile(kernel, signature):
-        function = kernel.py_func
-        if not function.__module__.startswith("semdist.") or kernel.is_compiling:
-            return plain(kernel, signature)
-        path = Path(folder, f"{function.__module__}.{function.__qualname__}")
-        with global_compiler_lock, path.open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return plain(kernel, signature)
-
-    plain, Dispatcher.compile = Dispatcher.compile, compile
-
-
 @contextmanager
 def small_cluster(workers):
     with connect(ClusterOptions(workers=workers)) as executor:
         executor._client.run(shrink)
         yield executor
+
+
+class Pickling(Serial):
+    """Tasks run in this process, but they and their results travel as they would to a worker."""
+
+    def submit(self, label, function, *futures, **placement):
+        done = super().submit(label, pickle.loads(cloudpickle.dumps(function)), *futures)
+        return Done(pickle.loads(cloudpickle.dumps(done.result)))
 
 
 def planted_documents(count, seed=0):

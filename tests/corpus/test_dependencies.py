@@ -97,11 +97,11 @@ def english():
     return "en_core_web_sm"
 
 
-def test_a_parser_annotates_on_the_workers_and_changes_no_token(build, tmp_path, english):
+def test_a_parser_annotates_on_the_workers_and_changes_no_token(build, executor, tmp_path, english):
     text = "The well-known owls didn’t eat 3 mice."
     (tmp_path / "a.txt").write_text(f"{text}\n{'Owls hunt ' * 300}")
     recipe = f'[corpus]\npaths = "a.txt"\nnumbers = "replace"\nparser = "{english}"'
-    corpus = build(recipe).artifact("corpus")
+    corpus = build(recipe, on=executor).artifact("corpus")
     row, long = corpus.needs[0].read_table("sentences/00000.parquet").to_pylist()
     assert row["lemmas"] == ["the", "well-known", "owl", "didn't", "eat", "<NUM>", "mouse"]
     assert row["heads"] == [2, 2, 4, 4, -1, 6, 4]

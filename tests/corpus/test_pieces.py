@@ -82,11 +82,11 @@ def test_damage_at_any_byte_is_found_or_changes_nothing(tmp_path):
 
 
 @pytest.fixture
-def build_dump(build, tmp_path, monkeypatch):
+def build_dump(build, executor, tmp_path, monkeypatch):
     def run(content):
         monkeypatch.setattr(pieces, "PIECE_BYTES", len(content) // 4 + 1)
         (tmp_path / "dump").write_bytes(content)
-        return build('[corpus]\npaths = "dump"')
+        return build('[corpus]\npaths = "dump"', on=executor)
 
     return run
 

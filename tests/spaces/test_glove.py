@@ -93,20 +93,18 @@ class Killed(Serial):
 
 
 def test_one_process_that_resumes_from_a_checkpoint_gives_a_clusters_bytes(
-    build, tmp_path, monkeypatch
+    build, executor, tmp_path, monkeypatch
 ):
     write_planted(tmp_path)
     text = RECIPE + 'dimensions = 9\nepochs = 3\npartitions = 8\nvectors = "input"'
-    digest = build(text).space("g").artifact.digest
+    digest = build(text, on=executor).space("g").artifact.digest
     shutil.rmtree(tmp_path / "store/artifacts/glove")
     monkeypatch.setattr(glove, "ROUND_CELLS", 1)
-    executor = Killed()
+    killed = Killed()
     with pytest.raises(InterruptedError):
-        harness.build(tmp_path / "r.toml", text, executor)
-    assert (
-        harness.build(tmp_path / "r.toml", text, executor)[0].space("g").artifact.digest == digest
-    )
-    assert executor.saves == 4
+        build(text, "r", killed)
+    assert build(text, "r", killed).space("g").artifact.digest == digest
+    assert killed.saves == 4
 
 
 def test_a_text_of_100_000_words_with_no_break_trains_to_its_last_word(tmp_path):

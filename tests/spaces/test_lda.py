@@ -167,18 +167,18 @@ class Killed(Serial):
 
 @pytest.mark.parametrize("block_bytes", [20_000, 10**8], ids=["waves", "one wave"])
 def test_one_process_that_is_killed_and_resumed_gives_a_clusters_bytes(
-    build, tmp_path, monkeypatch, block_bytes
+    build, executor, tmp_path, monkeypatch, block_bytes
 ):
     monkeypatch.setattr(lda, "LAP_SWEEPS", 2)
     monkeypatch.setattr(lda, "BLOCK_BYTES", block_bytes)
     write_planted(tmp_path)
     text = RECIPE + FITTED + "iterations = 5\npartitions = 4"
-    digest = build(text).space("t").artifact.digest
+    digest = build(text, on=executor).space("t").artifact.digest
     shutil.rmtree(tmp_path / "store/artifacts/lda")
-    executor, space, kills = Killed(), None, 0
+    killed, space, kills = Killed(), None, 0
     while space is None and kills < 3:
         try:
-            space = harness.build(tmp_path / "r.toml", text, executor)[0].space("t")
+            space = build(text, "r", killed).space("t")
         except InterruptedError:
             kills += 1
     assert kills

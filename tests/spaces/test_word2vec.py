@@ -60,9 +60,9 @@ def test_an_interrupted_run_goes_on_with_more_workers_to_the_same_bytes(
     monkeypatch.setattr(Bar, "note", note)
     monkeypatch.setattr(Bar, "begin", begin)
     with pytest.raises(KeyboardInterrupt):
-        build(text)
+        build(text, on=executor)
     monkeypatch.setattr(executor, "workers", lambda: 4)
-    assert build(text).digest("spaces.s") == whole.digest("spaces.s")
+    assert build(text, on=executor).digest("spaces.s") == whole.digest("spaces.s")
     assert resumed["train"] >= 1 / 3
     assert notes[-1] == f"epoch 3 of 3, loss {whole.space('s').info['loss']['values'][-1]:.3f}"
 
@@ -114,8 +114,8 @@ def test_text_without_a_pair_is_refused(build, tmp_path, model):
         build(recipe(model, epochs=1))
 
 
-def test_cbow_refuses_a_model_that_no_worker_can_hold(build, tmp_path, monkeypatch):
+def test_cbow_refuses_a_model_that_no_worker_can_hold(build, executor, tmp_path, monkeypatch):
     write_planted(tmp_path)
     monkeypatch.setattr("semdist.spaces.cbow._CELL_BYTES", 10**10)
     with pytest.raises(SemdistError, match=r"needs 4300.0 GB for 43 words.*--memory"):
-        build(recipe("cbow"))
+        build(recipe("cbow"), on=executor)
