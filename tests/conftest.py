@@ -1,5 +1,6 @@
 import fcntl
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -84,19 +85,62 @@ def build(serial, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def whole(request, tmp_path_factory):
-    """A cluster's build with every kind of stage, and the folder with its recipe and store."""
+def once(request, tmp_path_factory):
+    """Gives the folder of a name, which `fill` makes once for all the parallel runs."""
     base = tmp_path_factory.getbasetemp()
-    # Parallel runs share it.
-    folder = (base.parent if hasattr(request.config, "workerinput") else base) / "whole"
-    with folder.with_suffix(".lock").open("w") as lock, pytest.MonkeyPatch.context() as patch:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            write_planted(folder)
-            write_word_pairs(folder)
+    base = base.parent if hasattr(request.config, "workerinput") else base
+
+    def once(name, fill):
+        with (base / f"{name}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / f"{name}.done").exists():
+                (base / name).mkdir()
+                fill(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def whole(once, request):
+    """A cluster's build with every kind of stage, and the folder with its recipe and store."""
+
+    def fill(folder):
+        write_planted(folder)
+        write_word_pairs(folder)
+        with pytest.MonkeyPatch.context() as patch:
             shrink(patch.setattr)
             harness.build(folder / "recipe.toml", EVERY_STAGE, request.getfixturevalue("executor"))
+
+    folder = once("whole", fill)
     return semdist.open(folder / "store"), folder
+
+
+@pytest.fixture(scope="session")
+def demo(once, whole):
+    """The folder that `semdist demo` leaves when run from a wheel. Its output lies beside it."""
+
+    def fill(folder):
+        root, site = Path(semdist.__file__).parents[1], folder / "site"
+        command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+        subprocess.run(command, cwd=root, check=True, capture_output=True)
+        shutil.unpack_archive(next(folder.glob("*.whl")), site, "zip")
+        # With the kernels that `whole` compiled. Python knows a source file by its time.
+        for module in site.glob("semdist/**/*.py"):
+            source = root / module.relative_to(site)
+            shutil.copystat(source, module)
+            if module.name == "__init__.py" and source.with_name("__pycache__").is_dir():
+                shutil.copytree(source.with_name("__pycache__"), module.with_name("__pycache__"))
+        env = {"PREFECT_API_URL": "", "PREFECT_HOME": f"{folder}/home", "PYTHONPATH": str(site)}
+        with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
+            command = [sys.executable, "-v", "-m", "semdist", "demo"]
+            done = subprocess.run(
+                command, cwd=folder, env=os.environ | env, stdout=out, stderr=err, timeout=300
+            )
+        assert done.returncode == 0, (folder / "err").read_text()
+
+    return once("demonstration", fill) / "demo"
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,8 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-import zipfile
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -160,35 +159,28 @@ def test_a_mistaken_command_is_one_message(semdist_cli, project, command, cause)
     assert cause in message
 
 
-def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(
-    semdist_cli, prefect_api, whole, tmp_path
-):
-    root = Path(semdist.__file__).parents[1]
-    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(command, cwd=root, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    # Numba knows a source file by its time, so this spares compiling every kernel once more.
-    for module in (tmp_path / "site/semdist").rglob("*.py"):
-        source = root / module.relative_to(tmp_path / "site")
-        shutil.copystat(source, module)
-        if module.name == "__init__.py" and source.with_name("__pycache__").is_dir():
-            shutil.copytree(source.with_name("__pycache__"), module.with_name("__pycache__"))
-    variables = {"PREFECT_API_URL": "", "PYTHONPATH": str(tmp_path / "site")}
-    done = semdist_cli("demo", python=["-v"], **variables)
-    assert str(tmp_path / "site/semdist/cli") in done.stderr
-    assert re.search(r"moon +svd .*lunar", done.stdout)
-    assert re.search(r"civil war +military conflict +\d\.\d+", done.stdout)
-    scores = semdist.open(tmp_path / "demo/store").scores.query("benchmark == 'wordsim353'")
+def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(demo):
+    out, err = ((demo.parent / name).read_text() for name in ("out", "err"))
+    assert str(demo.parent / "site/semdist/cli") in err
+    assert "Traceback" not in err
+    assert re.search(r"moon +svd .*lunar", out)
+    assert re.search(r"civil war +military conflict +\d\.\d+", out)
+    scores = semdist.open(demo / "store").scores.query("benchmark == 'wordsim353'")
     assert scores.set_index("model").loc[["svd", "skipgram"], "score"].min() > 0.3
-    assert done.stdout.count("wordsim353") == 4
+    assert out.count("wordsim353") == 4
+    assert (demo / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "Sample neighbours" in (demo / "report.html").read_text()
+    with closing(sqlite3.connect(demo.parent / "home/prefect.db")) as database:
+        states = database.execute(
+            "select state_type from flow_run union all select state_type from task_run"
+        )
+        stages = semdist.open(demo / "store").provenance["stages"]
+        assert states.fetchall() == [("COMPLETED",)] * (1 + len(stages))
 
-    pages = (root / "README.md").read_text() + (root / "docs/python.md").read_text()
-    examples = "\n".join(re.findall(r"(?s)```python\n(.*?)```", pages))
-    subprocess.run([sys.executable, "-W", "error", "-c", examples], cwd=tmp_path, check=True)
-    assert (tmp_path / "demo/map.png").read_bytes().startswith(b"\x89PNG")
-    assert "Sample neighbours" in (tmp_path / "demo/report.html").read_text()
 
+def test_the_notebooks_run_on_the_demo(demo, prefect_api, tmp_path):
+    shutil.copytree(demo, tmp_path / "demo")
+    root = Path(semdist.__file__).parents[1]
     # One kernel runs them all, with its names cleared between them, since each start is slow.
     (tmp_path / "notebooks").mkdir()
     notebooks = [nbformat.read(path, 4) for path in sorted(root.glob("notebooks/*.ipynb"))]

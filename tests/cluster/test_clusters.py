@@ -1,11 +1,15 @@
 import shutil
 import signal
+import socket
+import ssl
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import dask
 import psutil
 import pytest
+from distributed.comm import get_address_host_port
 from distributed.security import Security
 
 import semdist
@@ -63,13 +67,16 @@ def test_sigterm_closes_a_cluster_class(rig):
     rig.env |= SITE
     client = rig.start("build", "recipe.toml")
     wait_until(lambda: rig.begun() or client.poll())
-    assert jobs(rig)
+    assert {job.cmdline()[3].partition("://")[0] for job in jobs(rig)} == {"tls"}
+    (keys,) = rig.folder.glob(".semdist-keys-*")
+    assert keys.stat().st_mode & 0o777 == 0o600
     client.terminate()
     _, err = client.communicate(timeout=60)
     assert client.returncode == 128 + signal.SIGTERM, err
     assert "Traceback" not in err, err
     wait_until(lambda: not rig.processes(), 20)
     assert not list(rig.store.glob("recipes/*/leases/*"))
+    assert not keys.exists()
 
 
 def run_one_task(options, needs=None, seconds=0):
@@ -120,6 +127,19 @@ def test_a_scheduler_behind_tls(rig, tmp_path):
     }
     with dask.config.set(settings):
         assert run_one_task(options) == [(0, None)]
+
+
+def test_local_workers_take_tasks_only_from_their_own_client(executor):
+    host, port = get_address_host_port(executor._client.scheduler.address)
+    stranger = Security.temporary().get_connection_args("client")["ssl_context"]
+    stranger.verify_mode = ssl.CERT_NONE
+    # Dask greets whom it admits.
+    with (
+        suppress(ssl.SSLError, ConnectionError),
+        stranger.wrap_socket(socket.create_connection((host, port), 60)) as connection,
+    ):
+        assert connection.recv(1) == b""
+    assert executor._client.scheduler.address.startswith("tls://127.0.0.1:")
 
 
 def test_an_adaptive_cluster_starts_from_no_worker():

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 
+import httpx
 import pytest
 
 import semdist
@@ -91,9 +92,10 @@ def test_no_process_outlives_a_local_run(rig, ending, tmp_path_factory):
     wait_until(
         lambda: list(rig.store.glob("artifacts/vocabulary/*/manifest.json")) or client.poll()
     )
-    commands = [" ".join(process.cmdline()) for process in rig.processes()]
-    assert any("flows.server" in c for c in commands)
-    assert any("multiprocessing" in c for c in commands)
+    commands = {" ".join(process.cmdline()): process for process in rig.processes()}
+    assert any("multiprocessing" in command for command in commands)
+    (server,) = (process for command, process in commands.items() if "flows.server" in command)
+    assert httpx.post(f"{server.environ()['PREFECT_API_URL']}/flows/filter").status_code == 401
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if ending == signal.SIGINT else os.kill)(client.pid, ending)
     _, err = client.communicate(timeout=60)

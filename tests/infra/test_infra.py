@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
@@ -21,9 +21,10 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import semdist
+from semdist.cluster.client import _private
 from semdist.recipe import load_recipe
 from tests.servers import free_port, running, wait_until
-from tests.support import CORPUS, write_planted
+from tests.support import CORPUS, unavailable, write_planted
 
 INFRA = Path(__file__).resolve().parents[2] / "infra"
 KEYS = {"SEMDIST_S3_KEY": "test-key", "SEMDIST_S3_SECRET": "test-secret"}
@@ -112,8 +113,7 @@ def test_the_local_cluster_ends_as_one(tmp_path, cause):
 @pytest.fixture
 def compose():
     if not shutil.which("docker-compose"):
-        reason = "needs docker-compose on PATH; conda-forge has it"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        unavailable("needs docker-compose on PATH; conda-forge has it")
     command = ["docker-compose", "-f", INFRA / "compose.yaml", "--env-file", os.devnull]
     command += ["--profile", "build", "config", "--format", "json"]
     return lambda variables: subprocess.run(
@@ -267,8 +267,11 @@ def test_the_slurm_job_starts_one_worker_that_retires_before_its_wall_time(tmp_p
         for name, addresses in psutil.net_if_addrs().items()
         if any(each.address == "127.0.0.1" for each in addresses)
     ]
-    local = {"interface": loopback, "scheduler_options": {"dashboard_address": "127.0.0.1:0"}}
-    with SLURMCluster(**options.arguments | local) as cluster, Client(cluster) as client:
+    local = {"interface": loopback}
+    with ExitStack() as stack:
+        arguments = _private(SLURMCluster, options.arguments | local, stack)
+        cluster = stack.enter_context(SLURMCluster(**arguments))
+        client = stack.enter_context(Client(cluster))
         script = cluster.job_script()
         with running("bash", "-c", script) as job:
             client.wait_for_workers(1, timeout=60)
@@ -276,6 +279,7 @@ def test_the_slurm_job_starts_one_worker_that_retires_before_its_wall_time(tmp_p
             parent = psutil.Process(job.pid)
             addresses = listening([parent, *parent.children(recursive=True)])
     assert address.startswith("tls://")
+    assert not list(tmp_path.glob(".semdist-keys-*"))
     assert {each.ip for each in addresses} == {"127.0.0.1"}
     assert worker["nthreads"] == 1
     assert worker["nanny"]
