@@ -1,24 +1,20 @@
-"""Finding and opening corpus files, local or remote, plain or compressed."""
+"""Opening corpus files, local or remote, plain or compressed."""
 
 import codecs
 import gzip
 import io
 import lzma
-import os
 import re
 import shutil
 import tarfile
 import tempfile
 import zlib
-from _compression import DecompressReader
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from glob import has_magic
 from typing import Any, BinaryIO, TextIO
 
 import pyarrow as pa
-from fsspec.implementations.local import LocalFileSystem
 
 from semdist.errors import SemdistError
 from semdist.storage import is_passing, locate
@@ -37,63 +33,9 @@ _DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     # `bz2.open` and `lzma.open` take a corrupt later stream for trailing bytes, and stop silently.
     "bz2": lambda stream: pa.CompressedInputStream(stream, "bz2"),
     "gzip": gzip.open,
-    "xz": lambda stream: io.BufferedReader(DecompressReader(stream, lzma.LZMADecompressor)),
+    "xz": lambda stream: io.BufferedReader(_Xz(stream)),
     "zstd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
-
-
-@dataclass(frozen=True)
-class Match:
-    """A file that an entry of `paths` stands for."""
-
-    url: str
-    """An absolute local path, or a full URL."""
-    named: bool
-    """Whether the entry named this very file, rather than its folder or a pattern."""
-    info: dict[str, Any]
-    """What fsspec knows of it."""
-
-
-def match_files(entry: str) -> list[Match]:
-    """The files of a path, folder, glob or URL, sorted. Hidden subfolders are not entered."""
-    if not entry:
-        raise SemdistError("A corpus path is empty. Name a file, a folder or a pattern.")
-    filesystem, path = locate(entry)
-    local = isinstance(filesystem, LocalFileSystem)
-    found: dict[str, dict[str, Any]] = {}
-    with _explained(entry):
-        # `isfile` and `isdir` would take a store that is away for a path that is missing.
-        try:
-            own = _info(filesystem, filesystem.info(path))
-        except (FileNotFoundError, NotADirectoryError) as error:
-            if is_passing(error):
-                raise
-            own = None
-        if own and own["type"] == "file":
-            return [Match(path if local else entry, True, own)]
-        if own:
-            pending = [own]
-        elif has_magic(path):
-            pending = _glob(filesystem, path)
-        else:
-            raise SemdistError(f"{entry} does not exist. Check the path.")
-        folders = set()
-        while pending:
-            info = _info(filesystem, pending.pop())
-            if info["type"] == "file":
-                found[info["name"]] = info
-            elif info["type"] == "directory":
-                # A link may lead back to a folder that was already listed.
-                folder = os.path.realpath(info["name"]) if local else info["name"]
-                if folder not in folders:
-                    folders.add(folder)
-                    pending += _to_visit(filesystem.ls(info["name"], detail=True))
-    if not found:
-        raise SemdistError(f"{entry} matches no files. Check the path.")
-    return [
-        Match(name if local else filesystem.unstrip_protocol(name), False, found[name])
-        for name in sorted(found)
-    ]
 
 
 def file_name(url: str) -> str:
@@ -140,7 +82,7 @@ class File:
 def open_raw(url: str) -> Iterator[BinaryIO]:
     """Open a file as it is stored. Failures to read it name it."""
     filesystem, path = locate(url)
-    with _explained(url), filesystem.open(path, "rb", block_size=_REMOTE_BYTES) as raw:
+    with explained(url), filesystem.open(path, "rb", block_size=_REMOTE_BYTES) as raw:
         yield raw
 
 
@@ -153,7 +95,7 @@ def open_file(url: str) -> Iterator[File]:
 @contextmanager
 def unpacked(name: str, raw: BinaryIO) -> Iterator[File]:
     """Decompress a stream, if its first bytes call for it."""
-    with _explained(name):
+    with explained(name):
         head, stream = peeked(raw)
         compression = next((c for c, magic in _MAGIC.items() if re.match(magic, head)), None)
         if compression:
@@ -180,35 +122,35 @@ class _Resumed(io.RawIOBase):
         return len(data)
 
 
-def _glob(filesystem: Any, pattern: str) -> list[dict[str, Any]]:
-    """What a pattern matches. Its leading folders are taken literally where they exist."""
-    root = pattern
-    while has_magic(root) and not filesystem.isdir(root):
-        root = root.rpartition("/")[0]
-    literal = re.sub(r"[*?[]", r"[\g<0>]", root)
-    rest = pattern[len(root) :]
-    return _to_visit(
-        info
-        for name, info in filesystem.glob(literal + rest, detail=True).items()
-        if "/." in rest or "/." not in name[len(root) :].rpartition("/")[0]
-    )
+class _Xz(io.RawIOBase):
+    """All the streams of an xz file. Only zeros may stand between them, or after the last."""
 
+    def __init__(self, packed: BinaryIO) -> None:
+        self._packed, self._stream = packed, lzma.LZMADecompressor()
 
-def _to_visit(infos: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Entries less hidden folders, in an order that pops them by name."""
-    visible = (i for i in infos if i["type"] != "directory" or file_name(i["name"])[:1] != ".")
-    return sorted(visible, key=lambda info: info["name"], reverse=True)
+    def readable(self) -> bool:
+        return True
 
-
-def _info(filesystem: Any, info: dict[str, Any]) -> dict[str, Any]:
-    """Describe a link by its target, whose size and times are those that change."""
-    if not info.get("islink"):
-        return info
-    return {**filesystem.info(os.path.realpath(info["name"])), "name": info["name"]}
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            more = b""
+            if self._stream.eof:
+                more = self._stream.unused_data
+                while not (more := more.lstrip(b"\0")):
+                    if not (more := self._packed.read(HEAD_BYTES)):
+                        return 0
+                self._stream = lzma.LZMADecompressor()
+            elif self._stream.needs_input and not (more := self._packed.read(HEAD_BYTES)):
+                raise EOFError("it ends inside an xz stream")
+            data = self._stream.decompress(more, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
+def explained(url: str) -> Iterator[None]:
+    """Turn a lasting failure to list or read `url` into a message that names it."""
     try:
         yield
     except FileNotFoundError as error:

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from semdist.corpus.files import Match, match_files
 from semdist.corpus.formats import INDEX, Kind, recognize
+from semdist.corpus.listing import Match, match_files
 from semdist.corpus.settings import ReadingSettings
 from semdist.errors import DamagedError, SemdistError
 from semdist.storage import hash_file, patiently

@@ -8,8 +8,8 @@ import fsspec
 import pytest
 
 from semdist import read_corpus
-from semdist.corpus.files import match_files
 from semdist.corpus.formats import Kind, recognize
+from semdist.corpus.listing import match_files
 from semdist.corpus.reader import Reader
 from semdist.corpus.settings import ReadingSettings
 from semdist.errors import SemdistError

@@ -73,3 +73,7 @@ def test_what_would_be_misread_is_refused(tmp_path, name, content, cause):
     with pytest.raises(SemdistError, match=cause):
         read(tmp_path / name, content)
     assert len(read(tmp_path / "whole.xz", STREAM * 2)) == 6000
+
+
+def test_the_zeros_that_xz_allows_after_a_stream_are_passed_over(tmp_path):
+    assert len(read(tmp_path / "a.xz", STREAM + bytes(40_000) + STREAM + bytes(4))) == 6000
