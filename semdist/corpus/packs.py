@@ -43,7 +43,7 @@ class Pack:
         settings = {
             "files": [[source.sha256, source.kind.format] for source in self.sources],
             "piece": asdict(self.piece) if self.piece else None,
-            **self.reader.identity(source.kind.format for source in self.sources),
+            **self.reader.identity(source.kind for source in self.sources),
         }
         return Spec("shards", READING_VERSION, settings, {})
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from semdist.corpus import spacy_models
+from semdist.corpus import spacy_models, wikitext
 from semdist.corpus.accounts import Tally
 from semdist.corpus.archives import members
 from semdist.corpus.batches import Batch, text_batches, treebank_batches
@@ -63,9 +63,9 @@ class Reader:
         )
         return cls(settings, tokenizer, spacy_models.versions(segmenter, settings.parser))
 
-    def identity(self, formats: Iterable[str | None]) -> Json:
-        """The settings that decide the shards of files in these formats."""
-        formats = set(formats)
+    def identity(self, kinds: Iterable[Kind]) -> Json:
+        """The settings that decide the shards of files of these kinds."""
+        formats = {part.format for kind in kinds for part in (kind, *kind.members)}
         return {
             "tokenizer": asdict(self.tokenizer),
             "encoding": self.settings.encoding,
@@ -73,6 +73,7 @@ class Reader:
             "members": self.settings.format if "tar" in formats else None,
             "parser": bool(self.settings.parser),
             "versions": self.versions,
+            **({"wikitext": wikitext.VERSION} if "wikipedia" in formats else {}),
         }
 
     def require_versions(self) -> None:

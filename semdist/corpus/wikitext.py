@@ -9,8 +9,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import dropwhile
 
 from semdist.corpus import templates
+
+# Raise it whenever the same wikitext would give other prose. Only dumps are then read again.
+VERSION = 2
 
 _MAX_DEPTH = 8
 # Stands where a reference or template was, so that its neighbours do not fuse into one word.
@@ -48,6 +52,13 @@ _MEDIA_FILE = re.compile(
 _TABLE_END = re.compile(r"\n\{\{(?i:end|s-end|!\))\}\}")
 _LANGUAGE_PREFIX = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*|simple")
 _CANONICAL_HIDDEN = ("file", "image", "media", "category")
+# Wikimedia's other projects, and the namespaces that every wiki knows by their English names.
+_PLACE = re.compile(
+    r"[bcdmnqsvw]|wikt|voy|commons|meta|species|mw|wp|wiktionary|"
+    r"wiki(?:books|data|news|pedia|quote|source|species|versity|voyage)|"
+    r"help|mediawiki|portal|project|special|talk|template|user"
+)
+_LEADING_PLACE = re.compile(r":[^\s\d:]++:\S")
 _REST_OF_TEMPLATE = re.compile(r"[^\n]*+(?:\n[ \t]*+\|[^\n]*+)*+")
 _REST_OF_LINE = re.compile(r"[^\n]*+")
 _REST_OF_LINK = re.compile(r"[^\[\]|:\n]*+(?::\S[^\n]*+|\|)|")
@@ -188,8 +199,17 @@ def _link(
         return rewritten_from(bar + 1)
     if "[" in target:
         return rewritten_from(start)
-    return (
-        target.rpartition(":")[2]
-        if colon and not name.startswith(" ") and not prefix.isdigit() and " " not in prefix
-        else target
-    )
+    return _title(target)
+
+
+def _title(target: str) -> str:
+    """A link's target, less the wiki or namespace that it is in. Titles have colons too."""
+    *prefixes, last = target.split(":")
+    # A leading colon announces a place, which may go by the wiki's own name for it.
+    first = 2 if _LEADING_PLACE.match(target) else 0
+    return ":".join([*dropwhile(_is_place, prefixes[first:]), last])
+
+
+def _is_place(prefix: str) -> bool:
+    known = _PLACE.fullmatch(prefix.strip().lower()) or _LANGUAGE_PREFIX.fullmatch(prefix)
+    return not prefix or bool(known)
