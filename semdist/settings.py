@@ -1,8 +1,9 @@
 """The base of every recipe table."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +17,9 @@ from pydantic import (
 
 from semdist.errors import SemdistError, suggest
 from semdist.locations import resolve
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 
 def _from_recipe(location: str, info: ValidationInfo) -> str:
@@ -56,17 +60,36 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(table, context=base)
         except ValidationError as error:
-            problem = error.errors()[0]
-        # The rest of a location names list places and the branches of a union.
-        key = ".".join(p for p in problem["loc"] if isinstance(p, str) and p.isidentifier())
-        if problem["type"] == "missing":
-            cause = f"the key '{key}' is required."
-        elif problem["type"] == "value_error":
-            cause = f"{key}{': ' if key else ''}{problem['ctx']['error']}"
-        elif problem["type"] in ("model_type", "dict_type"):
-            # What stands in a table's place may hold secrets, so it is not repeated.
-            cause = f"{key or 'it'} should be a table, not a {type(problem['input']).__name__}."
-        else:
-            expected = problem["msg"].replace("Input should", "should")
-            cause = f"{key} = {problem['input']!r}: {expected}."
+            cause = _explain(error.errors(), table)
         raise SemdistError(f"{where}: {cause}" if where else cause)
+
+
+def _explain(problems: list["ErrorDetails"], table: Any) -> str:
+    """What is wrong with the first key at fault. A union has a problem for each of its branches."""
+    path = _path(problems[0], table)
+    branches = [(_path(problem, table), problem) for problem in problems]
+    branches = [(own, problem) for own, problem in branches if own[: len(path)] == path]
+    # The branch that got furthest is the one that was meant. A validator's refusal comes first,
+    # since it knows not to repeat a URL with a password.
+    path, problem = max(branches, key=lambda b: (b[1]["type"] == "value_error", len(b[0])))
+    key = ".".join(part for part in path if isinstance(part, str))
+    if problem["type"] == "missing":
+        return f"the key '{key}' is required."
+    if problem["type"] == "value_error":
+        return f"{key}{': ' if key else ''}{problem['ctx']['error']}"
+    if problem["type"] in ("model_type", "dict_type"):
+        # What stands in a table's place may hold secrets, so it is not repeated.
+        return f"{key or 'it'} should be a table, not a {type(problem['input']).__name__}."
+    expected = (p["msg"].replace("Input should", "should") for own, p in branches if own == path)
+    return f"{key} = {problem['input']!r}: {', or '.join(expected)}."
+
+
+def _path(problem: "ErrorDetails", table: Any) -> list[str | int]:
+    """The keys and list places that lead to a problem, without the names of a union's branches."""
+    path = []
+    for part in problem["loc"]:
+        if isinstance(table, Mapping if isinstance(part, str) else list):
+            with suppress(LookupError):
+                table = table[part]
+                path.append(part)
+    return [*path, problem["loc"][-1]] if problem["type"] == "missing" else path
