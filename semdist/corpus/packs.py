@@ -1,4 +1,4 @@
-"""What one task reads: a file, a pack of small files, or a piece of a large dump."""
+"""What one task reads: a file, a pack of small files, or a piece of a large file."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -26,7 +26,7 @@ UNPACKED_FILES = 64
 
 @dataclass(frozen=True)
 class Pack:
-    """Files in the order of their hashes, or one piece of one dump. It becomes one artifact."""
+    """Files in the order of their hashes, or one piece of one file. It becomes one artifact."""
 
     sources: tuple[Source, ...]
     reader: Reader
@@ -80,8 +80,7 @@ class Pack:
     def _batches(self, source: Source, unpacked: Unpacked | None, tally: Tally) -> Iterator[Batch]:
         assert source.kind.format
         if self.piece:
-            chunks = self.piece.chunks(source.url, source.size, unpacked)
-            return self.reader.read_piece(source.url, chunks, tally)
+            return self.reader.read_piece(source, self.piece, unpacked, tally)
         return self.reader.read(source.url, source.kind.format, tally)
 
     def _require_unchanged(self, store: Store, out: Output) -> None:
@@ -96,11 +95,8 @@ class Pack:
 def packs_of(sources: Sequence[Source], reader: Reader) -> list[Pack]:
     packs = []
     for group in pack_files(sources):
-        dump = len(group) == 1 and group[0].kind.format == "wikipedia"
-        pieces = pieces_of(group[0].size) if dump else []
-        packs += (
-            [Pack(group, reader, p) for p in pieces] if len(pieces) > 1 else [Pack(group, reader)]
-        )
+        pieces = pieces_of(group[0], reader.settings.encoding) if len(group) == 1 else []
+        packs += [Pack(group, reader, piece) for piece in pieces] or [Pack(group, reader)]
     return packs
 
 

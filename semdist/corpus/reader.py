@@ -14,9 +14,11 @@ from semdist.corpus.files import File, open_file
 from semdist.corpus.formats import Kind, head_text, recognize_member
 from semdist.corpus.parser import parsed
 from semdist.corpus.passages import Passage, bounded, read_plain
+from semdist.corpus.pieces import Piece, Unpacked
 from semdist.corpus.rows import read_json_lines, read_parquet
 from semdist.corpus.scripts import UNSPACED_LANGUAGES, require_spaces, unspaced
 from semdist.corpus.settings import ReadingSettings
+from semdist.corpus.sources import Source
 from semdist.corpus.tokenizer import WHITESPACE, Tokenizer
 from semdist.corpus.treebanks import read_treebank
 from semdist.corpus.wikipedia import Chunks, Header, read_dump, read_header, whole_chunks
@@ -101,11 +103,23 @@ class Reader:
                 tally.update(part)
                 tally.keep("files")
 
-    def read_piece(self, url: str, chunks: Chunks, tally: Tally) -> Iterator[Batch]:
-        """Stream a piece of a dump. Whether it is sound shows only in the sum of the tallies."""
+    def read_piece(
+        self, source: Source, piece: Piece, unpacked: Unpacked | None, tally: Tally
+    ) -> Iterator[Batch]:
+        """Stream a piece of a file. Whether it is sound shows only in the sum of the tallies."""
+        url, first = source.url, piece.index == 0
         with open_file(url) as file:
-            header = read_header(file)
-        return self._finished(self._pages(chunks, url, header, tally), tally)
+            if source.kind.format == "wikipedia":
+                chunks = piece.chunks(url, source.size, unpacked)
+                yield from self._finished(self._pages(chunks, url, read_header(file), tally), tally)
+            elif source.kind.format == "parquet":
+                rows = read_parquet(file, self.settings.text_column, piece.share)
+                yield from self._finished(self._texts(rows, url, "rows", tally, first), tally)
+            else:
+                with piece.paragraphs(file, source.size).text(self.settings.encoding) as text:
+                    passages = read_plain(text, url, self.tokenizer)
+                    batches = self._texts(passages, url, "paragraphs", tally, first)
+                    yield from self._finished(batches, tally)
 
     def _finished(self, batches: Iterable[Batch], tally: Tally) -> Iterator[Batch]:
         parser = self.settings.parser

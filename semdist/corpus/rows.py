@@ -1,7 +1,7 @@
 """Files with one document to a row: Parquet and JSON Lines. Column names match in any case."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TextIO
 
 import pyarrow as pa
@@ -30,7 +30,10 @@ def lacks_column(names: Sequence[str], text_column: str | int) -> str:
     return f"without a `{text_column}` column (set `text_column` to one of: {shown})"
 
 
-def read_parquet(file: File, text_column: str | int) -> Iterator[Passage]:
+def read_parquet(
+    file: File, text_column: str | int, share: Callable[[int], range] = range
+) -> Iterator[Passage]:
+    """share: which to read, of so many row groups."""
     with file.seekable() as stream:
         try:
             table = pq.ParquetFile(
@@ -38,7 +41,8 @@ def read_parquet(file: File, text_column: str | int) -> Iterator[Passage]:
             )
             columns = _parquet_columns(table.schema_arrow, file.name, text_column)
             names = list(dict.fromkeys(columns.values()))
-            for rows in table.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
+            groups = list(share(table.num_row_groups))
+            for rows in table.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False):
                 for row in rows.to_pylist():
                     yield passage({role: row[name] for role, name in columns.items()})
         except (pa.ArrowException, UnicodeDecodeError) as error:

@@ -1,4 +1,4 @@
-"""The corpus stage: workers turn files, packs of them and pieces of dumps into shards."""
+"""The corpus stage: workers turn files, packs of them and pieces of large ones into shards."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -81,7 +81,7 @@ class Corpus(Stage):
 
         shards = []
         account = Tally()
-        dumps: dict[str, Tally] = {}
+        cut: dict[str, Tally] = {}
         for index, (role, pack) in enumerate(self.packs):
             artifact = Artifact.load(job.store.root, job.store.slot(pack.spec)[0])
             job.needs.append(artifact)
@@ -89,11 +89,11 @@ class Corpus(Stage):
             for file in artifact.info["files"]:
                 account.update(file["account"])
                 if pack.piece:
-                    dump = dumps.setdefault(pack.sources[0].url, Tally())
-                    dump.update(file["account"])
-                    dump.first_fault = dump.first_fault or file["fault"]
-        for url, dump in dumps.items():
-            dump.require_sound(url)
+                    whole = cut.setdefault(pack.sources[0].url, Tally())
+                    whole.update(file["account"])
+                    whole.first_fault = whole.first_fault or file["fault"]
+        for url, whole in cut.items():
+            whole.require_sound(url)
         if not any(shard["role"] == "train" for shard in shards):
             raise empty_corpus([s for s in self.sources if s.role == "train"], account)
         return {
@@ -111,9 +111,9 @@ def empty_corpus(sources: Sequence[Source], account: Tally | None = None) -> Sem
     return SemdistError(f"The corpus is empty: {cause}{f' ({dropped})' if dropped else ''}.")
 
 
-def _unpack(job: Job, dumps: list[Source]) -> dict[str, Unpacked]:
+def _unpack(job: Job, cut: list[Source]) -> dict[str, Unpacked]:
     """Copy to scratch the dumps whose compression or encoding lets no reader start midway."""
-    by_hash = {dump.sha256: dump for dump in dumps}
+    by_hash = {dump.sha256: dump for dump in cut if dump.kind.format == "wikipedia"}
     packed = [d for d in by_hash.values() if patiently(d.url, partial(must_unpack, d.url))]
     if not packed:
         return {}

@@ -2,11 +2,16 @@ import bz2
 import gzip
 import io
 import random
+from itertools import chain
 
 import fsspec
+import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
+from benchmarks import harness
+from benchmarks.serial import Serial
+from semdist import read_corpus
 from semdist.corpus import bzip, pieces
 from semdist.corpus.accounts import Tally, entry_accounts
 from semdist.corpus.wikipedia import Header, read_dump
@@ -103,6 +108,37 @@ def test_workers_share_one_dump(build_dump, tmp_path, form):
     assert [text for column in read for text in column.to_pylist()] == TEXTS
     account = {"pages.read": 400, "pages.kept": 400, "words": len(" ".join(TEXTS).split())}
     assert entry_accounts(corpus, built.provenance) == {str(tmp_path / "dump"): account}
+
+
+SHORT = [text for text in TEXTS if len(text) < 9000]
+LARGE = {
+    "paragraphs": ("\ufeff" + "\r\n \r\n".join(f"{t}\r\nmore" for t in SHORT)).encode(),
+    "lines": "\n".join(SHORT).encode(),
+    "one line": " ".join(SHORT[:100]).encode(),
+    "row groups": pd.DataFrame({"text": SHORT}).to_parquet(row_group_size=70),
+    "packed": gzip.compress("\n".join(SHORT).encode()),
+}
+
+
+@pytest.mark.parametrize("form", LARGE)
+def test_the_pieces_of_a_large_text_add_up_to_the_whole(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(pieces, "WHOLE_TEXT_BYTES", 1000)
+    monkeypatch.setattr(pieces, "TEXT_PIECE_BYTES", len(LARGE[form]) // 8)
+    (tmp_path / "text").write_bytes(LARGE[form])
+    built, _ = harness.build(tmp_path / "r.toml", '[corpus]\npaths = "text"', Serial())
+    corpus = built.artifact("corpus")
+    assert len(corpus.needs) == (1 if form == "packed" else 8)
+    read = [
+        corpus.needs[shard["need"]].read_table(f"sentences/{shard['name']}.parquet")["text"]
+        for shard in corpus.info["shards"]
+    ]
+    sentences = [text.split() for column in read for text in column.to_pylist()]
+    documents = list(read_corpus(tmp_path / "text"))
+    whole = [sentence for document in documents for sentence in document.sentences]
+    assert [*chain(*sentences)] == [*chain(*whole)]
+    assert sentences == whole or form == "one line"
+    if form in ("paragraphs", "row groups"):
+        assert sum(shard["documents"] for shard in corpus.info["shards"]) == len(SHORT)
 
 
 def test_a_build_resumes_after_its_finished_pieces(build_dump, tmp_path):
