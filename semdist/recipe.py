@@ -45,7 +45,7 @@ class RecipeFile(Settings):
     The file's stem by default.
     """
     seed: Seed = 0
-    """Decides every random choice."""
+    """Decides every random choice. A table that makes any may set its own."""
     corpus: Json = Field(default_factory=dict)
     vocabulary: Json = Field(default_factory=dict)
     counts: Json = Field(default_factory=dict)

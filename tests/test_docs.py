@@ -1,34 +1,178 @@
+"""The README and docs/ say what is so. docs/architecture.md explains the marks above blocks."""
+
+import os
 import re
+import runpy
+import shlex
+import shutil
+import sys
+import tomllib
+import warnings
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+from matplotlib import pyplot
+from typer.main import get_command
+from typer.testing import CliRunner
 
-from semdist.recipe import load_recipe
+from benchmarks import harness
+from benchmarks.serial import Serial
+from semdist import registry
+from semdist.cli import app
+from semdist.pipeline.publish import publish, writing
+from semdist.recipe import load_recipe, parse_recipe
+from semdist.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DEMO = ROOT / "semdist/cli/demo.toml"
+FLOWS = "demo", "build", "evaluate", "nightly"
 
 
-def blocks(language):
-    pattern = rf"(?s)```{language}\n(.*?)```"
-    return [block for page in PAGES for block in re.findall(pattern, page.read_text())]
+class Block(NamedTuple):
+    line: int
+    mark: str
+    language: str
+    text: str
+
+    @property
+    def runs(self):
+        plain = self.language in ("python", "sh") and not self.mark
+        return plain or self.mark.startswith(("build", "file: "))
+
+    def commands(self):
+        lines = self.text.replace("\\\n", " ").splitlines()
+        return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+    def code(self, page):
+        """Compiled so that a traceback names the page's line."""
+        return compile("\n" * self.line + self.text, page, "exec")
 
 
-@pytest.mark.parametrize(
-    "text", [*blocks("toml"), *map(Path.read_text, ROOT.glob("flows/*/*.toml"))], ids=len
-)
-def test_every_recipe_shown_is_valid(text, tmp_path):
-    corpus = "" if "[corpus]" in text else '[corpus]\npaths = ["a"]\n'
-    (tmp_path / "r.toml").write_text(corpus + text)
-    assert load_recipe(tmp_path / "r.toml").name == "r"
+def blocks(page):
+    text = page.read_text()
+    return [
+        Block(text.count("\n", 0, found.start(3)), found[1] or "", found[2], found[3])
+        for found in re.finditer(r"(?ms)^(?:<!-- ([^\n]*) -->\n)? *```(\w*)\n(.*?)^ *```$", text)
+    ]
 
 
-def test_every_link_between_pages_leads_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists(), page
-            if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
-                slugs = (re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)
-                assert anchor in slugs, page
+def pages(chosen):
+    return pytest.mark.parametrize("page", list(chosen), ids=lambda page: page.name)
+
+
+@pytest.fixture
+def folder(page, tmp_path, monkeypatch):
+    """The working folder, with a page's files in it, and its modules and lines in the package."""
+    monkeypatch.chdir(tmp_path)
+    modules = []
+    for block in blocks(page):
+        if block.mark.startswith("file: "):
+            path = Path(block.mark.removeprefix("file: "))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(block.text)
+            if path.parts[0] == "semdist":
+                package = import_module(".".join(path.parent.parts))
+                places = [*package.__path__, str(tmp_path / path.parent)]
+                monkeypatch.setattr(package, "__path__", places)
+                modules.append(f"{package.__name__}.{path.stem}")
+    for owner, name, place in re.findall(r'Add to `(\w+)`:\s`"(.+)": "(.+)",`', page.read_text()):
+        monkeypatch.setitem(getattr(registry, owner).places, name, place)
+    yield tmp_path
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
+def merged(tables, more):
+    nested = [key for key in more if isinstance(tables.get(key), dict)]
+    return tables | more | {key: merged(tables[key], more[key]) for key in nested}
+
+
+def recipe_of(tables, path):
+    return parse_recipe(Path(path).absolute(), tables)
+
+
+@pages(page for page in PAGES if any(block.runs for block in blocks(page)))
+def test_every_block_runs_on_the_demo(page, folder, demo, request):
+    # A store's files never change, so links to them make a copy.
+    shutil.copytree(demo / "store", "demo/store", copy_function=os.link)
+    shutil.copytree(demo, "demo", ignore=shutil.ignore_patterns("store"), dirs_exist_ok=True)
+    tables, names = tomllib.loads(DEMO.read_text()), {}
+    request.addfinalizer(lambda: pyplot.close("all"))
+    for block in blocks(page):
+        if block.mark == "build":
+            tables = merged(tables, tomllib.loads(block.text))
+            recipe = recipe_of(tables, "demo/recipe.toml")
+            with writing(recipe) as lease:
+                publish(*harness.run_stages(recipe, lease, Serial()), lease)
+        elif block.language == "python" and not block.mark:
+            with warnings.catch_warnings(action="error"):
+                exec(block.code(page), names)
+        elif block.language == "sh" and not block.mark:
+            for program, *words in block.commands():
+                assert program == "semdist", f"line {block.line}: mark it as not run"
+                if words[0] in FLOWS:
+                    request.getfixturevalue("semdist_cli")(*words)
+                else:
+                    done = CliRunner().invoke(app, words, catch_exceptions=False)
+                    assert done.exit_code == 0, done.output
+
+
+@pages(PAGES)
+def test_every_block_is_sound_even_if_it_is_not_run(page, folder):
+    commands = get_command(app).commands
+    for block in blocks(page):
+        assert block.language in ("python", "sh", "toml", "csv", "text", ""), block
+        assert re.fullmatch(r"|build|(not run|file): .+", block.mark), block
+        if block.language == "python":
+            block.code(page)
+        elif block.language == "toml":
+            base = DEMO.read_text() if block.mark == "build" else 'corpus.paths = ["a"]'
+            recipe_of(merged(tomllib.loads(base), tomllib.loads(block.text)), "recipe.toml")
+        elif block.language == "sh":
+            for program, *words in block.commands():
+                if program == "semdist":
+                    commands[words[0]].make_context(words[0], words[1:])
+
+
+@pages(PAGES)
+def test_every_link_and_script_is_there(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+    modules = re.findall(r"python -m (benchmarks\.\w+)", text)
+    files = re.findall(r"(?<![\w/])(?:flows|infra|docs|tests)/[\w/.-]+\.(?:py|toml|yaml)", text)
+    for name in [*(f"{module.replace('.', '/')}.py" for module in modules), *files]:
+        assert (ROOT / name).exists()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("flows/*/*.toml")), ids=lambda path: path.name)
+def test_every_shipped_recipe_is_valid(path):
+    assert load_recipe(path).name == path.stem
+
+
+def test_the_readme_lists_every_page_and_the_pages_every_command_and_option():
+    for page in PAGES[1:]:
+        assert f"(docs/{page.name})" in PAGES[0].read_text()
+    text = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", "nightly.md"))
+    for name, command in get_command(app).commands.items():
+        assert f"`semdist {name} " in text
+        for option in command.params:
+            assert option.param_type_name == "argument" or any(o in text for o in option.opts)
+
+
+class Undescribed(Settings):
+    size: int = 1
+
+
+def test_the_page_of_keys_is_that_of_the_settings_classes():
+    script = runpy.run_path(str(ROOT / "docs/recipes.py"))
+    assert script["page"]() == script["PAGE"].read_text(), "Run python docs/recipes.py."
+    with pytest.raises(LookupError, match=r"Undescribed\.size needs a docstring"):
+        script["_row"](Undescribed, "size")

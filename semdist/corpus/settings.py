@@ -19,15 +19,18 @@ class ReadingSettings(Settings):
     format: Format | None = None
     """The format of every file. By default each is recognised by its content."""
     language: str | None = None
-    """A code such as "de", for stop words and abbreviations. By default the dumps', else "en"."""
+    """A code such as "de", which picks stop words and sentence rules.
+
+    By default the dumps' own, else `tokenizer`'s, else "en". Required if the dumps disagree.
+    """
     lowercase: bool = True
     """Whether tokens are lower-cased."""
     numbers: Literal["keep", "replace"] = "keep"
-    """Whether numbers stay as written or become the token <NUM>."""
+    """With "replace", 3.14 and 1990-91, but not 2nd, become the token `<NUM>`."""
     punctuation: Literal["drop", "keep"] = "drop"
-    """Whether each punctuation mark and symbol is a token."""
+    """With "keep", each mark and symbol is a token, and curly and Penn quotes become straight."""
     encoding: str = "utf-8"
-    """The encoding of all files but dumps and Parquet, which declare their own."""
+    """The encoding of all files but dumps and Parquet, which declare their own. A BOM is fine."""
     text_column: str | PositiveInt = "text"
     """The column or key that holds the text; or its number, in a table without a header."""
     wrapped: bool = False
@@ -37,7 +40,7 @@ class ReadingSettings(Settings):
     tokenizer: str | None = None
     """A spaCy language such as "ja", or "whitespace" for text that is tokenised already."""
     parser: str | None = None
-    """A spaCy pipeline's package or folder, which adds lemmas, tags and dependencies."""
+    """A spaCy pipeline's folder, or package such as "en_core_web_sm". It adds dependencies."""
 
     @field_validator("tokenizer")
     @classmethod

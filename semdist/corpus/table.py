@@ -41,26 +41,26 @@ Paths = Annotated[list[Location], Field(min_length=1), BeforeValidator(_listed)]
 
 class HeldOut(Settings):
     dev: NonNegativeInt | Paths = 0
-    """At least this many words, in whole documents; or these files."""
+    """For tuning: at least this many words, in whole documents; or a list of paths."""
     test: NonNegativeInt | Paths = 0
     """The same, for testing."""
 
 
 class CorpusTable(ReadingSettings):
     paths: Annotated[list[Location], BeforeValidator(_listed)] = Field(default_factory=list)
-    """Files, folders, globs or URLs."""
+    """Files, folders, globs or fsspec URLs. Required, unless `wikipedia` is set."""
     wikipedia: str | None = None
-    """A wiki whose articles to download, such as "simplewiki"."""
+    """A wiki whose articles to download, such as "simplewiki". `paths` may add to it."""
     wikipedia_date: str | None = None
-    """The date of its dump. By default, each run takes the newest completed one."""
+    """The date of its dump, such as 2026-09-01. By default, the newest that is complete."""
     wikipedia_mirror: str = "https://dumps.wikimedia.org"
-    """Where to download it."""
+    """The base URL of a server with `WIKI/DATE/dumpstatus.json`."""
     wikipedia_contact: str | None = Field(default=None, pattern=r"^[ -~]+$")
-    """An e-mail address or a web page for the user agent, which Wikimedia asks for."""
+    """An e-mail address or a web page for the user agent, without which Wikimedia may refuse."""
     stop_words: list[str] | Location | None = None
-    """Words, or a file of them, to take the place of the language's own stop words."""
+    """Words, or a UTF-8 file of them, in place of the language's. A change reads no file again."""
     held_out: HeldOut = Field(default_factory=HeldOut)
-    """Text that no model trains on."""
+    """Text that nothing is trained on, counted in or composed from."""
     max_words: PositiveInt | None = None
     """Train on a hashed sample of whole documents, of at most this many words."""
 
