@@ -18,7 +18,6 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from benchmarks import harness
-from benchmarks.serial import Serial
 from semdist import registry
 from semdist.cli import app
 from semdist.pipeline.publish import publish, writing
@@ -95,7 +94,7 @@ def recipe_of(tables, path):
 
 
 @pages(page for page in PAGES if any(block.runs for block in blocks(page)))
-def test_every_block_runs_on_the_demo(page, folder, demo, request):
+def test_every_block_runs_on_the_demo(page, folder, demo, serial, request):
     # A store's files never change, so links to them make a copy.
     shutil.copytree(demo / "store", "demo/store", copy_function=os.link)
     shutil.copytree(demo, "demo", ignore=shutil.ignore_patterns("store"), dirs_exist_ok=True)
@@ -106,7 +105,7 @@ def test_every_block_runs_on_the_demo(page, folder, demo, request):
             tables = merged(tables, tomllib.loads(block.text))
             recipe = recipe_of(tables, "demo/recipe.toml")
             with writing(recipe) as lease:
-                publish(*harness.run_stages(recipe, lease, Serial()), lease)
+                publish(*harness.run_stages(recipe, lease, serial), lease)
         elif block.language == "python" and not block.mark:
             with warnings.catch_warnings(action="error"):
                 exec(block.code(page), names)

@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from benchmarks import harness
-from benchmarks.serial import Serial
 from semdist import read_corpus
 from semdist.corpus import bzip, pieces
 from semdist.corpus.accounts import Tally, entry_accounts
@@ -121,12 +119,11 @@ LARGE = {
 
 
 @pytest.mark.parametrize("form", LARGE)
-def test_the_pieces_of_a_large_text_add_up_to_the_whole(tmp_path, monkeypatch, form):
+def test_the_pieces_of_a_large_text_add_up_to_the_whole(build, tmp_path, monkeypatch, form):
     monkeypatch.setattr(pieces, "WHOLE_TEXT_BYTES", 1000)
     monkeypatch.setattr(pieces, "TEXT_PIECE_BYTES", len(LARGE[form]) // 8)
     (tmp_path / "text").write_bytes(LARGE[form])
-    built, _ = harness.build(tmp_path / "r.toml", '[corpus]\npaths = "text"', Serial())
-    corpus = built.artifact("corpus")
+    corpus = build('[corpus]\npaths = "text"').artifact("corpus")
     assert len(corpus.needs) == (1 if form == "packed" else 8)
     read = [
         corpus.needs[shard["need"]].read_table(f"sentences/{shard['name']}.parquet")["text"]
