@@ -1,4 +1,6 @@
+import fcntl
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -8,12 +10,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import semdist
 from benchmarks import harness
 from tests.servers import listens, prefect_server, wait_until
 from tests.support import (
     EVERY_STAGE,
+    Pickling,
     collect_rarely,
-    compile_in_turn,
     shrink,
     small_cluster,
     unavailable,
@@ -57,36 +60,87 @@ def _own_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def kernel_locks(request):
-    compile_in_turn(folder := str(request.config.cache.mkdir("kernels")))
-    return folder
-
-
 @pytest.fixture(scope="session")
-def executor(kernel_locks):
+def executor():
     """Two Dask worker processes that cut their work into small parts."""
     with small_cluster(workers=2) as executor:
-        executor._client.run(compile_in_turn, kernel_locks)
         yield executor
 
 
+@pytest.fixture(scope="session")
+def serial():
+    """For a test that is not about distribution, and so need not pay for it."""
+    return Pickling()
+
+
 @pytest.fixture
-def build(executor, tmp_path, monkeypatch):
-    """Builds a recipe's text in `tmp_path`, and returns the build."""
+def build(serial, tmp_path, monkeypatch):
+    """Builds a recipe's text in `tmp_path`, here or `on` an executor, and returns the build."""
+
+    def build(text, name="recipe", on=serial):
+        return harness.build(tmp_path / f"{name}.toml", text, on)[0]
+
     shrink(monkeypatch.setattr)
-    return lambda text, name="recipe": harness.build(tmp_path / f"{name}.toml", text, executor)[0]
+    return build
 
 
 @pytest.fixture(scope="session")
-def whole(executor, tmp_path_factory):
-    """A build with every kind of stage, and the folder that holds its recipe and store."""
-    folder = tmp_path_factory.mktemp("whole")
-    write_planted(folder)
-    write_word_pairs(folder)
-    with pytest.MonkeyPatch.context() as patch:
-        shrink(patch.setattr)
-        return harness.build(folder / "recipe.toml", EVERY_STAGE, executor)[0], folder
+def once(request, tmp_path_factory):
+    """Gives the folder of a name, which `fill` makes once for all the parallel runs."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if hasattr(request.config, "workerinput") else base
+
+    def once(name, fill):
+        with (base / f"{name}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / f"{name}.done").exists():
+                (base / name).mkdir()
+                fill(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def whole(once, request):
+    """A cluster's build with every kind of stage, and the folder with its recipe and store."""
+
+    def fill(folder):
+        write_planted(folder)
+        write_word_pairs(folder)
+        with pytest.MonkeyPatch.context() as patch:
+            shrink(patch.setattr)
+            harness.build(folder / "recipe.toml", EVERY_STAGE, request.getfixturevalue("executor"))
+
+    folder = once("whole", fill)
+    return semdist.open(folder / "store"), folder
+
+
+@pytest.fixture(scope="session")
+def demo(once, whole):
+    """The folder that `semdist demo` leaves when run from a wheel. Its output lies beside it."""
+
+    def fill(folder):
+        root, site = Path(semdist.__file__).parents[1], folder / "site"
+        command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+        subprocess.run(command, cwd=root, check=True, capture_output=True)
+        shutil.unpack_archive(next(folder.glob("*.whl")), site, "zip")
+        # With the kernels that `whole` compiled. Python knows a source file by its time.
+        for module in site.glob("semdist/**/*.py"):
+            source = root / module.relative_to(site)
+            shutil.copystat(source, module)
+            if module.name == "__init__.py" and source.with_name("__pycache__").is_dir():
+                shutil.copytree(source.with_name("__pycache__"), module.with_name("__pycache__"))
+        env = {"PREFECT_API_URL": "", "PREFECT_HOME": f"{folder}/home", "PYTHONPATH": str(site)}
+        with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
+            command = [sys.executable, "-v", "-m", "semdist", "demo"]
+            done = subprocess.run(
+                command, cwd=folder, env=os.environ | env, stdout=out, stderr=err, timeout=300
+            )
+        assert done.returncode == 0, (folder / "err").read_text()
+
+    return once("demonstration", fill) / "demo"
 
 
 @pytest.fixture(scope="session")
