@@ -148,7 +148,7 @@ def _write(examples: "pd.DataFrame", tokenizer: Tokenizer, task: Task, source: s
         if example["split"] != "test":
             common = {"dev": example["split"] == "dev", "target": example["target"]}
             phrases = classes if examples.attrs.get("phrases") else None
-            rows += [common | _columns(text, phrases) for text in texts]
+            rows += [common | sentence_columns(text, phrases) for text in texts]
     for split in "train", "dev":
         if not splits[split]:
             raise SemdistError(f"{source} has no {split} example with words in it.")
@@ -166,7 +166,7 @@ def _checked(text: Text) -> Text:
     return text
 
 
-def _columns(text: Text, classes: Mapping[str, int] | None) -> Json:
+def sentence_columns(text: Text, classes: Mapping[str, int] | None) -> Json:
     """classes: by a phrase's label, its class; None if the labels are no classes."""
     if not (shape := text.shape()):
         if classes is not None:
