@@ -11,7 +11,7 @@ from semdist.evaluation.benchmark import is_number, number
 from semdist.evaluation.regression import MIN_ROWS
 from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
 
-MAX_PHRASES = 1000
+MAX_PHRASES, MAX_BYTES = 1000, 100 * 10**6
 # Matched against `column_key`.
 _NAMES = {
     "first": "adj(ective)?",
@@ -31,6 +31,11 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
 
     The items' `attrs` name the columns that were read.
     """
+    if len(data) > MAX_BYTES:
+        raise SemdistError(
+            f"{url} has {len(data) / 1e6:,.0f} MB as text, and the limit is {MAX_BYTES // 10**6}. "
+            "Average its repetitions, or keep fewer voxels."
+        )
     header, roles, rows = _start(url, read_table(url, data).rows)
     keys = pd.DataFrame([_key(url, row, roles) for row in rows], columns=["person", "phrase"])
     phrases = sorted(keys["phrase"].unique())

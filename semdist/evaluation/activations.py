@@ -101,7 +101,8 @@ def explain_activations(
     `table` is a DataFrame or a CSV file with the columns adjective and noun, optionally
     participant, and then one for each voxel. The result has a row for adjective, noun, additive
     and multiplicative, and for each difference between two. Columns: explained_variance
-    (cross-validated), low and high (its 95% interval) and coverage.
+    (cross-validated), low and high (its 95% interval) and coverage. `attrs["columns"]` lists the
+    columns that were read.
 
     >>> semdist.explain_activations(build.space("svd"), "activations.csv")
     """
@@ -123,4 +124,5 @@ def explain_activations(
             f"unknown words: {unknown or 'none'}."
         )
     frame = pd.DataFrame(scores).drop(columns="metric").set_index("subset")
+    frame.attrs = items.attrs
     return frame.rename(columns={"score": _METRIC}).rename_axis("model")

@@ -12,9 +12,10 @@ from semdist.evaluation.metrics import area_under_curve, coverage, interval, pai
 from semdist.evaluation.scores import Score
 from semdist.evaluation.words import each_pair, pair_rows, row_lengths, word_cosines
 from semdist.query.space import Space
+from semdist.store.matrix import Matrix, Rows
 
-# Dimensions past this many share the weights of earlier ones, which bounds the memory.
-_WEIGHTS = 2048
+# A pair keeps only its largest products, which bounds the memory in a wide space.
+_CELLS = 1024
 _STEPS = 1, 2, 4, 8, 16, 32
 _COLUMNS = r"w(ord)?[ _]?1", r"w(ord)?[ _]?2", "label|antonyms?"
 
@@ -28,7 +29,7 @@ def _pair(fields: list[str]) -> tuple[str, str, bool]:
 class Antonyms(Benchmark):
     """A prediction is higher for synonyms. It is learnt from the pairs whose `split` is "train".
 
-    The plain cosine is no headline, since the better a space is, the closer its antonyms are.
+    The plain cosine is no headline: it is below chance, since antonyms are the closer ones.
     """
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
@@ -38,7 +39,7 @@ class Antonyms(Benchmark):
             for pair in file.rows(_pair, "two words, and 1 for antonyms or 0", _COLUMNS)
         ]
         items = pd.DataFrame(rows, columns=["class", "split", "first", "second", "antonyms"])
-        return items.assign(item=item_ids(" ".join(row[:4]) for row in rows))
+        return items.assign(item=item_ids(" ".join(map(str, row[:4])) for row in rows))
 
     def tested(self, items: pd.DataFrame) -> np.ndarray:
         return (items["split"] == "test").to_numpy(bool)
@@ -90,11 +91,7 @@ def _trained(items: pd.DataFrame, space: Space) -> np.ndarray:
     synonyms = ~items["antonyms"].to_numpy()[covered]
     if any(len(set(synonyms[own])) < 2 for own in (train, dev)):
         return predictions
-    rows, width = rows[:, covered], min(space.matrix.columns, _WEIGHTS)
-    products = np.empty((rows.shape[1], width), np.float32)
-    scales = row_lengths(space.matrix, rows).prod(axis=0)
-    for at, columns, x, y in each_pair(space.matrix, rows):
-        products[at] = np.bincount(columns % width, x * y, width) / scales[at]
+    products = _products(space.matrix, rows[:, covered])
     best = max(
         (products @ weights for weights in _fits(products[train], synonyms[train])),
         key=lambda own: area_under_curve(own[dev], synonyms[dev], np.ones((1, dev.sum())))[0],
@@ -103,7 +100,25 @@ def _trained(items: pd.DataFrame, space: Space) -> np.ndarray:
     return predictions
 
 
-def _fits(inputs: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
+def _products(matrix: Matrix, rows: np.ndarray) -> Rows:
+    """Sparse (pairs, dimensions): the terms of each pair's cosine."""
+    from scipy.sparse import csr_array
+
+    pairs, size = rows.shape[1], min(matrix.columns, _CELLS)
+    terms, places = np.zeros((pairs, size), np.float32), np.zeros((pairs, size), np.int32)
+    scales = row_lengths(matrix, rows).prod(axis=0)
+    for at, columns, x, y in each_pair(matrix, rows):
+        kept = np.flatnonzero(own := x * y)
+        if len(kept) > size:
+            kept = kept[np.argsort(-abs(own[kept]), kind="stable")[:size]]
+        terms[at, : len(kept)], places[at, : len(kept)] = own[kept] / scales[at], columns[kept]
+    bounds = size * np.arange(pairs + 1, dtype=np.int32)
+    products = csr_array((terms.ravel(), places.ravel(), bounds), (pairs, matrix.columns))
+    products.eliminate_zeros()
+    return products
+
+
+def _fits(inputs: Rows, labels: np.ndarray) -> Iterator[np.ndarray]:
     """Least squares with an intercept, stopped after each of _STEPS, which is what restrains it."""
     from scipy.sparse.linalg import LinearOperator, lsqr
 

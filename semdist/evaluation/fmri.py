@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist, squareform
 
 from semdist.composition.composer import Composer
 from semdist.composition.ridge import gram
@@ -31,8 +32,6 @@ class Fmri(Benchmark):
     lower_is_better: ClassVar[frozenset[str]] = frozenset({"p_value"})
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
-        from scipy.spatial.distance import pdist
-
         *people, features, labels = files
         nouns = labels.rows(_noun, "one noun", ["words?|nouns?"])
         verbs = features.rows(_numbers, f"a number for each of {len(nouns)} nouns")
@@ -89,19 +88,19 @@ class Fmri(Benchmark):
         Only the nouns that the space has take part.
         """
         # The pairs are in the order of a matrix's upper triangle.
-        rows = find_rows(space, [items["first"].iloc[0], *items["second"].unique()])
+        nouns = len(squareform(items["reference"].to_numpy()))
+        rows = find_rows(space, [items["first"].iloc[0], *items["second"][: nouns - 1]])
         known = rows >= 0
-        covered = known[np.array(np.triu_indices(len(rows), 1))].all(axis=0)
+        covered = known[np.array(np.triu_indices(nouns, 1))].all(axis=0)
         distances = np.stack(items["distances"].tolist())
         people, reference = np.full(distances.shape, np.nan), np.full(len(items), np.nan)
         if (size := int(known.sum())) < MIN_ROWS:
             return people, reference, np.empty(0)
 
-        centring = np.eye(size) - 1 / size
-        images = np.array([centring @ _square(d) @ centring / -2 for d in distances[covered].T])
+        images = image_products(distances[covered])
         orders = np.tile(np.arange(size), (1 + permutations, 1))
         orders[1:] = np.random.default_rng(0).permuted(orders[1:], axis=1)
-        cosines = _square(items["reference"].to_numpy()[covered]) + np.eye(size)
+        cosines = squareform(items["reference"].to_numpy()[covered]) + np.eye(size)
         reference[covered] = next(LeaveTwoOut(cosines).matches(images, orders[:1])).mean(axis=1)
         vectors = unit(space.matrix.take(rows[known]))
         matches = LeaveTwoOut(gram(vectors, vectors)).matches(images, orders)
@@ -109,10 +108,14 @@ class Fmri(Benchmark):
         return people, reference, np.array([own.mean() for own in matches])
 
 
-def _square(triangle: np.ndarray) -> np.ndarray:
-    from scipy.spatial.distance import squareform
+def image_products(distances: np.ndarray) -> np.ndarray:
+    """(people, nouns, nouns): the products of the images less their mean.
 
-    return squareform(triangle)
+    distances: (pairs, people), as the items have them.
+    """
+    squares = np.array([squareform(own) for own in distances.T])
+    centring = np.eye(squares.shape[1]) - 1 / squares.shape[1]
+    return centring @ squares @ centring / -2
 
 
 def _noun(fields: list[str]) -> str:
@@ -128,7 +131,9 @@ def _numbers(fields: list[str]) -> list[float]:
 
 def _image(fields: list[str]) -> tuple[str, list[float]] | None:
     noun, first, *others = fields
-    return None if noun.lower() == "word" else (noun.lower(), _numbers([first, *others]))
+    return (
+        None if noun.lower() in ("word", "noun", "") else (noun.lower(), _numbers([first, *others]))
+    )
 
 
 _GITHUB = "https://raw.githubusercontent.com"

@@ -95,7 +95,7 @@ def _grid(items: pd.DataFrame) -> tuple[tuple[np.ndarray, np.ndarray], pd.Index,
     """Each item's row and column in a table of words by attributes, and the names of those."""
     rows, words = items["word"].factorize(sort=True)
     columns, attributes = items["attribute"].factorize()
-    return (rows, columns), words, attributes
+    return (rows, columns), pd.Index(words), pd.Index(attributes)
 
 
 def _table(cells: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> np.ndarray:

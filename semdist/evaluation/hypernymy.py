@@ -94,7 +94,7 @@ class Detection(Hypernymy):
         for item, first, second, relation in rows:
             pairs.setdefault((item, first, second), set()).add(relation)
         return pd.DataFrame(list(pairs), columns=["item", "first", "second"]).assign(
-            relations=list(map(sorted, pairs.values())),
+            relations=pd.Series([sorted(own) for own in pairs.values()]),
             entails=[not self.entailing.isdisjoint(own) for own in pairs.values()],
         )
 

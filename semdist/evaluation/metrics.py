@@ -1,6 +1,5 @@
 """Metrics with 95% intervals. Items are resampled, never single ratings."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -106,8 +105,9 @@ def _agreement(
             table = csr_array((met.data, (shared, cell)), (len(distinct), len(cells)))
             x, y = np.divmod(cells, len(values))
             rhos.append(_correlation("spearman", x, y, weights @ table))
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(np.reshape(rhos, (-1, 1 if seed is None else 1 + RESAMPLES)), axis=0)
+    draws = np.reshape(rhos, (-1, 1 if seed is None else 1 + RESAMPLES))
+    rated = np.isfinite(draws).sum(axis=0)
+    return np.nansum(draws, axis=0) / np.where(rated, rated, np.nan)
 
 
 def mean_draws(values: np.ndarray) -> np.ndarray:
@@ -192,8 +192,8 @@ def resamples(size: int, seed: int | None) -> Iterator[np.ndarray]:
 
 def interval(draws: np.ndarray) -> tuple[float, float, float]:
     """The estimate that heads `draws`, and the percentile interval of the resamples after it."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        low, high = np.nanquantile(draws[1:], [0.025, 0.975])
+    resampled = draws[1:][~np.isnan(draws[1:])]
+    low, high = np.quantile(resampled, [0.025, 0.975]) if len(resampled) else (np.nan, np.nan)
     return float(draws[0]), float(low), float(high)
 
 
