@@ -8,6 +8,7 @@ import pandas as pd
 
 import semdist
 
+TREE_NETWORKS = "mv_rnn", "rntn", "tree_lstm"
 CLAUSE = "the grey owl hunt the wild egg"
 TREE = "(S (NP (JJ grey) (NN owl)) (VP (VB hunt) (NP (NN egg))))"
 
@@ -62,6 +63,10 @@ def of_single_tables(build):
         "topic scores": lambda: [space("topics").coherence(), space("topics").perplexity()],
         "weights": lambda: [composed("matrices").weights(), composed("functions").observed[0]],
         "an affix": lambda: composed("functions").compose("bold -ness", relation="stem-affix"),
+        "sentiments": lambda: [composed(name).probabilities(TREE) for name in TREE_NETWORKS],
+        "a class": lambda: composed("lstm_states").predict(CLAUSE),
+        "a rating": lambda: composed("gru_states").predict(CLAUSE, "the old keel"),
+        "training": lambda: composed("recursive").training,
         "a parse": lambda: build.language_model("parser").parse(CLAUSE),
     }
 

@@ -1,5 +1,6 @@
 """The inputs of every_stage.toml, made up: clauses on two topics, and stand-ins for benchmarks."""
 
+import re
 from itertools import combinations, permutations, product
 from random import Random
 
@@ -93,8 +94,25 @@ def benchmarks(random):
     yield f"{stem}.answers.txt", lines[:20:5] + lines[21::5]
 
 
+def tasks(random):
+    def texts(count):
+        return [(clause(random, number % 2), number % 2) for number in range(count)]
+
+    for split, count in ("train", 20), ("dev", 6), ("test", 6):
+        trees = (re.sub(r"\([A-Z]+", f"({4 * topic}", tree(words)) for words, topic in texts(count))
+        yield f"benchmarks/sst/{split}.txt", list(trees)
+    rows = (f"{' '.join(words)},{['birds', 'ships'][topic]}" for words, topic in texts(40))
+    yield "classes.csv", ["text,label", *rows]
+    pairs = combinations([(" ".join(words), topic) for words, topic in texts(9)], 2)
+    rows = (f"{a},{b},{(s == t) + random.random():.2f}" for (a, s), (b, t) in pairs)
+    yield "pairs.csv", ["first,second,rating", *rows]
+    phrases = product(["grey", "old"], NOUNS)
+    rows = (f"{a},{n},{TOPIC_OF[a]},{random.gauss(TOPIC_OF[n], 0.3):.2f}" for a, n in phrases)
+    yield "activations.csv", ["adjective,noun,v1,v2", *rows]
+
+
 def write_inputs(folder):
     random = Random(0)
-    for name, lines in (*corpus(random), *benchmarks(random)):
+    for name, lines in (*corpus(random), *benchmarks(random), *tasks(random)):
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import semdist
+from semdist.evaluation.paired import difference
 from semdist.store.store import Store
 from semdist.store.verify import verify
 from tests.store.answers import answer, questions
@@ -29,6 +30,8 @@ def test_it_gives_the_answers_that_its_release_gave(released, tmp_path):
         assert answer(asked[name]) == pytest.approx(expected, 1e-4, 1e-5), name
     assert not verify(Store.at(tmp_path / "store"), released.record["stages"]).damage
     assert released.predictions("svd", "ml2010", "additive")["rating"].between(1, 7).all()
+    for headline in {key.benchmark: own for key, own in released.headlines.items()}.values():
+        assert difference(headline, headline).after == pytest.approx(headline.score, nan_ok=True)
     released.report(tmp_path / "report.html")
     released.export(tmp_path / "copy")
     assert semdist.open(tmp_path / "copy").scores.equals(released.scores)

@@ -26,9 +26,6 @@ class Embeddings(SpaceModel):
     def fit(self, job: Job) -> Json:
         return {"vectors": job.call("vectors", _write, job.inputs["language_model"])}
 
-    def write_words(self, job: Job) -> None:
-        """`fit` has written them, with the vectors."""
-
 
 def _write(task: Task, model: Artifact) -> Json:
     words = Words(model.folder)
