@@ -41,6 +41,7 @@ def read_labelled(file: DataFile) -> pd.DataFrame:
             f"{file.url} has {len(file.data) / 2**20:,.0f} MiB, and a task may have "
             f"{MAX_BYTES // 2**20}. Train on a sample of it."
         )
+    named: str | None
     if re.match(rb"(\xef\xbb\xbf)?\s*\(\s*\w+\s+\(", file.data) and file.data.rstrip()[-1:] == b")":
         table, named = read_trees(file, "train"), "label"
     else:

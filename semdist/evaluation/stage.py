@@ -93,10 +93,12 @@ class EvaluationTable(Settings):
                     stages |= fitting_stages(fit, name, function, model, models, tuning)
                     compositions[name] = function.stated()
                     fitted |= {name: fit} if fit in stages else {}
-                stage: Stage | None = ModelScores(
+                stage = ModelScores(
                     space=model, benchmarks=names, compositions=compositions, fitted=fitted
                 )
-            elif not (stage := _table_scores(model, models, phrasal)):
+            elif own := _table_scores(model, models, phrasal):
+                stage = own
+            else:
                 continue
             stages[f"evaluation.{model}"] = stage
             scored[table[0]] = f"evaluation.{model}"

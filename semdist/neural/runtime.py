@@ -24,4 +24,4 @@ def restore(prefix: str, like: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """Undo `flatten`, into new arrays. like: a nest of that shape, as `jax.eval_shape` gives."""
     leaves, nest = jax.tree.flatten(like)
     found = (arrays[f"{prefix}-{n}"].reshape(leaf.shape) for n, leaf in enumerate(leaves))
-    return nest.unflatten(map(jax.numpy.array, found))
+    return jax.tree.unflatten(nest, map(jax.numpy.array, found))

@@ -111,7 +111,7 @@ def pack(
         capacity *= 2
     forest = Forest.of([graph for lesson in lessons for graph in lesson.graphs], capacity, width)
     nodes = forest.roots.reshape(len(lessons), -1)
-    targets = np.float32([lesson.target for lesson in lessons])
+    targets = np.array([lesson.target for lesson in lessons])
     whole = np.array([lesson.whole for lesson in lessons])
     if answers is None:
         labels = np.concatenate([lesson.labels for lesson in lessons])

@@ -57,7 +57,7 @@ class NetworkComposer(Composer):
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
         own = np.array([self._own.get(token, 0) for token in tokens], np.int64)
         vectors, unseen = self.state["words"][own], np.flatnonzero(own == 0)
-        vectors[unseen] = self._reduction.inputs(self._plain, [tokens[n] for n in unseen])
+        vectors[unseen] = self._reduction.inputs(self._plain, [tokens[n] for n in unseen.tolist()])
         return Words(vectors, tokens, rows, self.state)
 
     def probabilities(self, *sides: Sequence[str | Text]) -> np.ndarray:

@@ -27,7 +27,8 @@ class Graph(NamedTuple):
         depths = [0] * (words + len(children))
         for join, (left, right) in reversed(list(enumerate(children, words))):
             depths[left] = depths[right] = depths[join] + 1
-        return cls(words, np.array(children, np.int32).reshape(-1, 2), np.int32(depths[words:]))
+        joins = np.array(children, np.int32).reshape(-1, 2)
+        return cls(words, joins, np.array(depths[words:], np.int32))
 
     def spans(self) -> list[tuple[int, int]]:
         """Where the words of each node of a tree start and end."""

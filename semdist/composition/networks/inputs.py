@@ -74,4 +74,4 @@ class Reduction(NamedTuple):
             reduced = (dense(vectors[:, self.columns]) - self.centre) @ self.basis
             reduced[lengths(vectors) == 0] = 0
             np.add.at(result, owners[start : start + _BLOCK], reduced)
-        return result / np.float32(np.maximum(sizes, 1))[:, None]
+        return result / np.maximum(sizes, 1).astype(np.float32)[:, None]

@@ -97,7 +97,7 @@ class TreeLstm(Network):
             "leaf": glorot(rng, inputs, size, 2),
             "leaf_bias": np.zeros(2 * size, np.float32),
             "join": glorot(rng, 2 * size, size, 5),
-            "bias": np.repeat(np.float32([0, 1, 1, 0, 0]), size),
+            "bias": np.repeat(np.array([0, 1, 1, 0, 0], np.float32), size),
         }
 
     def leaf(self, weights: Weights, vectors: Array) -> Array:
