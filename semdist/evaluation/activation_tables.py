@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist, squareform
 
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import is_number, number
@@ -27,8 +28,10 @@ _NO_VOXEL = (
 
 
 def read_activations(url: str, data: bytes) -> pd.DataFrame:
-    """An item for each phrase. Its `image` is each person's mean over its rows, side by side.
+    """An item for each phrase, with the squared `distances` from its image to each phrase's.
 
+    An image is each person's mean over the phrase's rows, side by side. The regression needs no
+    more than the distances, so nobody's scans reach a store.
     The items' `attrs` name the columns that were read.
     """
     if len(data) > MAX_BYTES:
@@ -68,7 +71,7 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
     if not np.ptp(image := np.hstack(images), axis=0).any():
         raise SemdistError(f"{url} has the same values for every phrase.")
     items = pd.DataFrame([phrase.split() for phrase in phrases], columns=["first", "second"])
-    items = items.assign(item=phrases, image=list(image))
+    items = items.assign(item=phrases, distances=list(squareform(pdist(image, "sqeuclidean"))))
     items.attrs = {"columns": [*(header[place] for place in roles.values()), *names]}
     return items
 

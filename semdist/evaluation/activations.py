@@ -13,7 +13,7 @@ from semdist.errors import SemdistError
 from semdist.evaluation.activation_tables import read_activations
 from semdist.evaluation.benchmark import Benchmark, DataFile, Result
 from semdist.evaluation.metrics import coverage, interval, pair_draws
-from semdist.evaluation.regression import MIN_ROWS, leave_one_out
+from semdist.evaluation.regression import MIN_ROWS, centred_products, leave_one_out
 from semdist.evaluation.scores import Score
 from semdist.evaluation.words import pair_rows
 from semdist.locations import resolve
@@ -34,8 +34,8 @@ _METRIC = "explained_variance"
 class Activations(Benchmark):
     """The regression of Chang, Cherkassky, Mitchell and Just (2009), on a user's own table.
 
-    An item is an adjective `first`, a noun `second` and their `image`, which is predicted from all
-    other phrases'. A prediction is its squared error, and the headline is `additive`'s.
+    An item is an adjective `first` and a noun `second`, whose image is predicted from all other
+    phrases'. A prediction is its squared error, and the headline is `additive`'s.
     """
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
@@ -47,7 +47,7 @@ class Activations(Benchmark):
     def draws(self, items: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
         spreads = np.full(len(items), np.nan)
         if (covered := ~np.isnan(predictions)).any():
-            spreads[covered] = (_images(items[covered]) ** 2).sum(axis=1)
+            spreads[covered] = _image_products(items, covered).diagonal()
         return pair_draws(_explained, items, predictions, spreads)
 
     def score(self, items: pd.DataFrame, predictions: np.ndarray) -> list[Score]:
@@ -63,9 +63,8 @@ class Activations(Benchmark):
         return Result({"prediction": errors["additive"], **errors}, scores)
 
 
-def _images(items: pd.DataFrame) -> np.ndarray:
-    images = np.stack(items["image"].tolist())
-    return images - images.mean(axis=0)
+def _image_products(items: pd.DataFrame, covered: np.ndarray) -> np.ndarray:
+    return centred_products(np.stack(items["distances"].tolist())[np.ix_(covered, covered)])
 
 
 def _explained(errors: np.ndarray, spreads: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -80,9 +79,8 @@ def _errors(items: pd.DataFrame, space: Space) -> dict[str, np.ndarray]:
         return errors
     # A vector's length mostly tells its word's frequency.
     words = [unit(space.matrix.take(side)) for side in rows[:, covered]]
-    # Errors are the same in any rotation, and this one has no more columns than there are phrases.
-    images = _images(items[covered])
-    images = root(images @ images.T)
+    # These are the images after a rotation, which changes no error.
+    images = root(_image_products(items, covered))
     for name, compose in _MODELS.items():
         products = gram(vectors := compose(*words), vectors)
         products /= products.diagonal().mean() or 1

@@ -12,7 +12,7 @@ from semdist.composition.ridge import gram
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import Benchmark, DataFile, Pin, Result, number
 from semdist.evaluation.metrics import accuracy, coverage, interval, pair_draws, weighted_mean
-from semdist.evaluation.regression import MIN_ROWS, LeaveTwoOut
+from semdist.evaluation.regression import MIN_ROWS, LeaveTwoOut, centred_products
 from semdist.evaluation.scores import Score
 from semdist.evaluation.words import find_rows
 from semdist.query.search import unit
@@ -113,9 +113,7 @@ def image_products(distances: np.ndarray) -> np.ndarray:
 
     distances: (pairs, people), as the items have them.
     """
-    squares = np.array([squareform(own) for own in distances.T])
-    centring = np.eye(squares.shape[1]) - 1 / squares.shape[1]
-    return centring @ squares @ centring / -2
+    return centred_products(np.array([squareform(own) for own in distances.T]))
 
 
 def _noun(fields: list[str]) -> str:

@@ -20,6 +20,12 @@ _TIE = 1e-6
 _TINY = 1e-13
 
 
+def centred_products(distances: np.ndarray) -> np.ndarray:
+    """The products of n points less their mean, from their squared distances, as (..., n, n)."""
+    rows = distances - distances.mean(axis=-1, keepdims=True)
+    return (rows.mean(axis=-2, keepdims=True) - rows) / 2
+
+
 def _residual_makers(products: np.ndarray) -> Iterator[np.ndarray]:
     """R for each of STRENGTHS. products: (n, n), those of the inputs."""
     contrasts = np.linalg.qr(np.ones((len(products), 1)), mode="complete")[0][:, 1:]

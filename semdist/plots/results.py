@@ -115,7 +115,7 @@ def ratings(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """A model's similarities against people's mean ratings, with a dot for each covered pair.
+    """A model's predictions against people's mean ratings, with a dot for each covered item.
 
     >>> ratings(build, "svd", "wordsim353")
     >>> ratings(build, "simple", "ml2010", "multiplicative")
@@ -134,9 +134,9 @@ def ratings(
         linewidths=0,
     )
     headline = build.headline(model, benchmark, composition)
-    pairs = f"{len(covered):,} of {len(rated):,} pairs"
+    pairs = f"{len(covered):,} of {len(rated):,} {'pairs' if 'first' in items else 'ratings'}"
     title = f"{headline.key}\n{headline.metric} {headline.score:.3f}, {pairs}"
-    ax.set(title=plain(title), xlabel="people's mean rating", ylabel="model's similarity")
+    ax.set(title=plain(title), xlabel="people's mean rating", ylabel="model's prediction")
     return ax
 
 

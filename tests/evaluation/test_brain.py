@@ -171,17 +171,15 @@ def sheet(header="adjective,noun,v1,v2", row="a{n},n{n},{n}.5,-{n}", end="\n"):
             "\ttrial\tPhrase\tkind\tRT (ms)\tx\ty\t", "9\t{n}\ta{n} n{n}\tsoft\t5{n}\t{n}.5\t-{n}\t"
         ),
         # Two showings, and then two people with a voxel each.
-        sheet(row="a{n},n{n},{n},NA\na{n},n{n},{n}.5,-{n}\na{n},n{n},{n}e0,\na{n},n{n},{n}.5,")
-        .replace("e0", ".75")
-        .replace(",NA", ".75,NA"),
+        "adj,noun,v1,v2" + "".join(f"\na{n},n{n},0,NA\na{n},n{n},{2 * n},-{n}" for n in range(5)),
         sheet("subject,adjective,noun,v1,v2", "p2,a{n},n{n},,-{n}\np1,a{n},n{n},{n}.5,"),
     ],
 )
 def test_activations_as_people_save_them_give_the_same_images(text):
     items = ACTIVATIONS.read(files(text))
     assert items["item"].tolist() == [f"a{n} n{n}" for n in range(5)]
-    first = 0.625 if "NA" in text else 0.5
-    np.testing.assert_allclose(items["image"].tolist(), [[n + first, -n] for n in range(5)])
+    expected = [[2 * (m - n) ** 2 for m in range(5)] for n in range(5)]
+    np.testing.assert_allclose(items["distances"].tolist(), expected)
 
 
 @pytest.mark.parametrize(
