@@ -109,10 +109,10 @@ def _complete(inputs: dict[str, Artifact], name: str, task: Task, first: int) ->
 
 def _frequencies(vocabulary: Artifact, words: list[str]) -> dict[str, int]:
     """How often each of some words occurs in the training text, if it does."""
-    parts = (f"frequencies/{part:05}.parquet" for part in range(len(vocabulary.info["bounds"]) + 1))
-    wanted = [("word", "in", pa.array(words, pa.string()))]
-    found = pa.concat_tables(vocabulary.folder.read_rows(part, wanted) for part in parts)
-    return dict(zip(found["word"].to_pylist(), found["count"].to_pylist(), strict=True))
+    from semdist.query.frequencies import frequencies
+
+    counts = frequencies(vocabulary, words)["count"]
+    return {word: count for word, count in zip(words, counts, strict=True) if count > 0}
 
 
 def _score(data: Artifact, name: str, task: Task, parts: int) -> list[Json]:

@@ -6,7 +6,7 @@ import pytest
 from semdist.errors import SemdistError
 from semdist.language.interpolation import best_weights
 from semdist.language.meaning import Meanings
-from semdist.language.semantic import SemanticPredictor
+from semdist.language.semantic_term import SemanticPredictor
 from semdist.language.text import Text
 from tests.language.support import CORPUS, SEMANTIC, SIMPLE, table
 from tests.support import STOP_WORDS, write_planted
@@ -86,7 +86,7 @@ def test_distributions_sum_to_one_and_batches_agree_with_them(planted, name):
 
 
 def test_a_sentence_past_the_limit_starts_its_history_again(planted, monkeypatch):
-    monkeypatch.setattr("semdist.language.semantic.LONGEST_SENTENCE", 4)
+    monkeypatch.setattr("semdist.language.semantic_term.LONGEST_SENTENCE", 4)
     test_distributions_sum_to_one_and_batches_agree_with_them(planted, "fixed")
     model = planted[0].language_model("fixed")
     ending = ["nest", "egg", "the", "of", "and", "the"]

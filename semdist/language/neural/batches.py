@@ -1,6 +1,7 @@
 """The training text, shuffled into parts that one task can train on, and a part's batches."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -42,7 +43,8 @@ class Batch(NamedTuple):
     noise: np.ndarray
 
 
-class Parts(NamedTuple):
+@dataclass(frozen=True)
+class Parts:
     """The sentences, dealt at random into `count` parts, so that each is like the whole corpus."""
 
     count: int

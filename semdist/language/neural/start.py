@@ -1,6 +1,7 @@
 """A stored space's vectors, as the embeddings that a network starts from."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def start_from(
     return len(known)
 
 
-def _unit_blocks(matrix: Matrix, rows: np.ndarray, sketch: object) -> Iterator[np.ndarray]:
+def _unit_blocks(matrix: Matrix, rows: np.ndarray, sketch: Any) -> Iterator[np.ndarray]:
     for first in range(0, len(rows), _BLOCK_ROWS):
         block = dense(matrix.take(rows[first : first + _BLOCK_ROWS]) @ sketch).astype(np.float64)
         lengths = np.linalg.norm(block, axis=1, keepdims=True)
