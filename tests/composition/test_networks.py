@@ -106,8 +106,7 @@ def test_batches_equal_plain_recursion_and_gradients_equal_finite_differences(mo
 
     def measure(weights, vectors):
         states = learning.states_of(network, weights, network.leaf(weights, vectors), batch)
-        rates = learning.Rates(0, 0, dropout=0.2)
-        return learning.loss(network, weights, vectors, batch, rates), states
+        return learning.loss(network, weights, vectors, batch, dropout=0.2), states
 
     with jax.enable_x64():
         compiled = jax.jit(jax.value_and_grad(measure, (0, 1), has_aux=True))

@@ -51,8 +51,8 @@ class Batch(NamedTuple):
 
     rows: (n,). children: (n + width, 2). bounds: (n + 1,), of which the first `slices` + 1 count.
     nodes: (answers, texts), the states that are classified. targets: (answers,), or UNLABELLED.
-    whole: (answers,), whether each is a whole example. The three noises are random bytes: for each
-    word, for each cell of its vector, and for each cell of an answer's vector.
+    whole: (answers,), whether each is a whole example. The noises are random bytes for dropout:
+    one for each cell of a word's vector, and of an answer's.
     """
 
     rows: np.ndarray
@@ -62,7 +62,6 @@ class Batch(NamedTuple):
     nodes: np.ndarray
     targets: np.ndarray
     whole: np.ndarray
-    word_noise: np.ndarray
     input_noise: np.ndarray
     output_noise: np.ndarray
 
@@ -127,16 +126,18 @@ def pack(
     def noise(*shape: int) -> np.ndarray:
         return np.frombuffer(rng.bytes(int(np.prod(shape))), np.uint8).reshape(shape)
 
+    # A word loses the same cells in all its uses, or it would differ between the sides of a pair.
+    rows = padded(rows, capacity, np.int32)
+    distinct, uses = np.unique(rows, return_inverse=True)
     return Batch(
-        padded(rows, capacity, np.int32),
+        rows,
         padded(forest.children, capacity + width, np.int32),
         padded(np.array(forest.bounds), capacity + 1, np.int32),
         np.array(len(forest.bounds) - 1, np.int32),
         padded(nodes, answers, np.int32),
         padded(targets, answers, np.float32, UNLABELLED),
         padded(whole, answers, bool),
-        noise(capacity, 1),
-        noise(capacity, sizes[0]),
+        noise(len(distinct), sizes[0])[uses],
         noise(answers, 1, sizes[1]),
     )
 

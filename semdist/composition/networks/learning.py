@@ -18,26 +18,23 @@ from semdist.neural.runtime import flatten, restore
 
 MEAN = "mean-"
 """Starts the names of the averaged weights in a checkpoint."""
+_OUTPUT_DROPOUT = 0.2
+_DECAY = 0.05
+# The weight of a whole example's label, where a phrase's has 1.
+_WHOLE = 3.0
+# Without it, AdaGrad would move a word a full step for the faintest first gradient.
+_FLOOR = 1e-9
 _BLENDS = 10
 _BLEND_RATE = 0.1
 _ADAM = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam())
 
 
 class Rates(NamedTuple):
-    """They are arguments of a step, so that other values compile nothing anew.
-
-    whole: the weight of a whole example's label, where a phrase's has 1.
-    floor: what AdaGrad adds to a word's summed squares.
-    """
+    """They are arguments of a step, so that other values compile nothing anew."""
 
     learning: float
     words: float
     dropout: float
-    output_dropout: float = 0.2
-    word_dropout: float = 0.05
-    decay: float = 0.05
-    whole: float = 3.0
-    floor: float = 1e-9
 
 
 class State(NamedTuple):
@@ -104,13 +101,13 @@ def _backward(network: Network, kept: Any, errors: Array) -> tuple[Weights, Arra
 states_of.defvjp(_forward, _backward)
 
 
-def loss(network: Network, weights: Weights, vectors: Array, batch: Batch, rates: Rates) -> Array:
+def loss(network: Network, weights: Weights, vectors: Array, batch: Batch, dropout: float) -> Array:
     """The weighted mean cross-entropy of the batch's labels. vectors: those of its words."""
-    leaves = network.leaf(weights, _dropped(vectors, batch.input_noise, rates.dropout))
+    leaves = network.leaf(weights, _dropped(vectors, batch.input_noise, dropout))
     answers = states_of(network, weights, leaves, batch)[batch.nodes, : network.dimensions]
-    logs = log_probabilities(weights, _dropped(answers, batch.output_noise, rates.output_dropout))
+    logs = log_probabilities(weights, _dropped(answers, batch.output_noise, _OUTPUT_DROPOUT))
     wanted = jnp.maximum(0, 1 - jnp.abs(batch.targets[:, None] - jnp.arange(logs.shape[1])))
-    shares = jnp.where(batch.whole, rates.whole, batch.targets != UNLABELLED)
+    shares = jnp.where(batch.whole, _WHOLE, batch.targets != UNLABELLED)
     return -(shares * (wanted * logs).sum(axis=1)).sum() / shares.sum()
 
 
@@ -121,18 +118,18 @@ def _dropped(values: Array, noise: Array, rate: float) -> Array:
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
 def step(network: Network, state: State, batch: Batch, rates: Rates) -> tuple[State, Array]:
     """AdamW for the weights, and AdaGrad for just the words in the batch."""
-    rows = jnp.where(batch.word_noise[:, 0] < 256.0 * rates.word_dropout, 0, batch.rows)
+    rows = batch.rows
     value, (gradients, of_words) = jax.value_and_grad(loss, (1, 2))(
-        network, state.weights, state.words[rows], batch, rates
+        network, state.weights, state.words[rows], batch, rates.dropout
     )
     updates, optimiser = _ADAM.update(gradients, state.optimiser)
     weights = jax.tree.map(
-        lambda old, update: old - rates.learning * (update + rates.decay * old),
+        lambda old, update: old - rates.learning * (update + _DECAY * old),
         state.weights,
         updates,
     )
     squares = state.squares.at[rows].add((of_words**2).mean(axis=1))
-    moves = -rates.words * of_words * lax.rsqrt(squares[rows] + rates.floor)[:, None]
+    moves = -rates.words * of_words * lax.rsqrt(squares[rows] + _FLOOR)[:, None]
     return State(weights, optimiser, state.words.at[rows].add(moves), squares), value
 
 

@@ -35,7 +35,7 @@ class Network(Composition):
 
     normalize: bool = True
     """Bring each word's vector to length 1 first."""
-    dimensions: Annotated[int, Field(ge=1, le=1024)] = 150
+    dimensions: Annotated[int, Field(ge=1, le=1024)] = 100
     """The size of a phrase's vector."""
     epochs: PositiveInt = 30
     """The most passes over the training examples."""
@@ -43,11 +43,11 @@ class Network(Composition):
     """Training stops after this many epochs in a row without a better development score."""
     batch_size: Annotated[int, Field(ge=1, le=1024)] = 32
     """How many examples of average length make one update."""
-    learning_rate: PositiveFloat = 0.002
+    learning_rate: PositiveFloat = 0.003
     """Adam's step for the network's weights."""
-    word_rate: NonNegativeFloat = 0.03
+    word_rate: NonNegativeFloat = 0.015
     """AdaGrad's step for the vectors of the task's words. With 0 they stay as in the space."""
-    dropout: Share = 0.3
+    dropout: Share = 0.25
     """The share of each word's vector that is hidden in training."""
     seed: Seed = 0
     """Decides the first weights, the order of the examples and the dropout."""

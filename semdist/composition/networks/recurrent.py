@@ -13,10 +13,15 @@ class Recurrent(Network):
 
     sequential: ClassVar[bool] = True
     cell: ClassVar[Cell]
+    biases: ClassVar[tuple[int, ...]]
+    """The first bias of each gate."""
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
+        """At first a state is near a slowly fading sum of the words, which generalises best."""
         size = self.dimensions
-        return super().initial(rng, inputs) | self.cell.initial(rng, size, size)
+        weights = super().initial(rng, inputs) | self.cell.initial(rng, size, size)
+        bias = np.repeat(np.array(self.biases, np.float32), size)
+        return weights | {"hidden": weights["hidden"] / 4, "bias": bias}
 
     def leaf(self, weights: Weights, vectors: Array) -> Array:
         """Padded to the width of a state, with which it shares a table."""
@@ -28,7 +33,10 @@ class Recurrent(Network):
 
 
 class Srn(Recurrent):
+    """h' = tanh(U h + W x + b): the simple recurrent network (Elman, 1990)."""
+
     cell: ClassVar[Cell] = CELLS["srn"]
+    biases: ClassVar[tuple[int, ...]] = (0,)
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
         """With no gates, it remembers only if it starts near the identity (Le et al., 2015)."""
@@ -38,8 +46,14 @@ class Srn(Recurrent):
 
 
 class Gru(Recurrent):
+    """The gated recurrent unit (Cho et al., 2014)."""
+
     cell: ClassVar[Cell] = CELLS["gru"]
+    biases: ClassVar[tuple[int, ...]] = 0, 2, 0
 
 
 class Lstm(Recurrent):
+    """The long short-term memory (Hochreiter and Schmidhuber, 1997)."""
+
     cell: ClassVar[Cell] = CELLS["lstm"]
+    biases: ClassVar[tuple[int, ...]] = 0, 2, 0, 0

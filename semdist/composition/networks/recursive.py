@@ -92,12 +92,13 @@ class TreeLstm(Network):
     """
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
+        """At first a phrase's memory is near the sum of its words', which generalises best."""
         size = self.dimensions
         return {
             "leaf": glorot(rng, inputs, size, 2),
             "leaf_bias": np.zeros(2 * size, np.float32),
-            "join": glorot(rng, 2 * size, size, 5),
-            "bias": np.repeat(np.array([0, 1, 1, 0, 0], np.float32), size),
+            "join": glorot(rng, 2 * size, size, 5) / 4,
+            "bias": np.repeat(np.array([-1, 2, 2, 0, 0], np.float32), size),
         }
 
     def leaf(self, weights: Weights, vectors: Array) -> Array:
