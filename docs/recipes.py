@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,8 @@ def _parts() -> Iterator[str]:
 def _models(registry: Registry) -> Iterator[str]:
     """A heading for each set of models that share keys, so that every key stands once."""
     models: dict[str, Table] = {name: registry.get(name, "") for name in registry.places}
-    yield f"`model` is one of {_names(models)}. Each takes the keys of every heading that names it."
+    yield f"`model` is one of {_names(models)}."
+    yield "A model takes the keys under every heading that names it. Of two rows, the later holds."
     groups: dict[tuple[str, ...], dict[str, None]] = {}
     for model in models.values():
         for key in model.model_fields:
@@ -106,7 +108,7 @@ def _row(table: Table, key: str, prefix: str = "") -> str:
     if inspect.isclass(inner := field.annotation) and issubclass(inner, Settings):
         rows = (_row(inner, own, f"{name}.") for own in inner.model_fields)
         return "\n".join([f"| `{name}` | | table | {_meaning(table, key)} |", *rows])
-    schema = table.model_json_schema()["properties"][field.alias or key]
+    schema = _schemas(table)[field.alias or key]
     return f"| `{name}` | {_default(table, key)} | {_takes(schema)} | {_meaning(table, key)} |"
 
 
@@ -117,12 +119,21 @@ def _owner(table: Table, key: str) -> type:
 
 def _meaning(table: Table, key: str) -> str:
     owner = _owner(table, key)
-    (definition,) = ast.parse(inspect.getsource(owner)).body
-    for field, following in pairwise(definition.body):
+    for field, following in pairwise(_body(owner)):
         match field, following:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))) if name == key:
                 return _markdown(text)
     raise LookupError(f"{owner.__module__}: {owner.__name__}.{key} needs a docstring.")
+
+
+@cache
+def _body(owner: type) -> list[ast.stmt]:
+    return ast.parse(inspect.getsource(owner)).body[0].body
+
+
+@cache
+def _schemas(table: Table) -> dict[str, Any]:
+    return table.model_json_schema()["properties"]
 
 
 def _markdown(text: str) -> str:
@@ -151,7 +162,7 @@ def _takes(schema: dict[str, Any]) -> str:
         return ", ".join(f"`{json.dumps(value)}`" for value in schema["enum"])
     # A bound that only keeps an integer within a machine word is no limit to a user.
     bounds = [
-        f"{sign} {schema[bound]:,.10g}"
+        f"{sign} {schema[bound]:,.8g}"
         for bound, sign in _BOUNDS.items()
         if schema.get(bound, 2**31) < 2**31
     ]

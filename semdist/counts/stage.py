@@ -59,7 +59,7 @@ class CountsTable(Stage):
     sample: NonNegativeFloat = 0.0
     """Words more frequent than this share are thinned out before counting; 0 keeps them all."""
     seed: Seed = 0
-    """For subsampling. The recipe's by default."""
+    """Decides the subsample."""
 
     @field_validator("context_words", mode="before")
     @classmethod

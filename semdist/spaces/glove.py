@@ -61,7 +61,7 @@ class Glove(Embedding):
     partitions: Partitions | None = None
     """How many tasks can train at once: a power of two. It follows the counts by default."""
     seed: Seed = 0
-    """The recipe's by default."""
+    """Decides its random choices."""
 
     def inputs(self) -> dict[str, str]:
         return {"counts": f"counts.{self.counts}", "vocabulary": "vocabulary"}

@@ -56,7 +56,7 @@ class Lda(SpaceModel):
     partitions: Partitions | None = None
     """How many tasks can sample at once: a power of two. It follows the corpus by default."""
     seed: Seed = 0
-    """The recipe's by default."""
+    """Decides its random choices."""
 
     @model_validator(mode="after")
     def _has_sweeps_to_fit(self) -> Self:

@@ -44,7 +44,7 @@ class Nmf(WeightedSpace):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-5
     """Stop once an iteration lowers the loss by less than this share of it."""
     seed: Seed = 0
-    """The recipe's by default."""
+    """Decides its random choices."""
 
     @model_validator(mode="after")
     def _not_negative(self) -> Self:

@@ -47,7 +47,7 @@ class Svd(WeightedSpace):
     iterations: NonNegativeInt = 4
     """Power iterations. More of them make the last singular values more exact."""
     seed: Seed = 0
-    """The recipe's by default."""
+    """Decides its random choices."""
 
     @model_validator(mode="after")
     def _core_has_room(self) -> Self:

@@ -84,7 +84,7 @@ class Word2Vec(Embedding):
     phrase_threshold: PositiveFloat = 100.0
     """How many times more often than by chance a pair must occur to be joined."""
     seed: Seed = 0
-    """The recipe's by default."""
+    """Decides its random choices."""
 
     @abstractmethod
     def layout(self, job: Job, words: int, text: int) -> Layout:
