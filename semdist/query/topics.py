@@ -141,7 +141,7 @@ class TopicSpace(Space):
         """A text's mixture, the words that were left out, and how many others it has."""
         tokens = self.composer().read(text).tokens
         rows = np.array(self.lexicon.rows(tokens), np.int64)
-        unknown = list(dict.fromkeys(tokens[place] for place in np.flatnonzero(rows < 0)))
+        unknown = list(dict.fromkeys(tokens[place] for place in np.flatnonzero(rows < 0).tolist()))
         words, counts = np.unique(rows[rows >= 0], return_counts=True)
         return inference.mixture(self.matrix.take(words), counts, self.alpha), unknown, len(words)
 

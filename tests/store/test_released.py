@@ -27,7 +27,8 @@ def released(request, tmp_path):
 def test_it_gives_the_answers_that_its_release_gave(released, tmp_path):
     asked = questions(tmp_path)
     for name, expected in json.loads((tmp_path / "answers.json").read_text()).items():
-        assert answer(asked[name]) == pytest.approx(expected, 1e-4, 1e-5), name
+        near = [pytest.approx(v, 1e-4, 1e-5) if isinstance(v, float) else v for v in expected]
+        assert answer(asked[name]) == near, name
     assert not verify(Store.at(tmp_path / "store"), released.record["stages"]).damage
     assert released.predictions("svd", "ml2010", "additive")["rating"].between(1, 7).all()
     for headline in {key.benchmark: own for key, own in released.headlines.items()}.values():
