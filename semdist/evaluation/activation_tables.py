@@ -10,10 +10,17 @@ from scipy.spatial.distance import pdist, squareform
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import is_number, number
 from semdist.evaluation.regression import MIN_ROWS
-from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
+from semdist.evaluation.tables import (
+    MISSING,
+    TITLE_ROWS,
+    Row,
+    column_key,
+    evened,
+    find_roles,
+    read_table,
+)
 
 MAX_PHRASES, MAX_BYTES = 1000, 100 * 10**6
-# Matched against `column_key`.
 _NAMES = {
     "first": "adj(ective)?",
     "second": "noun",
@@ -79,12 +86,7 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
 def _start(url: str, rows: list[Row]) -> tuple[list[str], dict[str, int], list[Row]]:
     """The header, the places of the columns that are no voxels, and the rows under it."""
     for at, (_, header) in enumerate(rows[:TITLE_ROWS]):
-        keys = list(map(column_key, header))
-        roles = {
-            role: places[0]
-            for role, pattern in _NAMES.items()
-            if (places := [p for p, key in enumerate(keys) if re.fullmatch(pattern, key)])
-        }
+        roles = {role: own[0] for role, own in find_roles(header, _NAMES).items() if own}
         if len(header) > 1 and ({"first", "second"} <= set(roles) or "phrase" in roles):
             body = [row for row in rows[at + 1 :] if row.cells != header]
             return header, roles, evened(url, body, len(header))
@@ -108,15 +110,15 @@ def _key(url: str, row: Row, roles: dict[str, int]) -> tuple[str, str]:
 
 
 def _voxel(url: str, name: str, place: int, rows: list[Row]) -> list[float] | None:
-    """A column's numbers, with NaN for its gaps; None if it is empty or holds text."""
+    """A column's numbers, with NaN for its gaps; None if it is empty or holds only text."""
     cells = [row.cells[place] for row in rows]
     try:
         values = [np.nan if cell.lower() in MISSING else number(cell) for cell in cells]
     except ValueError:
-        bad = [n for n, c in enumerate(cells) if c.lower() not in MISSING and not is_number(c)]
-        if len(bad) >= sum(map(is_number, cells)):
+        if not any(map(is_number, cells)):
             return None
+        bad = next(n for n, c in enumerate(cells) if c.lower() not in MISSING and not is_number(c))
         raise SemdistError(
-            f"{url}, line {rows[bad[0]].line}: {cells[bad[0]]!r} under {name} is not a number."
+            f"{url}, line {rows[bad].line}: {cells[bad]!r} under {name} is not a number."
         ) from None
     return None if np.isnan(values).all() else values

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semdist.composition.composer import Composer
-from semdist.evaluation.benchmark import Benchmark, DataFile, Result, item_ids, pins
+from semdist.evaluation.benchmark import Benchmark, DataFile, Result, item_ids, number, pins
 from semdist.evaluation.metrics import area_under_curve, coverage, interval, pair_draws
 from semdist.evaluation.scores import Score
 from semdist.evaluation.words import each_pair, pair_rows, row_lengths, word_cosines
@@ -22,7 +22,7 @@ _COLUMNS = r"w(ord)?[ _]?1", r"w(ord)?[ _]?2", "label|antonyms?"
 
 def _pair(fields: list[str]) -> tuple[str, str, bool]:
     first, second, label = filter(None, fields)
-    return first.lower(), second.lower(), bool(["0", "1"].index(label))
+    return first.lower(), second.lower(), bool([0.0, 1.0].index(number(label)))
 
 
 @dataclass(frozen=True)

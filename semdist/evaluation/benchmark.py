@@ -85,7 +85,7 @@ def _find_columns(fields: list[str], columns: Sequence[str]) -> list[int] | None
 
 
 def number(field: str) -> float:
-    if not math.isfinite(value := float(field.replace(",", "."))):
+    if not math.isfinite(value := float(field.replace(",", ".").replace("−", "-"))):
         raise ValueError(field)
     return value
 

@@ -11,11 +11,18 @@ from semdist.composition.text import Text
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile, is_number, number
 from semdist.evaluation.rated import RatedPairs, Rating, gather
-from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
+from semdist.evaluation.tables import (
+    MISSING,
+    TITLE_ROWS,
+    Row,
+    column_key,
+    evened,
+    find_roles,
+    read_table,
+)
 
 _TEXT = "(?:w|s|word|phrase|sent|sentence|text|item|term|stimulus)"
 _PERSON = "(?:rater|participant|subject|subj|annotator|judge|worker)"
-# Matched against `column_key`.
 _NAMES = {
     "first": rf"first{_TEXT}?|{_TEXT}[1a]|prime|cue",
     "second": rf"second{_TEXT}?|{_TEXT}[2b]|target",
@@ -83,14 +90,6 @@ def _caseless(rating: Rating) -> tuple[str, str]:
     return rating.first.casefold(), rating.second.casefold()
 
 
-def _roles(header: list[str]) -> dict[str, list[int]]:
-    keys = list(map(column_key, header))
-    return {
-        role: [place for place, key in enumerate(keys) if re.fullmatch(pattern, key)]
-        for role, pattern in _NAMES.items()
-    }
-
-
 def _table(file: DataFile) -> tuple[list[str], list[Row]]:
     """The header, which is empty if there is none, and the rows under it, all of one width."""
     table = read_table(*file).rows
@@ -109,7 +108,7 @@ def _is_rated(cells: list[str]) -> bool:
 
 def _named_header(rows: list[Row]) -> int | None:
     for at, (_, cells) in enumerate(rows[:TITLE_ROWS]):
-        roles = _roles(cells)
+        roles = find_roles(cells, _NAMES)
         # "first,second,5" is a rated pair.
         if roles["first"] and roles["second"] and (roles["rating"] or not _is_rated(cells)):
             return at
@@ -138,7 +137,7 @@ def _columns(url: str, header: list[str], rows: list[Row]) -> _Columns:
         for place in range(len(header))
     ]
     numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
-    roles = _roles(header)
+    roles = find_roles(header, _NAMES)
     # S1 and S2 may be two sentences, or two subjects.
     pair = [place for place in roles["first"] + roles["second"] if not numeric[place]]
     named = {*pair, *(p for role in ("rating", "rater", "relation", "split") for p in roles[role])}

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -63,6 +63,15 @@ def _fit(rows: list[Row]) -> int:
 def column_key(name: str) -> str:
     """A column's name in lower case, without spaces, punctuation or a scale such as "(1-7)"."""
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
+
+
+def find_roles(header: list[str], names: Mapping[str, str]) -> dict[str, list[int]]:
+    """By role, the places of the columns whose `column_key` matches that role's pattern."""
+    keys = list(map(column_key, header))
+    return {
+        role: [place for place, key in enumerate(keys) if re.fullmatch(pattern, key)]
+        for role, pattern in names.items()
+    }
 
 
 def evened(url: str, rows: list[Row], width: int) -> list[Row]:

@@ -166,7 +166,7 @@ def sheet(header="adjective,noun,v1,v2", row="a{n},n{n},{n}.5,-{n}", end="\n"):
     "text",
     [
         sheet(),
-        "\ufeffScan 2;;\r\n\r\n" + sheet("Noun;Adj.;1;2", "N{n};A{n};{n},5;-{n}", "\r\n;;;\r\n"),
+        "\ufeffScan 2;;\r\n\r\n" + sheet("Noun;Adj.;1;2", "N{n};A{n};{n},5;−{n}", "\r\n;;;\r\n"),
         sheet(
             "\ttrial\tPhrase\tkind\tRT (ms)\tx\ty\t", "9\t{n}\ta{n} n{n}\tsoft\t5{n}\t{n}.5\t-{n}\t"
         ),
