@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import pyarrow as pa
 from pydantic import Field, ValidationInfo, field_validator
 
+from semdist.composition.affixes import lists_derivations
 from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.fitting import fitting_stages
 from semdist.composition.lookup import view
@@ -125,8 +126,12 @@ def _table_scores(
     inputs = models[model]
     fitted = {_OWN: inputs["fitted"]} if "fitted" in inputs else {}
     if examples := fitted and models[inputs["fitted"]].get("examples"):
-        # A network takes words, and no made-up vector for a context.
-        phrasal = [name for name in phrasal if not BENCHMARKS.get(name, _DATA).also_uncomposed]
+        # A network takes words, and no made-up vector for a context or an affix.
+        phrasal = [
+            name
+            for name in phrasal
+            if not (BENCHMARKS.get(name, _DATA).also_uncomposed or lists_derivations(name))
+        ]
     elif not phrasal:
         return None
     return ModelScores(
