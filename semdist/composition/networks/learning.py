@@ -123,11 +123,10 @@ def step(network: Network, state: State, batch: Batch, rates: Rates) -> tuple[St
         network, state.weights, state.words[rows], batch, rates.dropout
     )
     updates, optimiser = _ADAM.update(gradients, state.optimiser)
-    weights = jax.tree.map(
-        lambda old, update: old - rates.learning * (update + _DECAY * old),
-        state.weights,
-        updates,
-    )
+    weights = {
+        name: old - rates.learning * network.paces.get(name, 1) * (updates[name] + _DECAY * old)
+        for name, old in state.weights.items()
+    }
     squares = state.squares.at[rows].add((of_words**2).mean(axis=1))
     moves = -rates.words * of_words * lax.rsqrt(squares[rows] + _FLOOR)[:, None]
     return State(weights, optimiser, state.words.at[rows].add(moves), squares), value

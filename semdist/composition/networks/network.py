@@ -57,6 +57,8 @@ class Network(Composition):
     token_rules: ClassVar[Json] = {"punctuation": "keep", "clitics": True}
     sequential: ClassVar[bool] = False
     """Whether it reads word by word, whatever the text's tree."""
+    paces: ClassVar[dict[str, float]] = {}
+    """The share of the learning rate for weights whose full steps would saturate every phrase."""
 
     @property
     def reads(self) -> Reads:

@@ -1,6 +1,6 @@
 """Networks over binary trees. u and v are the vectors of the left and the right child."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,8 @@ Small = Annotated[int, Field(ge=1, le=128)]
 
 class Recursive(Network):
     """p = tanh(W [u; v] + b) (Socher et al., 2011)."""
+
+    paces: ClassVar[dict[str, float]] = {"join": 0.2}
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
         size = self.dimensions
@@ -40,6 +42,8 @@ class MvRnn(Recursive):
 
     dimensions: Small = 25
     """The size of a phrase's vector. Its matrix has the square of that."""
+
+    paces: ClassVar[dict[str, float]] = Recursive.paces | {"leaf_matrix": 0.03, "join_matrix": 0.1}
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
         size = self.dimensions
@@ -71,6 +75,8 @@ class Rntn(Recursive):
 
     dimensions: Small = 25
     """The size of a phrase's vector. The tensor has four times its cube."""
+
+    paces: ClassVar[dict[str, float]] = Recursive.paces | {"tensor": 0.05}
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
         size = self.dimensions
