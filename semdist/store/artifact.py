@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any
 
 from semdist.errors import DamagedError
@@ -63,6 +64,10 @@ class Artifact:
         if not whole:
             raise DamagedError.of(f"{root.url}/{path}/{MANIFEST}")
         return cls(root, path, manifest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A manifest grows with the corpus, and so do a stage's tasks. They get only its place."""
+        return _reload, (self.root, self.path, self.digest)
 
     @classmethod
     def seal(
@@ -140,3 +145,11 @@ class Artifact:
             with suppress(FileNotFoundError, DamagedError):
                 paths |= self.load(self.root, path).needed_paths()
         return paths
+
+
+@lru_cache(64)
+def _reload(root: Folder, path: str, digest: str) -> Artifact:
+    artifact = Artifact.load(root, path)
+    if artifact.digest != digest:
+        raise DamagedError.of(f"{root.url}/{path}/{MANIFEST}")
+    return artifact
