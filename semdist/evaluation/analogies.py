@@ -1,6 +1,6 @@
 """Word analogies, answered by 3CosAdd among the most frequent words."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from semdist.evaluation.scores import Score
 from semdist.evaluation.words import find_rows
 from semdist.query.search import lengths, unit
 from semdist.query.space import Space
-from semdist.store.matrix import Matrix, dense
+from semdist.store.matrix import Matrix, Rows, dense
 
 # The cosines of the questions' words with a block of candidates, and the sums that stay in cache.
 BLOCK_CELLS = 2**23
@@ -31,12 +31,13 @@ def solve(matrix: Matrix, questions: np.ndarray, candidates: int) -> np.ndarray:
     if not len(questions):
         return answers
     words, places = np.unique(questions, return_inverse=True)
-    queries, step = unit(matrix.take(words)), max(1, BLOCK_CELLS // len(words))
+    times, width = _products_with(unit(matrix.take(words)))
+    step = max(1, BLOCK_CELLS // max(len(words), width))
     for first, part in matrix.blocks():
         stop = min(first + part.shape[0], candidates)
         for start in range(first, stop, step):
             block = part[start - first : min(start + step, stop) - first]
-            cosines = dense(queries @ unit(block).T)
+            cosines = times(unit(block))
             # Infinities rule out a question's own words, and those without a direction.
             added, taken = cosines, cosines.copy()
             added[:, lengths(block) == 0] = -np.inf
@@ -55,6 +56,23 @@ def solve(matrix: Matrix, questions: np.ndarray, candidates: int) -> np.ndarray:
         if stop == candidates:
             break
     return answers
+
+
+def _products_with(queries: Rows) -> tuple[Callable[[Rows], np.ndarray], int]:
+    """What gives (queries, rows) for some rows, and how many of their columns it makes dense.
+
+    The fullest columns of a sparse space have nearly all the work, and BLAS does that far faster
+    than a product of two sparse matrices.
+    """
+    if isinstance(queries, np.ndarray):
+        return lambda rows: queries @ rows.T, 0
+    uses = np.bincount(queries.indices, minlength=queries.shape[1])
+    fullest = np.sort(np.argsort(-uses, kind="stable")[: BLOCK_CELLS // queries.shape[0]])
+    head, tail = queries[:, fullest].toarray(), queries.copy()
+    tail.data[np.isin(tail.indices, fullest)] = 0
+    tail.eliminate_zeros()
+    tail = tail.T.tocsr()
+    return lambda rows: head @ dense(rows[:, fullest]).T + dense(rows @ tail).T, len(fullest)
 
 
 @dataclass(frozen=True)

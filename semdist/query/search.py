@@ -29,7 +29,9 @@ def lengths(rows: Rows) -> np.ndarray:
 def unit(rows: Rows) -> Rows:
     """Float32 rows of length 1. A zero row stays zero."""
     length = lengths(rows)
-    return (rows * (1 / np.where(length > 0, length, 1))[:, None]).astype(np.float32)
+    rows = rows * (1 / np.where(length > 0, length, 1))[:, None]
+    # SciPy gives that product as COO, which it would sort to change its type.
+    return (rows if isinstance(rows, np.ndarray) else rows.tocsr()).astype(np.float32)
 
 
 def paired_cosines(a: Rows, b: Rows) -> np.ndarray:
