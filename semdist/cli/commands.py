@@ -41,17 +41,11 @@ def demo(
 
 
 @app.command()
-def plan(recipe: RecipePath) -> None:
-    """Show what would be built or reused, and why."""
-    from semdist.cli import output
-    from semdist.pipeline.graph import build_graph
-    from semdist.pipeline.plan import plan
-    from semdist.recipe import load_recipe
+def plan(recipe: RecipePath, workers: Workers = None, memory: Memory = None) -> None:
+    """Show what would be built or reused and why, and estimate its time, memory and disk."""
+    from semdist.cli import planning
 
-    graph = build_graph(load_recipe(recipe), download=False)
-    rows = [(step.name, "reuse" if step.artifact else "build", step.reason) for step in plan(graph)]
-    output.print_table(["stage", "action", "why"], rows)
-    output.report_skipped(graph.sources["skipped"], most=None)
+    planning.show(recipe, workers=workers, memory=memory)
 
 
 def _add_flow_command(name: str, summary: str) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import math
 import os
 import pkgutil
 import time
@@ -19,7 +20,7 @@ from distributed import Client, LocalCluster, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from semdist.cluster import forks
-from semdist.cluster.options import ClusterOptions
+from semdist.cluster.options import MIN_MEMORY, ClusterOptions
 from semdist.cluster.tasks import DaskExecutor
 from semdist.cluster.worker import Needs
 from semdist.errors import SemdistError
@@ -81,19 +82,25 @@ def _quiet(name: str) -> Iterator[None]:
         logger.handlers, logger.propagate = before
 
 
+def capacity(options: ClusterOptions) -> tuple[int, float]:
+    """The most workers, and the memory of each. Only local ones are known before they start."""
+    most = _span(options)[1]
+    return most, (options.memory_bytes or MEMORY_LIMIT // most) if options.is_local else math.inf
+
+
 def _span(options: ClusterOptions) -> list[int]:
-    workers = options.workers or CPU_COUNT
+    room = MEMORY_LIMIT // (options.memory_bytes or MIN_MEMORY)
+    workers = options.workers or max(1, min(CPU_COUNT, room))
     return workers if isinstance(workers, list) else [workers, workers]
 
 
 def _start_local(options: ClusterOptions, stack: ExitStack) -> LocalCluster:
-    least, most = _span(options)
     method = {"distributed.worker.multiprocessing-method": forks.prepare()}
     stack.enter_context(dask.config.set(_LOCAL_CONFIG | method))
     cluster = LocalCluster(
-        n_workers=least,
+        n_workers=_span(options)[0],
         threads_per_worker=1,
-        memory_limit=options.memory_bytes or MEMORY_LIMIT // most,
+        memory_limit=capacity(options)[1],
         host="127.0.0.1",
         # A scheduler runs any code that it is sent, and the machine's other users reach loopback.
         security=True,

@@ -22,7 +22,7 @@ Range = Annotated[list[NonNegativeInt], Field(min_length=2, max_length=2)]
 
 class ClusterOptions(Settings):
     workers: PositiveInt | Range | None = None
-    """How many workers, or the least and the most. Local ones are one for each core by default."""
+    """How many workers, or the least and the most. By default one a core, as memory allows."""
     memory: str | None = None
     """Memory for each local worker, such as "4GB"; an equal share of the machine by default."""
     scheduler: str | None = None

@@ -37,6 +37,8 @@ MAX_PARTITIONS = 256
 # About this many tasks of a round are submitted ahead of those that have finished.
 TASKS_AHEAD = 64
 _ROUND_MARKS = 8
+_TASKS_A_SECOND = 250
+_ALWAYS_USEFUL = 8
 
 
 def _power_of_two(value: int) -> int:
@@ -62,17 +64,27 @@ class Turn(NamedTuple):
     column: int
 
 
-def groups_for(job: Job, partitions: int, least: float) -> int:
+def useful_groups(seconds: float) -> int:
+    """The most groups that speed up a sweep which takes one core so long: a power of two.
+
+    G groups take 2 G² tasks, and past this number the scheduler needs longer than the workers.
+    """
+    balance = (max(seconds, 1) * _TASKS_A_SECOND / 2) ** (1 / 3)
+    return max(_ALWAYS_USEFUL, 2 ** round(log2(balance)))
+
+
+def groups_for(job: Job, partitions: int, least: float, seconds: float) -> int:
     """How many tasks should share the `partitions` blocks of a step: a power of two.
 
-    least: what the size of a task calls for. Checkpoints are cut by group, so a resumed job
-    keeps the number.
+    least: what the size of a task calls for. seconds: about what a sweep takes one core.
+    Checkpoints are cut by group, so a resumed job keeps the number.
     """
 
     def choose() -> int:
         workers = job.executor.workers()
         # Three workers would share four tasks no faster than two do.
-        wanted = max(least, 2 * workers if workers & (workers - 1) else workers)
+        sharing = 2 * workers if workers & (workers - 1) else workers
+        wanted = max(least, min(sharing, useful_groups(seconds)))
         return min(partitions, 2 ** ceil(log2(wanted)))
 
     return job.once("groups", choose)

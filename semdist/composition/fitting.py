@@ -7,11 +7,13 @@ from semdist.composition.affixes import lists_derivations, store_affixes
 from semdist.composition.binary import Tuned
 from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.function import Composition
+from semdist.composition.lookup import scoring_seconds
 from semdist.composition.observed import Observed
 from semdist.composition.phrases import MIN_COUNT, PhraseCounts
 from semdist.composition.tuning import tune, with_tuned
 from semdist.corpus.text import SHARD_INPUTS
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json
@@ -34,6 +36,10 @@ class Fit(Stage):
 
     def identity(self) -> Json:
         return {"model": self.model, "parameters": self.parameters}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        space = inputs["space"]
+        return Cost(space, 3 * scoring_seconds(space) if "data" in inputs else 0)
 
     def run(self, job: Job) -> Json:
         function = composition_of(self.identity())

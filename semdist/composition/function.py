@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from semdist.composition.units import Units
+from semdist.pipeline.cost import Size
 from semdist.pipeline.job import Job
 from semdist.query.search import paired_cosines
 from semdist.settings import Settings
@@ -89,6 +90,10 @@ class Composition(Settings):
     def width(self, columns: int) -> int:
         """The size of a text's vector, in a space of this many dimensions."""
         return columns
+
+    def word_seconds(self, space: Size, cells: float) -> float:
+        """For a plan: about what one core takes for a word, where a text has so many numbers."""
+        return cells * (3e-10 if self.is_sum else 1e-8) * (6 if space.sparse else 1)
 
     def fit(self, job: Job, info: Json) -> Json:
         """Write what `prepare` reads, and return the stage's `info` with its own keys added.

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 from semdist.composition.binary import Tuned, dots, scaled
 from semdist.composition.function import Words
 from semdist.composition.units import Steps
+from semdist.pipeline.cost import Size
 from semdist.query.search import lengths
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Rows, dense, stack
@@ -72,6 +73,11 @@ class Kintsch(Tuned):
             for m in _TUNED_M:
                 for k in 1, 2, 5, 10:
                     yield {"m": m, "k": k, "predicate": predicate}
+
+    def word_seconds(self, space: Size, cells: float) -> float:
+        # In a shard, about one word in thirty is new, and searches the whole space.
+        search = (2e-9 if space.sparse else 1e-10) * space.cells + 1e-8 * space.rows
+        return search / 30 + self.m * super().word_seconds(space, cells)
 
     def prepare(self, space: "Space", fitted: Artifact | None) -> _Neighbours:
         return _Neighbours(space)

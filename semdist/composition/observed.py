@@ -21,6 +21,7 @@ from semdist.counts.shuffle import read_piece, write_pieces
 from semdist.counts.stage import count_spans
 from semdist.counts.windows import Window
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.ranges import cut
@@ -58,6 +59,12 @@ class Observed(Stage):
     def inputs(self) -> dict[str, str]:
         counts = {"counts": self.counts} if self.counts else {}
         return {"space": self.space, "phrases": self.phrases, **counts, **TEXT_INPUTS}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text, space = inputs["vocabulary"], inputs["space"]
+        phrases = min(self.max_phrases, text.words / 100)
+        size = space.matrix(phrases, space.columns, phrases * space.cells / space.rows)
+        return Cost(size, 1e-6 * text.words, stored=size.bytes, remedy="lower its max_phrases")
 
     def run(self, job: Job) -> Json:
         inputs, words = dict(job.inputs), Matrix.of(job.inputs["space"])

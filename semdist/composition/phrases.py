@@ -11,6 +11,7 @@ from semdist.composition.relations import RELATIONS, SUBJECT_VERB, TRANSITIVE, V
 from semdist.composition.units import TREE_COLUMNS, Units, trees_in
 from semdist.corpus.text import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json
@@ -88,6 +89,10 @@ class PhraseCounts(Stage):
 
     def inputs(self) -> dict[str, str]:
         return TEXT_INPUTS
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        return Cost(text, 4e-7 * text.words, scratch=4 * text.words)
 
     def run(self, job: Job) -> Json:
         shards = training_shards(job.inputs)

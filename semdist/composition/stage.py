@@ -28,6 +28,7 @@ from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError
 from semdist.evaluation.data import BenchmarkData, is_file
 from semdist.locations import resolve
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task, describe
 from semdist.pipeline.stage import Stage
 from semdist.settings import Settings
@@ -146,6 +147,28 @@ class Composed(Stage):
         fitted = {"fitted": self.fitted} if self.fitted else {}
         return {"space": f"spaces.{self.space}", **fitted, **source}
 
+    def estimate(self, inputs: Sizes) -> Cost:
+        space, function = inputs["space"], composition_of(self.identity())
+        width = function.width(int(space.columns))
+        if not (source := inputs.get("listing") or inputs.get("split")):
+            return Cost(space.matrix(1, width))
+        units = min(source.sentences, self.max_units or source.sentences)
+        length, cells = source.words / source.sentences, float(width)
+        if space.sparse and function.keeps_zeros:
+            # The words of running text are the frequent ones, whose rows are the fullest.
+            filled = 8 * space.cells / space.rows * (length if function.is_sum else 2 / length)
+            cells = min(filled, width / 2)
+        size = space.matrix(units, width, units * cells)
+        composing = units * length * function.word_seconds(space, cells)
+        # Each task picks its words' rows from all over the space, which is slow in a sparse one.
+        fetching = space.sparse * 1e-9 * space.bytes * source.sentences / texts.PART_TEXTS
+        return Cost(
+            size,
+            3e-7 * source.words + fetching + composing + 5e-9 * size.bytes,
+            stored=size.bytes + 3 * units * length,
+            remedy="set or lower its max_units",
+        )
+
     def run(self, job: Job) -> Json:
         space, fitted = job.inputs["space"], job.inputs.get("fitted")
         function = composition_of(fitted.info["function"] if fitted else self.identity())
@@ -170,7 +193,7 @@ class Composed(Stage):
             )
         limit = None
         if self.max_units and sources:
-            job.map("hash", partial(_write_lowest, self.max_units), sources)
+            job.map("hash texts", _write_hashes, sources)
             limit = job.call("sample", partial(_find_limit, self.max_units), len(sources))
         results = job.map("compose", partial(_compose, space, function, fitted, limit), sources)
         account: Counter[str] = Counter()
@@ -195,6 +218,9 @@ class _Sentences:
         (shard,) = self.shards
         return f"{shard.folder.digest}/{shard.name}"
 
+    def texts(self) -> pa.ChunkedArray:
+        return pa.concat_tables(shard.sentences(["text"]) for shard in self.shards)["text"]
+
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         """The texts, a dictionary, and all their tokens as ids into it."""
         tables = [shard.sentences(["text", "tokens", *TREE_COLUMNS]) for shard in self.shards]
@@ -217,6 +243,9 @@ class _Listed:
 
     def __str__(self) -> str:
         return f"{self.folder.url}/{texts.part_name(self.part)}"
+
+    def texts(self) -> pa.ChunkedArray:
+        return self.folder.read_table(texts.part_name(self.part), ["text"])["text"]
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         return _encoded(self.folder.read_table(texts.part_name(self.part)))
@@ -245,11 +274,11 @@ def _read_again(
     return _encoded(table.drop_columns("tokens").append_column("tokens", lists))
 
 
-def _hashes(salt: str, table: pa.Table) -> np.ndarray:
+def _hashes(salt: str, texts: pa.ChunkedArray) -> np.ndarray:
     """A number for each text that more text elsewhere does not change. Repeats get their own."""
     seen: Counter[str] = Counter()
     digests = []
-    for text in table["text"].to_pylist():
+    for text in texts.to_pylist():
         seen[text] += 1
         digests.append(
             hashlib.blake2b(f"{salt} {seen[text]} {text}".encode(), digest_size=8).digest()
@@ -257,17 +286,18 @@ def _hashes(salt: str, table: pa.Table) -> np.ndarray:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _write_lowest(size: int, task: Task, source: _Sentences | _Listed) -> None:
-    lowest = np.sort(_hashes(source.salt, source.read()[0]))[: size + 1]
-    task.scratch.write_array(f"lowest-{task.index}.npy", lowest)
+def _write_hashes(task: Task, source: _Sentences | _Listed) -> None:
+    task.scratch.write_array(f"hashes-{task.index}.npy", _hashes(source.salt, source.texts()))
 
 
 def _find_limit(size: int, task: Task, sources: int) -> int | None:
     """The hash below which `size` units lie; None if there are no more than that."""
     lowest = np.empty(0, np.uint64)
     for index in range(sources):
-        both = np.concatenate([lowest, task.scratch.read_array(f"lowest-{index}.npy")])
-        lowest = np.sort(both, kind="stable")[: size + 1]
+        hashes = task.scratch.read_array(f"hashes-{index}.npy")
+        if len(lowest) > size:
+            hashes = hashes[hashes < lowest[size]]
+        lowest = np.sort(np.concatenate([lowest, hashes]), kind="stable")[: size + 1]
     return int(lowest[size]) if len(lowest) > size else None
 
 
@@ -288,7 +318,9 @@ def _compose(
     lengths = pc.list_value_length(table["tokens"]).to_numpy()
     missing = np.searchsorted(np.flatnonzero(~has_vector[ids]), offsets_of(lengths))
     known = lengths - np.diff(missing)
-    sampled = np.ones(len(table), bool) if limit is None else _hashes(source.salt, table) < limit
+    sampled = np.ones(len(table), bool)
+    if limit is not None:
+        sampled = task.scratch.read_array(f"hashes-{task.index}.npy") < limit
     chosen = sampled & (known > 0)
     tally = Counter(
         {

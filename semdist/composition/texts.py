@@ -1,6 +1,7 @@
 """Stages that list texts to compose: the corpus's frequent phrases, or a user's file."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -12,9 +13,10 @@ from semdist.corpus.batches import SENTENCES
 from semdist.corpus.text import TEXT_INPUTS
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.corpus.trees import parse_tree
-from semdist.counts.shuffle import Cells, count_pairs
+from semdist.counts.shuffle import Cells, count_pairs, counting_cost
 from semdist.counts.windows import Window
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.storage import decode, read_bytes
@@ -37,6 +39,13 @@ class Phrases(Stage):
 
     def inputs(self) -> dict[str, str]:
         return TEXT_INPUTS
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        # A third of the words of English start such a pair. Of 65M, 470,000 pairs occur five times.
+        cost = counting_cost(text, 1 / 3, text.rows)
+        phrases = min(0.05 * text.words / self.min_count**1.2, cost.size.cells)
+        return replace(cost, size=Size(words=2 * phrases, sentences=phrases), stored=15 * phrases)
 
     def run(self, job: Job) -> Json:
         write = partial(self._write, job.inputs["vocabulary"].folder)
@@ -80,6 +89,10 @@ class TextFile(Stage):
 
     def identity(self) -> Json:
         return {"sha256": self.sha256, **self.token_rules}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        # Its texts are not counted, and must not be taken for the corpus's.
+        return Cost(Size())
 
     def run(self, job: Job) -> Json:
         data = read_bytes(self.url)

@@ -89,19 +89,21 @@ class Reader:
     def read(self, url: str, format: str, tally: Tally) -> Iterator[Batch]:
         """Stream one file, as batches that depend on its content alone. Counts into `tally`."""
         with open_file(url) as file:
-            if format != "tar":
-                yield from self._finished(self._batches(file, format, tally), tally)
-                tally.require_sound(url)
-                return
-            for member in members(file):
-                if not (own := recognize_member(member, url, self.settings).format):
-                    tally.drop("files", "not_corpus")
-                    continue
-                part = Tally()
-                yield from self._finished(self._batches(member, own, part), part)
-                part.require_sound(member.name)
-                tally.update(part)
-                tally.keep("files")
+            yield from self.read_open(file, format, tally)
+
+    def read_open(self, file: File, format: str, tally: Tally) -> Iterator[Batch]:
+        if format != "tar":
+            yield from self._finished(self._batches(file, format, tally), tally)
+            tally.require_sound(file.name)
+            return
+        for member in members(file):
+            if not (own := recognize_member(member, file.name, self.settings).format):
+                tally.drop("files", "not_corpus")
+                continue
+            part = Tally()
+            yield from self.read_open(member, own, part)
+            tally.update(part)
+            tally.keep("files")
 
     def read_piece(
         self, source: Source, piece: Piece, unpacked: Unpacked | None, tally: Tally

@@ -51,6 +51,16 @@ def read_parquet(
             ) from None
 
 
+def text_bytes(file: File, text_column: str | int) -> int:
+    """The size of a Parquet file's texts, in which repeated ones may count once."""
+    with file.seekable() as stream:
+        table = pq.ParquetFile(stream)
+        name = _parquet_columns(table.schema_arrow, file.name, text_column)["text"]
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+        return sum(c.total_uncompressed_size for c in chunks if c.path_in_schema == name)
+
+
 def _parquet_columns(schema: pa.Schema, name: str, text_column: str | int) -> dict[str, str]:
     places = find_columns(schema.names, text_column)
     if "text" not in places:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json
@@ -30,6 +31,11 @@ class Split(Stage):
 
     def inputs(self) -> dict[str, str]:
         return {"corpus": "corpus"}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["corpus"]
+        words = text.words - self.dev - self.test
+        return Cost(text.cut(min(words, self.max_words or words)))
 
     def run(self, job: Job) -> Json:
         corpus = job.inputs["corpus"]

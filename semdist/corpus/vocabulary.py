@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from functools import partial
 from itertools import pairwise
+from math import exp, inf, lgamma
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from semdist.corpus.stopwords import stop_words
 from semdist.corpus.text import SHARD_INPUTS, Shard, batched, training_shards
 from semdist.corpus.tokenizer import NUMBER
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json
@@ -36,6 +38,14 @@ class Vocabulary(Stage):
 
     def inputs(self) -> dict[str, str]:
         return SHARD_INPUTS
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text, least = inputs["split"], self.min_count
+        # Under Heaps' law, this share of the distinct words occurs `least` times or more.
+        share = exp(lgamma(least - text.exponent) - lgamma(least) - lgamma(1 - text.exponent))
+        rows = min(share * text.distinct, text.words / least, self.max_size or inf)
+        stored = 0.3 * text.words + 8 * text.distinct
+        return Cost(text.matrix(rows, 1), 2e-7 * text.words, text.words / TASK_WORDS, stored=stored)
 
     def run(self, job: Job) -> Json:
         shards = training_shards(job.inputs)

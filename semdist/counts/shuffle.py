@@ -15,6 +15,7 @@ from semdist.corpus.text import Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
 from semdist.counts.contexts import Contexts, Size
 from semdist.errors import SemdistError
+from semdist.pipeline import cost
 from semdist.pipeline.job import Job, Task
 from semdist.ranges import cut
 from semdist.store.folder import Folder
@@ -63,6 +64,21 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
     add = partial(_add, [firsts for firsts, _ in sent], size.columns, write)
     account = sum((Counter(tally) for _, tally in sent), Counter[str]())
     return Counted(bounds, job.map("add rows", add, list(pairwise(bounds))), size.columns, account)
+
+
+def counting_cost(text: cost.Size, reach: float, columns: float) -> cost.Cost:
+    """For a plan. text: the vocabulary's size. reach: a word's contexts each time it occurs."""
+    pairs = text.words * reach
+    # In English, 160M pairs fill 27M cells, and 650M fill 78M.
+    size = text.matrix(text.rows, columns, min(pairs, 23 * pairs**0.74))
+    return cost.Cost(
+        size,
+        1e-7 * text.words + 4e-8 * pairs,
+        pairs / TASK_PAIRS,
+        stored=1.6 * size.cells,
+        scratch=1.5 * pairs,
+        remedy="narrow its window, set `sample`, or lower [corpus] max_words",
+    )
 
 
 def _cut_ranges(size: Size, task: Task, vocabulary: Folder) -> list[int]:

@@ -21,9 +21,10 @@ from semdist.corpus.tokenizer import Tokenizer
 from semdist.counts.contexts import Contexts, Reading, Spans, context_words
 from semdist.counts.dependencies import Dependencies
 from semdist.counts.documents import Documents
-from semdist.counts.shuffle import Cells, count_pairs
+from semdist.counts.shuffle import Cells, count_pairs, counting_cost
 from semdist.counts.windows import WHOLE_SENTENCE, Distance, Positions, Window
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.query.lexicon import Lexicon
@@ -134,6 +135,17 @@ class CountsTable(Stage):
             return Dependencies(folder, reading=reading)
         width = self.window if self.context == "window" else WHOLE_SENTENCE
         return Window(width, width, self.distance, self.positions, reading=reading)
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        if self.context == "document":
+            return counting_cost(text, 1, text.documents)
+        # Long sentences have more than their share of the pairs.
+        sentence = 1.4 * text.words / text.sentences
+        reach = {"window": min(2 * self.window, sentence), "sentence": sentence, "dependency": 2}
+        sides = {"merged": 1, "sides": 2, "each": 2 * self.window}[self.positions]
+        columns = sides * (len(self.context_words or []) or text.rows)
+        return counting_cost(text, reach[self.context] * (0.6 if self.sample else 1), columns)
 
     def run(self, job: Job) -> Json:
         vocabulary = job.inputs["vocabulary"]

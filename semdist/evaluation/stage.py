@@ -10,13 +10,14 @@ from pydantic import Field, ValidationInfo, field_validator
 from semdist.composition.affixes import lists_derivations
 from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.fitting import fitting_stages
-from semdist.composition.lookup import view
+from semdist.composition.lookup import scoring_seconds, view
 from semdist.errors import SemdistError
 from semdist.evaluation.data import BenchmarkData, folder_name, is_file, name_of
 from semdist.evaluation.scores import SCORES, predictions_name
 from semdist.evaluation.supervised import EXAMPLES, ITEMS, OWN, needs_network
 from semdist.language.scoring import scoring_stages
 from semdist.locations import resolve
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS, COMPOSITIONS
@@ -176,6 +177,10 @@ class ModelScores(Stage):
 
     def identity(self) -> Json:
         return {"benchmarks": self.benchmarks, "compositions": self.compositions}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        runs = len(self.benchmarks) + len(self.compositions)
+        return Cost(inputs["space"], runs * scoring_seconds(inputs["space"]), runs)
 
     def run(self, job: Job) -> Json:
         stated = {n: {"model": n, "parameters": p} for n, p in sorted(self.compositions.items())}

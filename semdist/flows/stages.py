@@ -8,10 +8,12 @@ from prefect.cache_policies import NONE
 from prefect.futures import PrefectFuture, wait
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from semdist.cluster.client import connect
+from semdist.cluster.client import capacity, connect
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.worker import PROBE, Needs
 from semdist.corpus.stage import Corpus
+from semdist.pipeline.cost import duration
+from semdist.pipeline.forecast import forecast
 from semdist.pipeline.graph import Graph
 from semdist.pipeline.plan import Step, plan
 from semdist.pipeline.run import Outcome, Runner
@@ -34,6 +36,11 @@ def run_stages(
     pending = [step for step in steps if not step.artifact]
     if not pending:
         return list(outcomes.values())
+    # Scoring stored models reads no corpus, and stores little.
+    if "corpus" in graph.stages:
+        ahead = forecast(graph, steps, *capacity(options))
+        ahead.require_room()
+        logger.info("Estimated time: %s", duration(ahead.seconds))
     failures: list[Exception] = []
 
     # The flow's own threads would outlast the lease, and a stage that starts late writes under it.

@@ -12,6 +12,7 @@ from semdist.language.counting import Columns, Counter
 from semdist.language.model import Predictor
 from semdist.language.text import Text, Words
 from semdist.language.vocabulary import OwnVocabulary
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -26,6 +27,16 @@ class Ngram(OwnVocabulary):
     @classmethod
     def predictor(cls, artifact: Artifact) -> "NgramPredictor":
         return NgramPredictor(artifact)
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text, order = inputs["vocabulary"], max(self.order, 3)
+        return Cost(
+            text.matrix(min(text.rows, self.max_words), 1),
+            2e-7 * order * text.words,
+            stored=0.13 * self.order**2 * text.words,
+            scratch=1.7 * order**2 * text.words,
+            remedy="lower its order or [corpus] max_words",
+        )
 
     def run(self, job: Job) -> Json:
         size, _, info = self.write_words(job)

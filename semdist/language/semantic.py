@@ -19,6 +19,7 @@ from semdist.language.semantic_term import (
     space_matrix,
 )
 from semdist.language.text import HELD_OUT_TEXT, Words, read_piece, tuning_pieces
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -91,6 +92,10 @@ class Semantic(LanguageModelTable):
     @classmethod
     def predictor(cls, artifact: Artifact) -> SemanticPredictor:
         return SemanticPredictor(artifact)
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        tuned = None in (self.smoothing, self.decay, self.weight)
+        return Cost(inputs["ngram"], tuned * 0.035 * inputs["space"].columns)
 
     def run(self, job: Job) -> Json:
         ngram, space = job.inputs["ngram"], job.inputs["space"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from semdist.cluster.executor import Executor, WorkLost
 from semdist.errors import DamagedError, SemdistError
+from semdist.pipeline.cost import Size
 from semdist.pipeline.job import Job, Progress
 from semdist.pipeline.plan import Step
 from semdist.pipeline.stage import Stage
@@ -53,6 +54,10 @@ class Runner:
         with self._locks.setdefault(spec.key, threading.Lock()):
             if artifact := self._store.find(spec):
                 return Outcome(name, stage.inputs(), artifact)
+            # A plan guessed the inputs' sizes, and could not ask a remote worker for its memory.
+            cost = stage.estimate({role: Size().measured(a) for role, a in inputs.items()})
+            if cost.held or cost.spread:
+                cost.require_memory(name, self._executor.workers(), self._executor.memory())
             started = time.perf_counter()
             artifact = self._make(
                 stage, spec, lambda: Job(name, self._store, spec, inputs, self._executor, progress)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
+from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job
 from semdist.settings import Settings
 from semdist.store.artifact import Artifact, Json, Spec
@@ -41,6 +42,10 @@ class Stage(Settings):
             for key, value in self.identity().items()
             if key in before and before[key] != value
         )
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        """For a plan: what `run` will take. By default that is unknown, and counts as nothing."""
+        return Cost(next(iter(inputs.values()), Size()))
 
     @abstractmethod
     def run(self, job: Job) -> Json:

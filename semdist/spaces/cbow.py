@@ -12,17 +12,17 @@ from pydantic import PositiveFloat
 
 from semdist.cluster.rotation import Turn
 from semdist.corpus.text import Shard
-from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
-from semdist.spaces.model import table_of
+from semdist.spaces.model import SMALLER
 from semdist.spaces.word2vec import Inputs, Layout, Outputs, Word2Vec, Word2VecTrainer
 from semdist.store.artifact import Json
 
 ROUND_WORDS = 20_000_000
 # A round has at least this much text for each word of the vocabulary, to outweigh its checkpoint.
 _WORDS_PER_ROW = 200
-# Two float32 vectors a word, held up to three times while they are copied and saved.
-_CELL_BYTES = 24
+# The model is held up to this many times while it is copied and saved.
+_COPIES = 3
 
 
 class Cbow(Word2Vec):
@@ -34,14 +34,21 @@ class Cbow(Word2Vec):
     learning_rate: PositiveFloat = 0.075
     """The first rate. It falls in a straight line to nearly 0."""
 
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        size = text.matrix(text.rows, self.dimensions)
+        window = 2e-10 * self.dimensions * (2 * self.window + self.negative + 2)
+        return Cost(
+            size,
+            self.epochs * self.kept_words(text.words) * window,
+            workers=1,
+            held=_COPIES * 2 * size.bytes,
+            stored=2 * size.bytes,
+            scratch=4 * size.bytes,
+            remedy=f'use model = "skipgram", or {SMALLER}',
+        )
+
     def layout(self, job: Job, words: int, text: int) -> Layout:
-        need, limit = _CELL_BYTES * words * self.dimensions, job.executor.memory()
-        if need > limit:
-            raise SemdistError(
-                f"[{table_of(job)}] trains on one worker, which needs {need / 1e9:.1f} GB for "
-                f"{words:,} words and has {limit / 1e9:.1f} GB. Raise --memory, lower dimensions "
-                'or [vocabulary] max_size, or use model = "skipgram".'
-            )
         return Layout(1, 1, min(text, max(ROUND_WORDS, _WORDS_PER_ROW * words)))
 
     def trainer(self) -> type[Word2VecTrainer]:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from semdist.corpus.text import TEXT_INPUTS, Shard, batched, read_tokens, training_shards
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.query.lexicon import JOINER
@@ -55,6 +56,12 @@ class Collocations(Stage):
         # Two limits may give one list of words but other phrases, so the vocabulary counts by key.
         names = {role: a.key if role == "vocabulary" else a.digest for role, a in inputs.items()}
         return Spec(self.kind, self.version, self.identity(), names)
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        return Cost(
+            text, 3e-7 * (self.passes + 1) * text.words, scratch=4 * self.passes * text.words
+        )
 
     def run(self, job: Job) -> Json:
         vocabulary, found = job.inputs["vocabulary"], []

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from semdist.composition.lookup import vocabulary_rows
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel
 from semdist.store.artifact import Artifact, Json
@@ -26,6 +27,12 @@ class Derived(SpaceModel):
     @abstractmethod
     def members(self) -> dict[str, str]:
         """By role, the name of each `[spaces]` table that it is made of."""
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        members = [inputs[role] for role in self.members()]
+        columns, cells = sum(m.columns for m in members), sum(m.cells for m in members)
+        size = inputs["vocabulary"].matrix(max(m.rows for m in members), columns, cells)
+        return Cost(size, 1e-7 * cells, stored=size.bytes, remedy="make it of smaller spaces")
 
     @abstractmethod
     def derive(self, job: Job, members: list[Artifact], words: int) -> Json:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.spaces.model import SpaceModel, copy_file
@@ -67,6 +68,10 @@ class _Choice(Stage):
     def spec(self, inputs: Mapping[str, Artifact]) -> Spec:
         digests = {role: artifact.digest for role, artifact in inputs.items()}
         return Spec(self.model, self.version, self.identity(), digests)
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        size = inputs["trained"]
+        return Cost(size, 3e-8 * size.cells, stored=size.bytes)
 
     def run(self, job: Job) -> Json:
         trained = job.inputs["trained"]

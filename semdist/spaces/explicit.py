@@ -3,6 +3,7 @@
 from functools import partial
 from typing import ClassVar
 
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.weighted import WeightedSpace
 from semdist.store import matrix
@@ -14,6 +15,11 @@ class Explicit(WeightedSpace):
 
     kind: ClassVar[str] = "explicit"
     version: ClassVar[int] = 2
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        size = self.weighted_size(inputs)
+        seconds = 1.2e-7 * inputs["counts"].cells
+        return Cost(size, seconds, stored=size.bytes, remedy="set or lower its `contexts`")
 
     def fit_columns(self, job: Job, width: int) -> Json:
         counts = job.inputs["counts"]

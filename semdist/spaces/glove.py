@@ -17,14 +17,16 @@ from semdist.cluster.rotation import (
     partitions_for,
     rotate,
     unfold,
+    useful_groups,
 )
 from semdist.counts.stage import CountsTable, part_name
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces import buckets
 from semdist.spaces.buckets import SIDES
 from semdist.spaces.embedding import Embedding, Vectors, diverged, require_bounded
-from semdist.spaces.model import Seed, loss_curve, require_room, table_of
+from semdist.spaces.model import SMALLER, Seed, loss_curve, require_room, table_of
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -66,6 +68,24 @@ class Glove(Embedding):
     def inputs(self) -> dict[str, str]:
         return {"counts": f"counts.{self.counts}", "vocabulary": "vocabulary"}
 
+    def estimate(self, inputs: Sizes) -> Cost:
+        counts = inputs["counts"]
+        size = counts.matrix(counts.rows, self.dimensions)
+        epoch = self._seconds(counts.cells)
+        return Cost(
+            size,
+            2e-7 * counts.cells + self.epochs * epoch,
+            min(self.partitions or partitions_for(counts.cells, TILE_CELLS), useful_groups(epoch)),
+            spread=2 * size.bytes,
+            stored=2 * size.bytes,
+            scratch=4 * size.bytes + 8 * counts.cells,
+            remedy=SMALLER,
+        )
+
+    def _seconds(self, cells: float) -> float:
+        """About what one core takes for an epoch."""
+        return cells * (3e-8 + 6e-10 * self.dimensions)
+
     def fit(self, job: Job) -> Json:
         from semdist.spaces.kernels.simd import LANES, padded
 
@@ -94,7 +114,7 @@ class Glove(Embedding):
         least = max(sqrt(cells / TASK_CELLS), words * width / TASK_NUMBERS)
         trainer = _Trainer(
             job.scratch,
-            groups_for(job, partitions, least),
+            groups_for(job, partitions, least, self._seconds(cells)),
             self,
             name,
             counts.folder,

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from semdist.cluster.rotation import Partitions, groups_for, partitions_for, rotate
 from semdist.corpus.text import TEXT_INPUTS, training_shards
 from semdist.corpus.vocabulary import read_column
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import buckets
 from semdist.spaces.model import Seed, SpaceModel, loss_curve, require_room
@@ -27,6 +28,7 @@ BLOCK_BYTES = 100_000_000
 MOST_PARTITIONS = 16
 # The priors are fitted, and the sample is saved, after every so many sweeps.
 LAP_SWEEPS = 20
+_CONTENT_SHARE = 0.56
 
 # Past these bounds, a topic's float32 weight could be 0 or infinite.
 Prior = Annotated[float, Field(ge=1e-12, le=1e9)]
@@ -79,6 +81,26 @@ class Lda(SpaceModel):
 
         return TopicSpace(name, artifact)
 
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        size = text.matrix(min(text.rows, self.max_words or text.rows), self.topics)
+        tokens = _CONTENT_SHARE * text.words
+        blocks = float(footprint(np.array(tokens), np.array(text.documents), self.topics))
+        partitions = self.partitions or _partitions(tokens, blocks)
+        return Cost(
+            size,
+            2.5e-7 * text.words + self.iterations * self._seconds(tokens),
+            partitions,
+            spread=min(blocks, partitions * BLOCK_BYTES),
+            stored=4 * self.topics * (size.rows + text.documents),
+            scratch=11 * tokens,
+            remedy="lower its topics, max_words or partitions",
+        )
+
+    def _seconds(self, tokens: float) -> float:
+        """About what one core takes to sample this many."""
+        return tokens * (6e-8 + 1.5e-10 * self.topics)
+
     def fit(self, job: Job) -> Json:
         vocabulary = job.inputs["vocabulary"]
         ids, text = self.word_ids(vocabulary.folder), vocabulary.info["words"]
@@ -91,9 +113,7 @@ class Lda(SpaceModel):
             [listed[s.index]["documents"] / listed[s.index]["words"] for s in shards]
         )
         sizes = footprint(words * (tokens / text), words * per_word, self.topics)
-        one_wave = 2 ** ceil(log2(max(1, sizes.sum() / BLOCK_BYTES)))
-        wanted = max(partitions_for(tokens, CELL_TOKENS), one_wave)
-        partitions = self.partitions or min(wanted, MOST_PARTITIONS)
+        partitions = self.partitions or _partitions(tokens, sizes.sum())
         count = partitions * ceil(sizes.sum() / (partitions * BLOCK_BYTES))
         blocks = Blocks(
             job.scratch, vocabulary.folder, len(ids), self.topics, partitions, count, self.seed
@@ -102,9 +122,10 @@ class Lda(SpaceModel):
 
         # A block also holds an int64 for every word.
         wave_bytes = partitions * (sizes.sum() / count + 8 * len(ids))
+        wave_seconds = self._seconds(tokens * partitions / count)
         sampler = Sampler(
             job.scratch,
-            groups_for(job, partitions, wave_bytes / BLOCK_BYTES),
+            groups_for(job, partitions, wave_bytes / BLOCK_BYTES, wave_seconds),
             blocks,
             self.iterations,
             LAP_SWEEPS,
@@ -125,3 +146,9 @@ class Lda(SpaceModel):
                 "words.dropped.stop_or_rare": text - tokens,
             },
         }
+
+
+def _partitions(tokens: float, size: float) -> int:
+    """size: the footprint of all the blocks."""
+    one_wave = 2 ** ceil(log2(max(1, size / BLOCK_BYTES)))
+    return min(max(partitions_for(tokens, CELL_TOKENS), one_wave), MOST_PARTITIONS)

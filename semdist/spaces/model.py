@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes, table_named
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
@@ -15,6 +16,8 @@ from semdist.store.folder import Folder
 
 if TYPE_CHECKING:
     from semdist.query.space import Space
+
+SMALLER = "lower its dimensions or [vocabulary] max_size"
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -26,6 +29,12 @@ class SpaceModel(Stage):
     """How far a headline score may differ between seeds. The nightly gate lets that much pass."""
     least_agreement: ClassVar[float] = 0.8
     """The gate's bar for agreement on neighbours, below what other seeds and more text give."""
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        """By default, only the size of a dense vector for each word."""
+        words = inputs["vocabulary"]
+        size = words.matrix(words.rows, getattr(self, "dimensions", 300))
+        return Cost(size, stored=size.bytes, remedy=SMALLER)
 
     @abstractmethod
     def fit(self, job: Job) -> Json:
@@ -72,7 +81,7 @@ class SpaceModel(Stage):
 
 def table_of(job: Job) -> str:
     """The name that the recipe has for a job's model, for messages."""
-    return ".".join(job.name.split(".")[:2])
+    return table_named(job.name)
 
 
 def require_room(job: Job, key: str, wanted: int, available: int, what: str = "words") -> None:

@@ -1,15 +1,16 @@
 """`nmf`: weighted counts as a product of two non-negative matrices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import Seed, loss_curve, require_room
-from semdist.spaces.sketch import Sketch, power
+from semdist.spaces.sketch import Sketch, power, sketch_cost
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
 from semdist.spaces.weighted import WeightedSpace, times_projection
 from semdist.store import matrix
@@ -23,6 +24,7 @@ _LAST_SWEEPS, _EXACTLY = 1000, 1e-12
 _OVERSHOOT = 1.7
 # The loss can rest on a plateau, so its fall is judged over several iterations.
 _PATIENCE = 5
+_USUAL_ITERATIONS = 30
 
 
 class Nmf(WeightedSpace):
@@ -67,6 +69,18 @@ class Nmf(WeightedSpace):
         for vector, target in zip(vectors, targets, strict=True):
             vector[:] = nnls((axes * roots).T, target, maxiter=30 * len(squares))[0]
         return vectors
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        size, rank = self.weighted_size(inputs), self.dimensions
+        start = sketch_cost(size, size, rank + _SPARE, _POWER_ITERATIONS)
+        numbers = rank * (size.rows + size.columns)
+        iteration = 7e-10 * size.cells * rank + 2e-9 * numbers * rank
+        return replace(
+            start,
+            size=size.matrix(size.rows, rank),
+            seconds=start.seconds + min(self.iterations, _USUAL_ITERATIONS) * iteration,
+            stored=4 * numbers,
+        )
 
     def fit_columns(self, job: Job, width: int) -> Json:
         words, rank = job.inputs["counts"].info["shape"][0], self.dimensions

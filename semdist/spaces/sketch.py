@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Size
 from semdist.pipeline.job import Job, Task
+from semdist.spaces.model import SMALLER
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
 from semdist.store.folder import Folder
 
@@ -167,6 +169,20 @@ class Sketch:
         spare = rank - len(values)
         task.scratch.write_array("axes.npy", np.pad(axes, ((0, 0), (0, spare))))
         return np.pad(values, (0, spare)).tolist()
+
+
+def sketch_cost(size: Size, core: Size, width: float, iterations: int) -> Cost:
+    """For a plan: tiling a matrix of this size, and sketching its `core`."""
+    width = min(width, core.rows, core.columns)
+    product = 3.5e-10 * core.cells * width + 1e-10 * max(core.rows, core.columns) * width**2
+    return Cost(
+        size,
+        (2e-7 + 3.5e-10 * width) * size.cells + 2 * iterations * product,
+        # A Gram matrix in float64, its eigenvectors and LAPACK's workspace.
+        held=32 * width**2,
+        scratch=8 * (size.cells + core.cells) + 4 * width * (size.rows + 2 * core.columns),
+        remedy=SMALLER,
+    )
 
 
 def power(values: np.ndarray, exponent: float) -> np.ndarray:

@@ -8,11 +8,19 @@ import numpy as np
 import pyarrow as pa
 from pydantic import PositiveFloat
 
-from semdist.cluster.rotation import Partitions, Turn, groups_for, partitions_for, unfold
+from semdist.cluster.rotation import (
+    Partitions,
+    Turn,
+    groups_for,
+    partitions_for,
+    unfold,
+    useful_groups,
+)
 from semdist.corpus.text import Shard
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import word2vec
-from semdist.spaces.model import require_room
+from semdist.spaces.model import SMALLER, require_room
 from semdist.spaces.word2vec import (
     COLUMNS,
     ROWS,
@@ -48,6 +56,23 @@ class SkipGram(Word2Vec):
     partitions: Partitions | None = None
     """How many tasks can train at once: a power of two. It follows the corpus by default."""
 
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        size = text.matrix(text.rows, self.dimensions)
+        pairs = self.kept_words(text.words) * (self.window + 1)
+        most = min(partitions_for(text.words, BLOCK_WORDS), text.rows / BUCKET_WORDS)
+        epoch = self._seconds(text.words)
+        return Cost(
+            size,
+            self.epochs * epoch,
+            min(self.partitions or most, useful_groups(epoch / EPOCH_ROUNDS)),
+            spread=2 * size.bytes,
+            stored=2 * size.bytes,
+            # Two checkpoints, and the pairs of two rounds.
+            scratch=4 * size.bytes + 2 * 4 * pairs / EPOCH_ROUNDS,
+            remedy=SMALLER,
+        )
+
     def layout(self, job: Job, words: int, text: int) -> Layout:
         counts, keep = word2vec.frequencies(self.vocabulary(job).folder, self.sample)
         mass = counts * keep
@@ -59,7 +84,13 @@ class SkipGram(Word2Vec):
         task_words = word2vec.TASK_PAIRS / (self.window + 1)
         round_words = min(-(-text // EPOCH_ROUNDS), task_words * blocks**2)
         least = max(sqrt(round_words / task_words), 8 * words * self.dimensions / TASK_BYTES)
-        return Layout(blocks, groups_for(job, blocks, least), round_words)
+        groups = groups_for(job, blocks, least, self._seconds(round_words))
+        return Layout(blocks, groups, round_words)
+
+    def _seconds(self, words: float) -> float:
+        """About what one core takes to train on this much text."""
+        pair = 6e-8 + 1.6e-10 * self.dimensions * (self.negative + 1)
+        return self.kept_words(words) * (self.window + 1) * pair
 
     def trainer(self) -> type[Word2VecTrainer]:
         return _Trainer

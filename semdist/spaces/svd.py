@@ -1,6 +1,7 @@
 """`svd`: weighted counts reduced by SVD. Centred it is PCA, and over documents it is LSA."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
@@ -10,9 +11,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from semdist.counts.documents import document_parts
 from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import Seed, copy_file, require_room
-from semdist.spaces.sketch import Sketch, power
+from semdist.spaces.sketch import Sketch, power, sketch_cost
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.weighted import WeightedSpace, most_frequent, times_projection, unscaled_part
 from semdist.store import matrix
@@ -76,6 +78,14 @@ class Svd(WeightedSpace):
         vectors = times_projection(artifact, weighted)
         vectors[np.diff(weighted.indptr) > 0] -= artifact.folder.read_array("offset.npy")
         return vectors
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        whole = self.weighted_size(inputs)
+        weighted = whole.head(whole.rows, self.core or whole.columns)
+        core = weighted.head(self.core or whole.rows, weighted.columns)
+        cost = sketch_cost(weighted, core, self.dimensions + _SPARE, self.iterations)
+        stored = 4 * self.dimensions * (weighted.rows + weighted.columns)
+        return replace(cost, size=whole.matrix(whole.rows, self.dimensions), stored=stored)
 
     def fit(self, job: Job) -> Json:
         if self.core and CountsTable.of(job.inputs["counts"]).context == "document":

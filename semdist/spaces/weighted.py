@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from semdist.counts.stage import CountsTable, read_part
 from semdist.counts.weighting import Formula, Weigher, context_totals
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Size, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel
 from semdist.store.artifact import Artifact, Json
@@ -30,6 +31,15 @@ class WeightedSpace(Formula, SpaceModel):
 
     def inputs(self) -> dict[str, str]:
         return {"counts": f"counts.{self.counts}", "vocabulary": "vocabulary"}
+
+    def weighted_size(self, inputs: Sizes) -> Size:
+        counts = inputs["counts"]
+        if self.contexts is None:
+            return counts
+        columns = min(self.contexts, counts.columns)
+        # The fullest columns are those of stop words, which are left out.
+        share = 0.6 * (columns / counts.columns) ** 0.17
+        return counts.matrix(counts.rows, columns, share * counts.cells)
 
     @abstractmethod
     def fit_columns(self, job: Job, width: int) -> Json:

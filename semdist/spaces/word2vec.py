@@ -86,6 +86,10 @@ class Word2Vec(Embedding):
     seed: Seed = 0
     """Decides its random choices."""
 
+    def kept_words(self, words: float) -> float:
+        """About how many of these are left after subsampling."""
+        return words * (0.6 if self.sample else 1)
+
     @abstractmethod
     def layout(self, job: Job, words: int, text: int) -> Layout:
         """How to cut a vocabulary of `words` and a text of `text` words."""

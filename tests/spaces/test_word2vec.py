@@ -116,6 +116,6 @@ def test_text_without_a_pair_is_refused(build, tmp_path, model):
 
 def test_cbow_refuses_a_model_that_no_worker_can_hold(build, executor, tmp_path, monkeypatch):
     write_planted(tmp_path)
-    monkeypatch.setattr("semdist.spaces.cbow._CELL_BYTES", 10**10)
-    with pytest.raises(SemdistError, match=r"needs 4300.0 GB for 43 words.*--memory"):
+    monkeypatch.setattr("semdist.spaces.cbow._COPIES", 10**9)
+    with pytest.raises(SemdistError, match=r"needs at least 3.4 TB.*--memory.*skipgram"):
         build(recipe("cbow"), on=executor)

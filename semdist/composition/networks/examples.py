@@ -22,6 +22,7 @@ from semdist.evaluation.benchmark import DataFile
 from semdist.evaluation.data import is_file, published_files
 from semdist.evaluation.supervised import ITEMS, OWN, Supervised
 from semdist.locations import resolve
+from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS
@@ -85,6 +86,10 @@ class Examples(Stage):
 
     def identity(self) -> Json:
         return {"task": self.task, "hashes": self.hashes}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        # The published tasks have about this many words, and a user's is taken for one like them.
+        return Cost(Size(words=150_000), 8, 1)
 
     def run(self, job: Job) -> Json:
         if _hashes(files := self._files()) != self.hashes:

@@ -14,6 +14,7 @@ from semdist.composition.units import Shape, Units
 from semdist.neural.cells import Array, Weights, glorot
 from semdist.neural.epochs import WEIGHTS
 from semdist.neural.weights import read_arrays
+from semdist.pipeline.cost import Size
 from semdist.spaces.model import Seed
 from semdist.store.artifact import Artifact, Json
 
@@ -70,6 +71,9 @@ class Network(Composition):
 
     def width(self, columns: int) -> int:
         return self.dimensions
+
+    def word_seconds(self, space: Size, cells: float) -> float:
+        return 1e-5 + 5e-10 * self.dimensions**2
 
     def initial(self, rng: np.random.Generator, inputs: int) -> dict[str, np.ndarray]:
         """The first weights, for words' vectors of `inputs` dimensions."""

@@ -24,6 +24,7 @@ from semdist.neural.cells import Weights
 from semdist.neural.epochs import Checkpoint, train
 from semdist.neural.extra import require_extra
 from semdist.neural.weights import write_arrays
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
@@ -37,6 +38,13 @@ class Training(Fit):
     """Its sources are "space" and "examples"."""
 
     kind: ClassVar[str] = "network"
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        network, space = composition_of(self.identity()), inputs["space"]
+        assert isinstance(network, Network)
+        # Gradients take twice the work of composing, and few trainings last a dozen epochs.
+        epoch = 3 * inputs["examples"].words * network.word_seconds(space, network.dimensions)
+        return Cost(space, min(network.epochs, 12) * epoch, 1)
 
     def run(self, job: Job) -> Json:
         network, examples = composition_of(self.identity()), job.inputs["examples"]

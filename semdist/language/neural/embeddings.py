@@ -5,6 +5,7 @@ from typing import ClassVar
 from semdist.language.model import SECTION
 from semdist.language.text import Words
 from semdist.neural.epochs import WEIGHTS
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel
 from semdist.store import matrix
@@ -22,6 +23,9 @@ class Embeddings(SpaceModel):
 
     def inputs(self) -> dict[str, str]:
         return {"language_model": f"{SECTION}.{self.language_model}", "vocabulary": "vocabulary"}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        return Cost(inputs["language_model"], stored=inputs["language_model"].bytes)
 
     def fit(self, job: Job) -> Json:
         return {"vectors": job.call("vectors", _write, job.inputs["language_model"])}

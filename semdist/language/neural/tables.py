@@ -23,6 +23,7 @@ from semdist.language.vocabulary import OwnVocabulary
 from semdist.neural.cells import glorot
 from semdist.neural.epochs import Checkpoint, train
 from semdist.neural.weights import read_arrays, write_arrays
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import Seed
 from semdist.store.artifact import Artifact, Json
@@ -68,6 +69,16 @@ class Neural(OwnVocabulary):
     def predictor(cls, artifact: Artifact) -> NetworkPredictor:
         return NetworkPredictor(artifact, cls.model_construct(**artifact.settings).network())
 
+    def _epochs(self, tokens: float) -> int:
+        return self.epochs or int(np.clip(round(_DEFAULT_TOKENS / tokens), 1, _MOST_EPOCHS))
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        text = inputs["vocabulary"]
+        size = text.matrix(min(text.rows, self.max_words), self.dimensions)
+        token = 1e-5 + 5e-10 * self.hidden * (self.dimensions + self.hidden)
+        seconds = self._epochs(text.words) * text.words * token
+        return Cost(size, seconds, 1, stored=size.bytes, scratch=4 * text.words + 9 * size.bytes)
+
     def run(self, job: Job) -> Json:
         size, tokens, info = self.write_words(job)
         if size * self.dimensions > MAX_CELLS:
@@ -77,7 +88,7 @@ class Neural(OwnVocabulary):
             )
         names, started = job.call("start", partial(self._start, job.name), job.inputs.get("space"))
         parts = Parts.deal(job, tokens, self.seed)
-        epochs = self.epochs or int(np.clip(round(_DEFAULT_TOKENS / tokens), 1, _MOST_EPOCHS))
+        epochs = self._epochs(tokens)
         learner = _Learner(self, epochs, names, parts, Folder(job.out.url), job.inputs["text"])
         trained = train(
             job,

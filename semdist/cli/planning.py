@@ -1,0 +1,49 @@
+"""`semdist plan`: what a build would do, and what that would take."""
+
+from pathlib import Path
+from typing import Any
+
+from semdist.cli.output import print_table, report_skipped
+from semdist.pipeline.cost import amount, duration
+from semdist.pipeline.forecast import Forecast, disk_of, forecast
+from semdist.pipeline.graph import build_graph
+from semdist.pipeline.plan import plan
+from semdist.recipe import load_recipe
+
+
+def show(path: Path, **flags: Any) -> None:
+    recipe = load_recipe(path)
+    options = recipe.cluster.overridden(**flags)
+    graph = build_graph(recipe, download=False)
+    steps = plan(graph)
+    rows = [(step.name, "reuse" if step.artifact else "build", step.reason) for step in steps]
+    print_table(["stage", "action", "why"], rows)
+    report_skipped(graph.sources["skipped"], most=None)
+    if not all(step.artifact for step in steps):
+        from semdist.cluster.client import capacity
+
+        ahead = forecast(graph, steps, *capacity(options))
+        _print_costs(ahead)
+        ahead.require_room()
+
+
+def _print_costs(ahead: Forecast) -> None:
+    rows = [
+        (
+            name,
+            duration(cost.duration(ahead.workers)) if cost.seconds else None,
+            amount(cost.peak_memory(ahead.workers)),
+            amount(cost.stored),
+            amount(cost.scratch),
+        )
+        for name, cost in ahead.costs.items()
+        if cost.seconds or cost.stored
+    ]
+    print()
+    if rows:
+        print_table(["estimate", "time", "memory", "stored", "scratch"], rows)
+    print(
+        f"Estimated for {float(f'{ahead.words:.2g}'):,.0f} words on {ahead.workers} "
+        f"worker{'s' * (ahead.workers > 1)}: time {duration(ahead.seconds)}, memory "
+        f"{amount(ahead.peak_memory)} a worker, disk {amount(disk_of(ahead.costs))}."
+    )

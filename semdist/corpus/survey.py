@@ -1,0 +1,135 @@
+"""The size of a corpus that is not read yet, guessed from the start of a few of its files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semdist.corpus.accounts import Tally
+from semdist.corpus.files import open_file
+from semdist.corpus.reader import Reader
+from semdist.corpus.rows import text_bytes
+from semdist.corpus.sources import Source
+from semdist.corpus.stage import Corpus
+from semdist.pipeline.cost import Cost, Size
+from semdist.storage import patiently
+from semdist.store.artifact import Artifact
+from semdist.store.store import Store
+
+UNITS = "words", "sentences", "documents"
+# A sample has a word for every 60 bytes of the files, within these bounds.
+_LEAST_WORDS, _MOST_WORDS = 150_000, 500_000
+_FEWEST_FILES, _MOST_FILES = 4, 200
+# For a dump that is not downloaded yet: what a byte of English Wikipedia's holds.
+_DUMP_BYTE = Counter(words=0.2, sentences=0.01, documents=0.0003)
+_ENGLISH = Size(words=500_000, distinct=40_000, exponent=0.62)
+# The share of words seen once is Heaps' exponent where the sample ends. It rises with more text.
+_RISE, _STEEPEST = 1.25, 0.75
+_WORD_SECONDS = {"wikipedia": 2.5e-6, "trees": 4e-6, "conllu": 4e-6}
+_TEXT_SECONDS, _SEGMENT_SECONDS, _PARSE_SECONDS = 0.7e-6, 1e-5, 1.2e-4
+_WORD_BYTES = 5.5
+
+
+@dataclass
+class Survey:
+    """read: the UNITS that are in the store. unread: a guess at the others. sample: its words."""
+
+    read: Counter[str] = field(default_factory=Counter)
+    unread: Counter[str] = field(default_factory=Counter)
+    sample: Size = _ENGLISH
+    seconds: float = 0
+    tasks: int = 0
+
+    def cost(self, doubt: float = 1) -> Cost:
+        """The corpus stage's, with every guess multiplied by `doubt`."""
+        words, sentences, documents = (max(self.read[u] + doubt * self.unread[u], 1) for u in UNITS)
+        distinct = doubt * self.sample.cut(self.read["words"] + self.unread["words"]).distinct
+        return Cost(
+            Size(words, sentences, documents, distinct, self.sample.exponent),
+            doubt * self.seconds,
+            self.tasks,
+            stored=doubt * self.unread["words"] * _WORD_BYTES,
+            remedy="name fewer files in [corpus] paths",
+        )
+
+
+def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool) -> Survey:
+    """stored: the corpus, if it is read. counted: whether its vocabulary is known too."""
+    found = Survey()
+    packs = [] if stored else [(pack, store.find(pack.spec)) for _, pack in corpus.packs]
+    for artifact in filter(None, [stored, *(artifact for _, artifact in packs)]):
+        for shard in artifact.info["shards"]:
+            found.read.update({unit: shard[unit] for unit in UNITS})
+    if counted:
+        return found
+
+    # A parser is slow, and changes no token.
+    settings = corpus.reader.settings.model_copy(update={"parser": None})
+    reader = replace(corpus.reader, settings=settings)
+    present = sorted((s for s in corpus.sources if s.sha256), key=lambda source: source.sha256)
+    formats = {source.kind.format for source in present}
+    wanted = min(max(sum(s.size for s in present) / 60, _LEAST_WORDS), _MOST_WORDS)
+    tokens: list[pa.Array] = []
+    per_byte = {
+        format: _sample(reader, [s for s in present if s.kind.format == format], wanted, tokens)
+        for format in sorted(formats, key=str)
+    }
+    if tokens:
+        counts = pc.value_counts(pa.chunked_array(tokens)).field("counts").to_numpy()
+        exponent = min(_RISE * float((counts == 1).mean()), _STEEPEST)
+        found.sample = Size(words=int(counts.sum()), distinct=len(counts), exponent=exponent)
+
+    extra = _PARSE_SECONDS * bool(corpus.reader.settings.parser)
+    extra += _SEGMENT_SECONDS * bool(reader.tokenizer.segmenter)
+    for pack in (pack for pack, artifact in packs if not artifact):
+        found.tasks += 1
+        for source in pack.sources:
+            rates = per_byte[source.kind.format] if source.sha256 else _DUMP_BYTE
+            share = source.size / (pack.piece.count if pack.piece else 1)
+            found.unread.update({unit: share * rates[unit] for unit in UNITS})
+            each = _WORD_SECONDS.get(str(source.kind.format), _TEXT_SECONDS) + extra
+            found.seconds += share * rates["words"] * each
+    return found
+
+
+def _sample(
+    reader: Reader, sources: Sequence[Source], wanted: float, tokens: list[pa.Array]
+) -> dict[str, float]:
+    """The UNITS in a byte of these files. Adds about `wanted` of their words to `tokens`."""
+    whole: Counter[str] = Counter()
+    most, size = wanted / min(len(sources), _FEWEST_FILES), 0
+    for source in sources[:_MOST_FILES]:
+        seen, share = patiently(source.url, partial(_start, reader, source, most, tokens))
+        whole.update({unit: seen[unit] / share for unit in UNITS})
+        size += source.size
+        if (wanted := wanted - seen["words"]) <= 0:
+            break
+    return {unit: whole[unit] / max(size, 1) for unit in UNITS}
+
+
+def _start(
+    reader: Reader, source: Source, most: float, tokens: list[pa.Array]
+) -> tuple[Counter[str], float]:
+    """The UNITS in a file's first `most` words, and the share of the file that those are."""
+    seen: Counter[str] = Counter()
+    with open_file(source.url) as file:
+        for batch in reader.read_open(file, str(source.kind.format), Tally()):
+            tokens.append(batch.sentences["tokens"].combine_chunks().flatten())
+            seen.update(
+                words=len(tokens[-1]),
+                sentences=len(batch.sentences),
+                documents=len(batch.documents),
+                text=pc.sum(pc.binary_length(batch.sentences["text"])).as_py(),
+            )
+            if seen["words"] >= most:
+                break
+        else:
+            return seen, 1
+        if source.kind.format != "parquet":
+            return seen, file.raw.tell() / source.size
+    # Parquet is read out of order, but says how much text it has.
+    with open_file(source.url) as file:
+        return seen, min(seen["text"] / text_bytes(file, reader.settings.text_column), 1)

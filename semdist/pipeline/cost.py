@@ -1,0 +1,143 @@
+"""How large a stage's result will be, and what making it will take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from semdist.errors import SemdistError
+from semdist.store.artifact import Artifact
+
+# What a worker holds between tasks: Python, the libraries and the compiled kernels.
+_WORKER_BYTES = 250e6
+# What a task holds of data that is cut to a fixed size.
+_TASK_BYTES = 400e6
+_HEAD_EXPONENT = 0.28
+
+
+@dataclass(frozen=True)
+class Size:
+    """What the costs of later stages depend on. A stage hands on what it does not change.
+
+    words, sentences, documents, distinct: of the training text. exponent: that of Heaps' law, by
+    which `distinct` grows with `words`. rows, columns, cells: of the stage's own matrix.
+    """
+
+    words: float = 1
+    sentences: float = 1
+    documents: float = 1
+    distinct: float = 1
+    exponent: float = 0
+    rows: float = 1
+    columns: float = 1
+    cells: float = 1
+
+    def cut(self, words: float) -> Self:
+        """The size of this many words of like text."""
+        share = max(words, 1) / self.words
+        return replace(
+            self,
+            words=share * self.words,
+            sentences=share * self.sentences,
+            documents=share * self.documents,
+            distinct=share**self.exponent * self.distinct,
+        )
+
+    def matrix(self, rows: float, columns: float, cells: float = float("inf")) -> Self:
+        rows, columns = max(rows, 1), max(columns, 1)
+        return replace(self, rows=rows, columns=columns, cells=min(cells, rows * columns))
+
+    def head(self, rows: float, columns: float) -> Self:
+        """The most frequent words and contexts of counts, which have more than their share."""
+        rows, columns = min(rows, self.rows), min(columns, self.columns)
+        share = rows / self.rows * columns / self.columns
+        return self.matrix(rows, columns, self.cells * share**_HEAD_EXPONENT)
+
+    @property
+    def sparse(self) -> bool:
+        return self.cells < self.rows * self.columns
+
+    @property
+    def bytes(self) -> float:
+        """Those of its matrix in float32."""
+        return self.cells * (8 if self.sparse else 4)
+
+    def measured(self, artifact: Artifact) -> Self:
+        """This size, with all that a finished stage's manifest tells in place of guesses."""
+        info = artifact.info
+        if "training_words" in info:
+            return self.cut(sum(info["training_words"]))
+        if artifact.kind == "vocabulary":
+            return replace(self, words=info["words"]).matrix(info["size"], 1)
+        if artifact.kind == "counts":
+            return self.matrix(*info["shape"], sum(info["cells"]))
+        if not (layout := info.get("vectors")):
+            return self
+        files = artifact.manifest["files"]
+        cells = sum(files[name]["bytes"] / 4 for name in files if name.endswith(".data.npy"))
+        rows = sum(rows for _, rows in layout["parts"])
+        return self.matrix(rows, layout["columns"], cells if layout["sparse"] else float("inf"))
+
+
+Sizes = Mapping[str, Size]
+"""Those of a stage's inputs, by role."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds are those of one core of the machine in docs/results.md. Amounts are bytes."""
+
+    size: Size
+    seconds: float = 0
+    workers: float = float("inf")
+    """How many can share the work."""
+    held: float = 0
+    """What one task must hold, however it is cut."""
+    spread: float = 0
+    """What stays in memory between tasks, shared among the workers."""
+    stored: float = 0
+    scratch: float = 0
+    remedy: str = "lower [corpus] max_words"
+    """The settings that make it smaller."""
+
+    def duration(self, workers: int) -> float:
+        return self.seconds / self._sharing(workers)
+
+    def least_memory(self, workers: int) -> float:
+        """With less than this, a worker cannot finish."""
+        return _WORKER_BYTES + self.held + self.spread / self._sharing(workers)
+
+    def peak_memory(self, workers: int) -> float:
+        """A worker that passes a block on holds it twice for a while."""
+        return self.least_memory(workers) + _TASK_BYTES + self.spread / self._sharing(workers)
+
+    def _sharing(self, workers: int) -> float:
+        return max(1, min(workers, self.workers))
+
+    def require_memory(self, name: str, workers: int, memory: float) -> None:
+        if (need := self.least_memory(workers)) > memory:
+            more = " or --workers" if self.spread > self.held and workers < self.workers else ""
+            raise SemdistError(
+                f"[{table_named(name)}] needs at least {amount(need)} of memory on a worker, "
+                f"which has {amount(memory)}. Raise --memory{more}, or {self.remedy}."
+            )
+
+
+def table_named(stage: str) -> str:
+    """The recipe's table that a stage belongs to."""
+    return ".".join(stage.split(".")[:2])
+
+
+def amount(size: float) -> str:
+    """Bytes, to two digits."""
+    for unit, scale in ("TB", 1e12), ("GB", 1e9), ("MB", 1e6):
+        if size >= 0.995 * scale:
+            return f"{float(f'{size / scale:.2g}'):,g} {unit}"
+    return "<1 MB"
+
+
+def duration(seconds: float) -> str:
+    """To two digits."""
+    for unit, scale in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * scale:
+            return f"{float(f'{seconds / scale:.2g}'):,g} {unit}"
+    return f"{max(seconds, 1):.0f} s"

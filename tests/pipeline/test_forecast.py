@@ -1,0 +1,154 @@
+import bz2
+import gzip
+import json
+import pickle
+import re
+import shutil
+from dataclasses import replace
+from itertools import islice
+
+import pyarrow.parquet as pq
+import pytest
+
+from benchmarks import harness
+from semdist.cluster.rotation import useful_groups
+from semdist.errors import SemdistError
+from semdist.pipeline.cost import amount, duration
+from semdist.pipeline.forecast import disk_of, forecast
+from semdist.pipeline.graph import build_graph
+from semdist.pipeline.plan import plan
+from semdist.recipe import load_recipe
+from tests.support import write_planted
+
+MODELS = """
+[counts.near]
+[spaces.simple]
+model = "explicit"
+counts = "near"
+weighting = "ratio"
+contexts = 2000
+[spaces.svd]
+model = "svd"
+counts = "near"
+dimensions = 20
+[composed.sentences]
+space = "svd"
+units = "sentences"
+"""
+
+
+def foretold(folder, paths, tables="", workers=2, memory=4e9):
+    (path := folder / "recipe.toml").write_text(f"[corpus]\npaths = ['{paths}']\n{tables}")
+    graph = build_graph(load_recipe(path), download=False)
+    return forecast(graph, plan(graph), workers, memory)
+
+
+@pytest.fixture(scope="module")
+def articles(shared):
+    rows = pq.ParquetFile(shared / "data/enwiki/part-0.parquet").iter_batches(200)
+    return next(islice(rows, 1))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.jsonl.bz2", "a.parquet"])
+def test_words_are_guessed_from_a_files_start(tmp_path, articles, name):
+    texts = articles["text"].to_pylist()
+    if name == "a.parquet":
+        with pq.ParquetWriter(tmp_path / name, articles.schema, compression="zstd") as writer:
+            writer.write(articles)
+    else:
+        # What stands beside the text must not be taken for words.
+        rows = (json.dumps({"text": text, "html": text[::-1]}) for text in texts)
+        data = ("\n".join(rows) if "jsonl" in name else "\n\n".join(texts)).encode()
+        pack = {"gz": lambda b: gzip.compress(b, 1), "bz2": lambda b: bz2.compress(b, 1)}
+        (tmp_path / name).write_bytes(pack.get(name.rpartition(".")[2], bytes)(data))
+    words = sum(len(text.split()) for text in texts)
+    assert words > 400_000
+    assert foretold(tmp_path, name).words == pytest.approx(words, rel=0.3)
+    assert not (tmp_path / "store").exists()
+
+
+def test_sizes_are_within_a_factor_of_two_of_a_real_build(tmp_path, articles, serial):
+    (tmp_path / "a.txt").write_text("\n\n".join(articles["text"].to_pylist()))
+    ahead = foretold(tmp_path, "a.txt", MODELS)
+    recipe = tmp_path / "recipe.toml"
+    built = harness.build(recipe, recipe.read_text(), serial)[0]
+    ratios = {"words": ahead.costs["vocabulary"].size.rows / len(built.space("svd").words)}
+    ratios["cells"] = ahead.costs["counts.near"].size.cells / built.counts("near").matrix.nnz
+    for name in "spaces.simple", "spaces.svd", "composed.sentences":
+        files = built.artifact(name).manifest["files"].values()
+        ratios[name] = ahead.costs[name].stored / sum(file["bytes"] for file in files)
+    assert {name: ratio for name, ratio in ratios.items() if not 0.5 < ratio < 2} == {}
+
+
+def test_what_is_stored_costs_nothing_and_is_known_exactly(tmp_path, build):
+    write_planted(tmp_path)
+    words = len(build("[corpus]\npaths = ['corpus']\n[counts.near]").counts("near").words)
+    ahead = foretold(tmp_path, "corpus", "[counts.near]\n[spaces.s]\nmodel = 'skipgram'")
+    assert list(ahead.costs) == ["spaces.s"]
+    assert ahead.costs["spaces.s"].stored == 2 * 4 * 300 * words
+
+
+@pytest.fixture(scope="module")
+def wikipedia(shared, tmp_path_factory):
+    tables = MODELS + "[spaces.c]\nmodel = 'cbow'\n[spaces.s]\nmodel = 'skipgram'"
+    return foretold(tmp_path_factory.mktemp("wikipedia"), shared / "data/enwiki", tables)
+
+
+def test_the_size_of_65m_words_is_foreseen(wikipedia):
+    assert wikipedia.words == pytest.approx(65.2e6, rel=0.1)
+    assert wikipedia.costs["vocabulary"].size.rows == pytest.approx(179_736, rel=0.3)
+    assert wikipedia.costs["counts.near"].size.cells == pytest.approx(77.9e6, rel=0.2)
+
+
+def test_a_model_too_large_for_a_worker_is_refused_by_its_setting(tmp_path, shared):
+    tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 20_000"
+    ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), disk=1e15)
+    with pytest.raises(SemdistError, match=r"\[spaces.s\] needs .* or --workers, .* dimensions"):
+        ahead.require_room()
+    replace(ahead, workers=16).require_room()
+
+
+def test_a_full_disk_is_refused_by_the_largest_stage_but_not_on_a_guess_alone(wikipedia):
+    need = disk_of(wikipedia.costs)
+    replace(wikipedia, disk=0.8 * need).require_room()
+    with pytest.raises(SemdistError, match=r"\[spaces.s\] takes .* dimensions"):
+        replace(wikipedia, disk=0.2 * need).require_room()
+
+
+def test_plan_prints_its_estimate_and_refuses_as_a_build_does(semdist_cli, tmp_path, shared):
+    shutil.copy(shared / "data/enwiki/part-0.parquet", tmp_path)
+    text = "[corpus]\npaths = ['part-0.parquet']\n[spaces.c]\nmodel = 'cbow'\ndimensions = 4000"
+    (tmp_path / "recipe.toml").write_text(text)
+    planned = semdist_cli("plan", "recipe.toml", "--workers", 1, "--memory", "1GB", status=2)
+    assert re.search(r"on 1 worker: time .+, memory .+ GB a worker, disk .+B", planned.stdout)
+    assert re.search(r"\[spaces.c\] needs at least .* which has 1 GB.*dimensions", planned.stderr)
+    built = semdist_cli("build", "recipe.toml", "--workers", 1, "--memory", "1GB", status=2)
+    assert built.stderr == planned.stderr
+    assert not (tmp_path / "store/artifacts").exists()
+
+
+def test_a_task_is_not_sent_its_inputs_manifests(whole):
+    counts = whole[0].artifact(f"counts.{whole[0].names('counts')[0]}")
+    sent = pickle.dumps(counts)
+    assert b"sha256" not in sent
+    assert pickle.loads(sent) == counts
+
+
+def test_a_sweep_is_not_cut_into_more_tasks_than_the_scheduler_can_start():
+    def seconds(groups):
+        return max(1600 / groups, 2 * groups**2 / 250)
+
+    best = min(map(seconds, (2**power for power in range(9))))
+    assert seconds(useful_groups(1600)) == best
+
+
+def test_amounts_and_durations_have_two_digits():
+    sizes = 5e5, 1.26e6, 9.99e8, 3.45e10, 1.234e15
+    assert list(map(amount, sizes)) == ["<1 MB", "1.3 MB", "1 GB", "34 GB", "1,200 TB"]
+    assert list(map(duration, (0.1, 119, 1234, 9e4, 9e6))) == [
+        "1 s",
+        "119 s",
+        "21 min",
+        "25 h",
+        "100 days",
+    ]
