@@ -1,0 +1,183 @@
+"""Builds the main recipe on two corpora, and compares each stage's time, memory and disk.
+
+    python -m benchmarks.enlarge big
+    python -m benchmarks.scale FOLDER ../shared/data/enwiki big
+
+The recipe grows by one table at a time, and `semdist build --workers 2 --memory 4GB` runs after
+each, so that no two stages overlap. Each run's figures are kept in FOLDER, and not measured again.
+Exits 1 if a stage takes over 12 times as long, a worker dies, the client grows by over a quarter,
+scratch files are left, or an estimate is off by more than a factor of 2. It needs 35 GB of disk.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from benchmarks import task_log
+from benchmarks.harness import DATA
+from semdist.pipeline.forecast import disk_of, forecast
+from semdist.pipeline.graph import build_graph
+from semdist.pipeline.plan import plan
+from semdist.recipe import load_recipe
+
+WORKERS = 2
+TABLES = {
+    "corpus": "",
+    "counts": "[counts.window5]\nwindow = 5",
+    "simple": '[spaces.simple]\nmodel = "explicit"\ncounts = "window5"\nweighting = "ratio"\n'
+    "contexts = 2000",
+    "ppmi": '[spaces.ppmi]\nmodel = "explicit"\ncounts = "window5"\nweighting = "ppmi"',
+    "svd": '[spaces.svd]\nmodel = "svd"\ncounts = "window5"\nweighting = "ppmi"\ndimensions = 300',
+    "topics": '[spaces.topics]\nmodel = "lda"\ntopics = 100\niterations = 3',
+    "skipgram": '[spaces.skipgram]\nmodel = "skipgram"\ndimensions = 300\nepochs = 1',
+    "sentences": '[composed.sentences]\nspace = "skipgram"\nmodel = "additive"\n'
+    'units = "sentences"\nmax_units = 100_000',
+    "phrases": '[composed.phrases]\nspace = "simple"\nmodel = "multiplicative"\nunits = "phrases"\n'
+    "max_units = 100_000",
+    "evaluation": f"[evaluation]\ndata = '{DATA / 'eval'}'",
+}
+
+
+def size(folder):
+    """In MB, while files come and go."""
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.stat(os.path.join(parent, name)).st_size
+    return total / 1e6
+
+
+def watch(client, scratch):
+    """Each process's last figures, until `client` ends, and the most scratch that there was."""
+    seen, most, turn = {}, 0, 0
+    while client.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for process in client, *client.children(recursive=True):
+                with suppress(psutil.Error, OSError, IndexError):
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
+                    cpu, io = process.cpu_times(), process.io_counters()
+                    seen[process.pid] = peak, cpu.user + cpu.system, io.read_chars, io.write_chars
+        if (turn := turn + 1) % 6 == 0:
+            most = max(most, size(scratch))
+        time.sleep(0.5)
+    return seen, most
+
+
+def measure(recipe, store, log):
+    before, started = size(store), time.perf_counter()
+    log.write_text("")
+    client = psutil.Popen(
+        [sys.executable, "-m", "semdist", "build", recipe, "--json"]
+        + ["--workers", str(WORKERS), "--memory", "4GB"],
+        stdout=(printed := log.with_suffix(".out")).open("w"),
+        env=os.environ
+        | {
+            task_log.VARIABLE: str(log),
+            "DASK_DISTRIBUTED__SCHEDULER__PRELOAD": str([task_log.__name__]),
+        },
+    )
+    seen, scratch = watch(client, store / "scratch")
+    if client.returncode:
+        sys.exit(f"The build of {recipe} failed.")
+    stages = json.loads(printed.read_text())["stages"]
+    own = seen.pop(client.pid)
+    peaks, cpu, read, written = zip(*seen.values(), strict=True)
+    tasks = pd.read_json(log, lines=True)
+    joined = tasks[0] == task_log.JOINED
+    return {
+        "stages": {s["name"]: s["seconds"] for s in stages if s["status"] == "built"},
+        "seconds": time.perf_counter() - started,
+        "worker CPU": sum(cpu),
+        "client MB": own[0],
+        "worker MB": max(peaks),
+        "restarts": int(joined.sum()) - WORKERS,
+        "tasks": int((~joined).sum()),
+        "task seconds": float(tasks[1].sum()),
+        "read MB": sum(read) / 1e6,
+        "written MB": sum(written) / 1e6,
+        "stored MB": size(store) - before,
+        "scratch MB": scratch,
+        "left MB": size(store / "scratch"),
+    }
+
+
+def recipes(corpus):
+    """By table, the recipe that ends with it."""
+    text = f"[corpus]\npaths = ['{corpus}']\nheld_out = {{ dev = 50000, test = 50000 }}\n"
+    for name, table in TABLES.items():
+        yield name, (text := f"{text}{table}\n")
+
+
+def build(folder, corpus):
+    """A row of figures for each table, built in a store of the corpus's own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in recipes(corpus):
+        if not (kept := folder / f"{name}.json").exists():
+            (recipe := folder / "recipe.toml").write_text(text)
+            kept.write_text(json.dumps(measure(recipe, folder / "store", folder / f"{name}.tasks")))
+    return figures(folder)
+
+
+def figures(folder):
+    rows = {name: json.loads((folder / f"{name}.json").read_text()) for name in TABLES}
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def stage_seconds(measured):
+    """The scoring stages overlap each other, so they count as one, by the whole command's time."""
+    alone = measured.drop("evaluation")["stages"]
+    seconds = {name: seconds for stages in alone for name, seconds in stages.items()}
+    return pd.Series(seconds | {"evaluation": measured["seconds"]["evaluation"]})
+
+
+def estimated(corpus, measured):
+    """What `semdist plan` foretells for an empty store, beside what happened."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "recipe.toml")).write_text(dict(recipes(corpus))["evaluation"])
+        graph = build_graph(load_recipe(path))
+        ahead = forecast(graph, plan(graph), WORKERS, 4e9)
+    stages = stage_seconds(measured).sum()
+    # One build starts Prefect and Dask once.
+    start = measured["seconds"]["corpus"] - sum(measured["stages"]["corpus"].values())
+    disk = measured["stored MB"].sum() + measured["scratch MB"].max()
+    rows = {
+        "seconds": (ahead.seconds, start + stages),
+        "worker MB": (ahead.peak_memory / 1e6, measured["worker MB"].max()),
+        "disk MB": (disk_of(ahead.costs) / 1e6, disk),
+    }
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["estimated", "measured"])
+    return table.assign(ratio=table["estimated"] / table["measured"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("small", type=Path)
+    parser.add_argument("large", type=Path, help="Ten times as many words.")
+    args = parser.parse_args()
+    corpora, sound = [args.small.resolve(), args.large.resolve()], True
+    small, large = (build(args.folder.resolve() / corpus.stem, corpus) for corpus in corpora)
+    for corpus, measured in zip(corpora, (small, large), strict=True):
+        foretold = estimated(corpus, measured)
+        print(corpus, measured.drop(columns="stages").round().to_string(), sep="\n")
+        print(foretold.round(2), end="\n\n")
+        sound &= foretold["ratio"].between(0.5, 2).all()
+        sound &= not measured[["restarts", "left MB"]].any(axis=None)
+    times = pd.DataFrame({"small": stage_seconds(small), "large": stage_seconds(large)})
+    print(times.assign(ratio=times["large"] / times["small"]).round(1))
+    sound &= (times["large"] <= 12 * times["small"].clip(lower=1)).all()
+    return int(not sound or (large["client MB"] > 1.25 * small["client MB"]).any())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
