@@ -29,6 +29,7 @@ from semdist.pipeline.plan import plan
 from semdist.recipe import load_recipe
 
 WORKERS = 2
+FLAGS = "--workers", str(WORKERS), "--memory", "4GB"
 TABLES = {
     "corpus": "",
     "counts": "[counts.window5]\nwindow = 5",
@@ -77,8 +78,7 @@ def measure(recipe, store, log):
     before, started = size(store), time.perf_counter()
     log.write_text("")
     client = psutil.Popen(
-        [sys.executable, "-m", "semdist", "build", recipe, "--json"]
-        + ["--workers", str(WORKERS), "--memory", "4GB"],
+        [sys.executable, "-m", "semdist", "build", recipe, "--json", *FLAGS],
         stdout=(printed := log.with_suffix(".out")).open("w"),
         env=os.environ
         | {

@@ -24,7 +24,7 @@ UNITS = "words", "sentences", "documents"
 _LEAST_WORDS, _MOST_WORDS = 150_000, 500_000
 _FEWEST_FILES, _MOST_FILES = 4, 200
 # For a dump that is not downloaded yet: what a byte of English Wikipedia's holds.
-_DUMP_BYTE = Counter(words=0.2, sentences=0.01, documents=0.0003)
+_DUMP_BYTE = {"words": 0.2, "sentences": 0.01, "documents": 0.0003}
 _ENGLISH = Size(words=500_000, distinct=40_000, exponent=0.62)
 # The share of words seen once is Heaps' exponent where the sample ends. It rises with more text.
 _RISE, _STEEPEST = 1.25, 0.75

@@ -69,7 +69,8 @@ class Size:
         if artifact.kind == "vocabulary":
             return replace(self, words=info["words"]).matrix(info["size"], 1)
         if artifact.kind == "counts":
-            return self.matrix(*info["shape"], sum(info["cells"]))
+            words, contexts = info["shape"]
+            return self.matrix(words, contexts, sum(info["cells"]))
         if not (layout := info.get("vectors")):
             return self
         files = artifact.manifest["files"]
