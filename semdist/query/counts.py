@@ -84,17 +84,17 @@ class Counts:
         self,
         word: str,
         k: int = 10,
-        weighting: str = "ppmi",
+        weighting: str = "plmi",
         *,
         min_count: float = 0,
         **options: float,
     ) -> pd.DataFrame:
         """A word's `k` contexts of greatest weight. Columns: context, count, weight.
 
-        It reads only that word's row. `options` are `smoothing` and `shift`. PMI favours contexts
-        that were seen once, which `min_count` leaves out.
+        It reads only that word's row. `options` are `smoothing` and `shift`. The default is count
+        times PPMI, since PPMI alone puts first the rare words that were seen there once or twice.
 
-        >>> counts.top_contexts("owl", weighting="plmi")
+        >>> counts.top_contexts("owl", weighting="ppmi", min_count=5)
         """
         from scipy.sparse import csr_array
 

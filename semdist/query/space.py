@@ -206,6 +206,7 @@ class Space:
         read = composer.checked(text, relation, stacklevel=3)  # type: ignore[arg-type]
         rows = self.lexicon.rows(read.tokens)
         if len(rows) == 1 and rows[0] >= 0 and model == "additive" and not parameters:
+            # Composing would import SciPy, which takes as long as ten queries.
             vector = self.matrix[rows[0]]
         else:
             vector = dense(composer.vectors([read]))[0]

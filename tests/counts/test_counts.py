@@ -11,7 +11,7 @@ from semdist.counts.weighting import Formula, Weigher
 from semdist.errors import SemdistError
 from semdist.store.store import Store
 from tests.counts import reference
-from tests.support import CORPUS, write_planted
+from tests.support import CORPUS, write_planted, write_text
 
 FORMULAS = [
     *({"weighting": name} for name in Formula.model_fields["weighting"].annotation.__args__),
@@ -90,3 +90,11 @@ def test_top_contexts_are_the_heaviest_of_the_row(whole, formula):
     found = counts.top_contexts("Owl", 4, min_count=40, **formula)
     assert len(found) == 4
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+
+
+def test_a_word_that_was_seen_once_is_not_the_top_context(build, tmp_path):
+    sentences = [["barn", "owl"]] * 20 + [["barn", "door"]] * 5 + [["odd", "owl"]]
+    write_text(tmp_path / "corpus/a.txt", [sentences])
+    counts = build(f"{CORPUS}[vocabulary]\nmin_count = 1\n[counts.c]").counts("c")
+    assert counts.top_contexts("owl")["context"].tolist() == ["barn", "odd"]
+    assert counts.top_contexts("owl", weighting="ppmi")["context"].tolist() == ["odd", "barn"]

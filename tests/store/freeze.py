@@ -75,6 +75,14 @@ def require_everything(build):
         sys.exit(f"Add these to every_stage.toml: {', '.join(sorted(missing))}.")
 
 
+def require_no_ties(build):
+    """Another CPU could break a near tie between neighbours the other way."""
+    for space in map(build.space, build.names("spaces")):
+        for found in space.neighbors("owl", 4), space.analogy("owl", "hull", "hawk", 4):
+            if found["similarity"].diff().max() > -1e-5:
+                sys.exit(f"Neighbours tie in spaces.{space.name}. Change its dimensions.")
+
+
 def forget_this_machine(folder):
     """Only a recipe's history names paths and hosts. Artifacts must not."""
     for path in folder.glob("store/recipes/**/*.json"):
@@ -102,7 +110,8 @@ def main(version):
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as cache:
         os.environ["SEMDIST_CACHE"], folder = cache, Path(name).resolve()
         write_inputs(folder)
-        require_everything(write_store(folder))
+        require_everything(build := write_store(folder))
+        require_no_ties(build)
         forget_this_machine(folder)
         answers = {name: answer(question) for name, question in questions(folder).items()}
         (folder / "answers.json").write_text(json.dumps(answers))
