@@ -1,7 +1,6 @@
 """The base of every recipe table."""
 
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -88,8 +87,8 @@ def _path(problem: "ErrorDetails", table: Any) -> list[str | int]:
     """The keys and list places that lead to a problem, without the names of a union's branches."""
     path = []
     for part in problem["loc"]:
-        if isinstance(table, Mapping if isinstance(part, str) else list):
-            with suppress(LookupError):
-                table = table[part]
-                path.append(part)
+        inner = dict(enumerate(table)) if isinstance(table, list) else table
+        if isinstance(inner, Mapping) and part in inner:
+            table = inner[part]
+            path.append(part)
     return [*path, problem["loc"][-1]] if problem["type"] == "missing" else path

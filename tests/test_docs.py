@@ -111,7 +111,8 @@ def test_every_block_runs_on_the_demo(page, folder, demo, serial, request):
                 exec(block.code(page), names)
         elif block.language == "sh" and not block.mark:
             for program, *words in block.commands():
-                assert program == "semdist", f"line {block.line}: mark it as not run"
+                ends = program == "semdist" and words[0] != "schedule"
+                assert ends, f"line {block.line}: mark it as not run"
                 if words[0] in FLOWS:
                     request.getfixturevalue("semdist_cli")(*words)
                 else:
