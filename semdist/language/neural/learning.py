@@ -16,13 +16,12 @@ from semdist.neural.cells import Array, Weights
 
 _LARGEST_GRADIENT = 1.0
 _WEIGHT_DECAY = 0.1
-_ROW_DECAY = 0.0
-_ROW_RATE = 1.0
-_B2 = 0.999
+# Most words are in few batches, and so need longer steps.
+_ROW_SPEED = 2.0
 
 
 def _optimiser() -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(_LARGEST_GRADIENT), optax.scale_by_adam(b2=_B2))
+    return optax.chain(optax.clip_by_global_norm(_LARGEST_GRADIENT), optax.scale_by_adam())
 
 
 def loss(
@@ -71,13 +70,10 @@ def _learn(
     gradient = jax.value_and_grad(loss, has_aux=True)
     (value, state), gradients = gradient(weights, network, state, batch, dropout)
     steps, moments = _optimiser().update(gradients, moments)
-    decays = {
-        n: 0 if "bias" in n else _ROW_DECAY if n in BY_WORD else _WEIGHT_DECAY for n in weights
-    }
-    weights = {
-        n: w - rate * (_ROW_RATE if n in BY_WORD else 1) * (steps[n] + decays[n] * w)
-        for n, w in weights.items()
-    }
+    for name, array in weights.items():
+        speed = _ROW_SPEED if name in BY_WORD else 1
+        decay = _WEIGHT_DECAY if array.ndim > 1 else 0
+        weights[name] = array - rate * (speed * steps[name] + decay * array)
     model = _by_word(
         lambda rows, table: table.at[batch.rows].set(rows, mode="drop"), (weights, moments), model
     )

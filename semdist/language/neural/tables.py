@@ -32,8 +32,9 @@ from semdist.store.folder import Folder
 # A task holds each embedding about ten times: Adam's two moments, and all three before and after.
 MAX_CELLS = 2**25
 DEV_WORDS = 25_000
-_DEFAULT_TOKENS = 12_000_000
-_MOST_EPOCHS = 12
+_DEFAULT_TOKENS = 10_000_000
+_MOST_EPOCHS = 5
+_DROPOUT_A_REPEAT, _MOST_DROPOUT = 0.04, 0.3
 _WARM_UP = 0.02
 _SPREAD = 0.1
 
@@ -48,13 +49,16 @@ class Neural(OwnVocabulary):
     space: str | None = None
     """The name of a `[spaces]` table that the embeddings start from. Without it they are random."""
     epochs: PositiveInt | None = None
-    """Passes over the text. By default as many as read about 12 million tokens, from 1 to 12."""
+    """Passes over the text. If unset, as many as read about 10 million tokens, from 1 to 5."""
     patience: PositiveInt = 3
     """Stop after this many epochs without a lower perplexity on the development text."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
     """Adam's step size at its highest. It falls evenly to 0 by the last epoch's end."""
-    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
-    """The share of the embeddings' and the hidden layer's values that training sets to 0."""
+    dropout: Annotated[float, Field(ge=0, le=0.9)] | None = None
+    """The share of the embeddings' and the hidden layer's values that training sets to 0.
+
+    If unset, 0.04 for each epoch after the first, up to 0.3.
+    """
     seed: Seed = 0
     """Decides the first weights, the order of the sentences and the samples."""
 
@@ -89,7 +93,11 @@ class Neural(OwnVocabulary):
         names, started = job.call("start", partial(self._start, job.name), job.inputs.get("space"))
         parts = Parts.deal(job, tokens, self.seed)
         epochs = self._epochs(tokens)
-        learner = _Learner(self, epochs, names, parts, Folder(job.out.url), job.inputs["text"])
+        dropout = self.dropout
+        if dropout is None:
+            dropout = min(round(_DROPOUT_A_REPEAT * (epochs - 1), 2), _MOST_DROPOUT)
+        out, held_out = Folder(job.out.url), job.inputs["text"]
+        learner = _Learner(self, epochs, dropout, names, parts, out, held_out)
         trained = train(
             job,
             learner,
@@ -98,7 +106,7 @@ class Neural(OwnVocabulary):
             patience=self.patience,
             higher_is_better=False,
         )
-        parameters = {"epochs": epochs}
+        parameters = {"epochs": epochs, "dropout": dropout}
         return {**info, **trained, "parts": parts.count, "rows": started, "parameters": parameters}
 
     def initial(self, counts: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -156,6 +164,7 @@ class _Learner:
 
     table: Neural
     epochs: int
+    dropout: float
     names: list[str]
     parts: Parts
     out: Folder
@@ -174,7 +183,7 @@ class _Learner:
         rates = table.learning_rate * rate_factors(progress / (self.epochs * self.parts.count))
         weights = self.weights(before) if before else read_arrays(scratch, "start", self.names)
         weights, moments, loss = learn(
-            table.network(), weights, before, batches, rates, table.dropout
+            table.network(), weights, before, batches, rates, self.dropout
         )
         return {**weights, **moments}, {"loss": loss, **self._dev(words, weights)}
 
