@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     chance, killed, builds = random.Random(args.seed), Counter(), 0
-    with tempfile.TemporaryDirectory() as name, prefect_server() as port:
+    with tempfile.TemporaryDirectory() as name, prefect_server() as (port, _):
         wait_until(lambda: listens(port))
         api = f"http://127.0.0.1:{port}/api"
         source = Path(name, "source")

@@ -1,9 +1,10 @@
 import fcntl
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
@@ -32,7 +33,7 @@ settings.load_profile("seeded")
 
 @cache
 def start_prefect(config):
-    """The port of a Prefect server that lasts as long as pytest does."""
+    """The port and folder of a Prefect server that lasts as long as pytest does."""
     stack = ExitStack()
     config.add_cleanup(stack.close)
     return stack.enter_context(prefect_server())
@@ -144,12 +145,28 @@ def demo(once, whole):
 
 
 @pytest.fixture(scope="session")
-def prefect_api(request):
-    port = getattr(request.config, "workerinput", {}).get("prefect") or start_prefect(
-        request.config
-    )
+def _prefect(request):
+    given = getattr(request.config, "workerinput", {}).get("prefect")
+    port, home = given or start_prefect(request.config)
     wait_until(lambda: listens(port), 240)
-    return f"http://127.0.0.1:{port}/api"
+    return port, home
+
+
+@pytest.fixture(scope="session")
+def prefect_api(_prefect):
+    return f"http://127.0.0.1:{_prefect[0]}/api"
+
+
+@pytest.fixture
+def prefect_home(_prefect, tmp_path_factory):
+    """A PREFECT_HOME for another server, with a copy of the database: a new one is slow to make."""
+    home = tmp_path_factory.mktemp("prefect")
+    with (
+        closing(sqlite3.connect(f"{_prefect[1]}/prefect.db")) as source,
+        closing(sqlite3.connect(home / "prefect.db")) as copy,
+    ):
+        source.backup(copy)
+    return str(home)
 
 
 @pytest.fixture
@@ -163,8 +180,9 @@ def semdist_cli(prefect_api, tmp_path):
             "PREFECT_HOME": str(tmp_path / ".home"),
         }
         command = [sys.executable, *python, "-m", "semdist", *map(str, arguments)]
+        env = {name: value for name, value in (env | variables).items() if value is not None}
         done = subprocess.run(
-            command, cwd=tmp_path, env=env | variables, capture_output=True, text=True, timeout=300
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
         )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr, done.stderr

@@ -26,9 +26,11 @@ _UNUSED_SERVICES = (
 )
 
 
-_PREFECT = (
-    "import gc, runpy; gc.set_threshold(20_000); runpy.run_module('prefect', run_name='__main__')"
-)
+_PREFECT = """
+import gc, runpy, semdist.flows
+gc.set_threshold(20_000)
+runpy.run_module("prefect", run_name="__main__")
+"""
 
 
 def free_port():
@@ -127,12 +129,11 @@ class S3Server:
 
 @contextmanager
 def prefect_server():
-    """Yields the port on which it will soon listen."""
+    """Yields the port on which it will soon listen, and its folder."""
     port = free_port()
     options = "--host", "127.0.0.1", "--port", port, "--no-ui"
     with TemporaryDirectory() as home:
-        quiet = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
-        quiet |= {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _UNUSED_SERVICES}
+        quiet = {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _UNUSED_SERVICES}
         env = {**os.environ, **quiet, "PREFECT_HOME": home}
         with running(sys.executable, "-c", _PREFECT, "server", "start", *options, env=env):
-            yield port
+            yield port, home

@@ -6,9 +6,6 @@ from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from semdist import plots
 from semdist.cli.output import print_scores, print_table
 from semdist.errors import SemdistError
 from semdist.query.build import Build
@@ -83,6 +80,11 @@ def show(build: Build, folder: Path) -> None:
 
 
 def _draw(build: Build, folder: Path) -> None:
+    # Only now, since the build need not wait for it.
+    from matplotlib.figure import Figure
+
+    from semdist import plots
+
     figure = Figure((8, 5), layout="constrained")
     plots.word_map(build.space("svd"), _MAP, ax=figure.subplots())
     figure.savefig(folder / "map.png", dpi=110)

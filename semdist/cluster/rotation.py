@@ -233,7 +233,7 @@ class _Round:
         marks: deque[Future] = deque()
         for step in range(steps):
             if step and not step % stride:
-                marks.append(job.executor.submit("mark", _mark, states[0], seat=0.0))
+                marks.append(job.executor.submit("mark", _mark, states[0], seat=self._seat(0)))
             states = self._step(step, states)
             self._follow(marks, ahead // stride, stride)
         columns = self._pass(states, (size - 1) * trainer.returns_columns)
@@ -262,14 +262,19 @@ class _Round:
         if not flip:
             return [None] * size
         sources = [row ^ flip for row in range(size)]
-        return [submit("pass", itemgetter(1), states[row], seat=row / size) for row in sources]
+        return [submit("pass", itemgetter(1), states[row], seat=self._seat(row)) for row in sources]
 
     def _work(
         self, label: str, row: int, function: Any, *futures: Future, step: int | None = None
     ) -> Future:
         size, when = self.trainer.partitions, "" if step is None else f", step {step}"
         what = f"round {self.round}{when}, on block {row} of {size}"
-        return self.job.submit(label, what, function, *futures, seat=row / size)
+        return self.job.submit(label, what, function, *futures, seat=self._seat(row))
+
+    def _seat(self, row: int) -> float | None:
+        """A model in one block has none, or all such models would share the first worker."""
+        size = self.trainer.partitions
+        return row / size if size > 1 else None
 
     def _follow(self, marks: deque[Future], ahead: int, stride: int) -> None:
         """Wait until only `ahead` marks are unfinished. Each stands for `stride` steps."""

@@ -1,6 +1,8 @@
 """Prefect's settings. It reads them when it is first imported, so this comes before that."""
 
 import os
+import sys
+from importlib import import_module
 
 _DEFAULTS = {
     # semdist contacts no host that the user did not name.
@@ -20,3 +22,9 @@ _DEFAULTS = {
 def configure() -> None:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    # Prefect imports jsonschema, which imports this where Jupyter has installed it. It compiles
+    # grammars for over a second, for two formats that Prefect never checks.
+    if "rfc3987_syntax" not in sys.modules:
+        sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+        import_module("jsonschema")
+        del sys.modules["rfc3987_syntax"]

@@ -25,6 +25,15 @@ from semdist.errors import SemdistError
 
 _START_SECONDS = 180
 _STOP_SECONDS = 5
+# What a run imports later anyway.
+_MEANWHILE = "prefect.flow_engine", "prefect.task_engine", "fastapi", "semdist.flows.stages"
+# One run needs no pages, blocks or automations.
+_TEMPORARY = {
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
 
 
 @contextmanager
@@ -33,20 +42,24 @@ def prefect_server(*, lasting: bool = False) -> Iterator[str]:
 
     lasting: whether a server started here also runs schedules and serves Prefect's pages.
     """
+    # Reading the settings imports most of Prefect, and the server can do the same meanwhile.
+    server = None if os.environ.get("PREFECT_API_URL") else _Server(lasting)
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    if url := PREFECT_API_URL.value():
+    url = PREFECT_API_URL.value()
+    if url or not server:
+        if server:
+            server.process.kill()
         _require_answer(url)
         yield _without_login(url).removesuffix("/api")
         return
-    login = f"semdist:{secrets.token_hex(16)}"
-    url = _start(lasting, login)
+    server.open()
     with (
-        temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: login}),
+        temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}),
         tempfile.NamedTemporaryFile("w", prefix="semdist-login-") as file,
     ):
-        print(login, file=file, flush=True)
-        yield f"{url.removesuffix('/api')}, with the login in {file.name}"
+        print(server.login, file=file, flush=True)
+        yield f"{server.url.removesuffix('/api')}, with the login in {file.name}"
 
 
 def _without_login(url: str) -> str:
@@ -64,48 +77,59 @@ def _require_answer(url: str) -> None:
             )
 
 
-def _start(lasting: bool, login: str) -> str:
-    log = tempfile.TemporaryFile()  # noqa: SIM115
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port, descriptor = listener.getsockname()[1], listener.fileno()
-        url = f"http://127.0.0.1:{port}/api"
-        own = {"PREFECT_API_URL": url, "PREFECT_SERVER_API_AUTH_STRING": login}
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(descriptor), str(lasting)],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[descriptor],
-            env={**os.environ, **own, "PREFECT_UI_ENABLED": str(lasting)},
-            # Ctrl-C must not end it before it has recorded the end of the run.
-            start_new_session=True,
-        )
-    # Prefect sends its last logs when threads are joined, which comes before this.
-    atexit.register(server.communicate)
-    probe = HTTPConnection("127.0.0.1", port, timeout=_START_SECONDS)
-    try:
-        probe.request("GET", "/api/health")
-        # These imports take seconds, which pass while the server starts.
-        for module in "prefect.flow_engine", "prefect.task_engine", "semdist.flows.stages":
-            import_module(module)
-        probe.getresponse()
-    except OSError:
-        log.seek(0)
-        last = b"".join(log.read().strip().splitlines()[-1:]).decode(errors="replace")
-        raise SemdistError(
-            f"Prefect's temporary server did not start: {last} Set PREFECT_HOME to a fresh "
-            "folder, or PREFECT_API_URL to a running server."
-        ) from None
-    finally:
-        probe.close()
-    return url
+class _Server:
+    """It begins its imports at once, but leaves Prefect's database alone until `open`."""
+
+    def __init__(self, lasting: bool) -> None:
+        self.login = f"semdist:{secrets.token_hex(16)}"
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self._port, descriptor = listener.getsockname()[1], listener.fileno()
+            self.url = f"http://127.0.0.1:{self._port}/api"
+            own = {"PREFECT_API_URL": self.url, "PREFECT_SERVER_API_AUTH_STRING": self.login}
+            # Prefect's services call its API too.
+            own |= {"PREFECT_API_AUTH_STRING": self.login}
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(descriptor), str(lasting)],
+                stdin=subprocess.PIPE,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[descriptor],
+                env=os.environ | own | ({"PREFECT_UI_ENABLED": "true"} if lasting else _TEMPORARY),
+                # Ctrl-C must not end it before it has recorded the end of the run.
+                start_new_session=True,
+            )
+        # Prefect sends its last logs when threads are joined, which comes before this.
+        atexit.register(self.process.communicate)
+
+    def open(self) -> None:
+        """Returns when it answers."""
+        assert self.process.stdin
+        probe = HTTPConnection("127.0.0.1", self._port, timeout=_START_SECONDS)
+        try:
+            os.write(self.process.stdin.fileno(), b"\n")
+            probe.request("GET", "/api/health")
+            for module in _MEANWHILE:
+                import_module(module)
+            probe.getresponse()
+        except OSError:
+            self._log.seek(0)
+            last = b"".join(self._log.read().strip().splitlines()[-1:]).decode(errors="replace")
+            raise SemdistError(
+                f"Prefect's temporary server did not start: {last} Set PREFECT_HOME to a fresh "
+                "folder, or PREFECT_API_URL to a running server."
+            ) from None
+        finally:
+            probe.close()
 
 
 def _serve(descriptor: int, lasting: bool) -> None:
     servers: list[Any] = []
+    wanted = threading.Event()
 
     def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        while os.read(sys.stdin.fileno(), 1):
+            wanted.set()
         for server in servers:
             server.should_exit = True
             time.sleep(_STOP_SECONDS if server.started else 0)
@@ -113,11 +137,15 @@ def _serve(descriptor: int, lasting: bool) -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     # Starting makes millions of lasting objects, which the collector would walk over and over.
-    gc.set_threshold(20_000)
+    gc.disable()
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=not lasting, final=True)
+    app = create_app(ephemeral=not lasting)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    wanted.wait()
     servers.append(uvicorn.Server(uvicorn.Config(app, access_log=False)))
     servers[0].run([socket.socket(fileno=descriptor)])
     os._exit(0)

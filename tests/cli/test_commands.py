@@ -159,6 +159,15 @@ def test_a_mistaken_command_is_one_message(semdist_cli, project, command, cause)
     assert cause in message
 
 
+def test_a_server_in_prefects_settings_file_is_used(semdist_cli, project):
+    url = f"http://127.0.0.1:{free_port()}/api"
+    project.with_name("prefect.toml").write_text(f'api.url = "{url}"')
+    project.write_text(CORPUS + "max_words = 500")
+    done = semdist_cli("build", project, status=2, PREFECT_API_URL=None)
+    assert f"{url} does not answer" in done.stderr
+    assert not project.with_name(".home").joinpath("prefect.db").exists()
+
+
 def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(demo):
     out, err = ((demo.parent / name).read_text() for name in ("out", "err"))
     assert str(demo.parent / "site/semdist/cli") in err

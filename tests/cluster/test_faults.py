@@ -85,8 +85,8 @@ def test_an_unreachable_scheduler_is_named(rig, whole):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda s: s.name)
-def test_no_process_outlives_a_local_run(rig, ending, tmp_path_factory):
-    rig.env |= {"PREFECT_API_URL": "", "PREFECT_HOME": str(tmp_path_factory.getbasetemp() / "home")}
+def test_no_process_outlives_a_local_run(rig, ending, prefect_home):
+    rig.env |= {"PREFECT_API_URL": "", "PREFECT_HOME": prefect_home}
     rig.write(EVERY_STAGE.replace("iterations = 15", "iterations = 100000"))
     client = rig.start("build", "recipe.toml", "--workers", 1)
     wait_until(

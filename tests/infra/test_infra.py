@@ -44,11 +44,11 @@ def listening(processes):
 
 
 @contextmanager
-def local_cluster(folder, workers):
+def local_cluster(folder, home, workers):
     """Yields the script's process, and a function that gives every descendant seen so far."""
     command = [sys.executable, INFRA / "local-cluster.py", f"--workers={workers}"]
     command += [f"--scheduler-port={free_port()}", f"--prefect-port={free_port()}"]
-    env = {**os.environ, "PREFECT_HOME": str(folder / "home"), "PREFECT_UI_ENABLED": "false"}
+    env = {**os.environ, "PREFECT_HOME": home, "PREFECT_UI_ENABLED": "false"}
     seen = set()
 
     def family():
@@ -68,10 +68,10 @@ def local_cluster(folder, workers):
                     process.kill()
 
 
-def test_the_local_cluster_builds_on_loopback_and_leaves_nothing(tmp_path):
+def test_the_local_cluster_builds_on_loopback_and_leaves_nothing(tmp_path, prefect_home):
     sentences = write_planted(tmp_path, files=1, documents=20)
     (tmp_path / "recipe.toml").write_text(CORPUS)
-    with local_cluster(tmp_path, workers=2) as (script, family):
+    with local_cluster(tmp_path, prefect_home, workers=2) as (script, family):
         export, build = (script.stdout.readline().split() for _ in range(2))
         assert build, (tmp_path / "log").read_text()
         variable, api = export[1].split("=")
@@ -97,8 +97,8 @@ def test_the_local_cluster_builds_on_loopback_and_leaves_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("cause", ["Ctrl-C", "a death"])
-def test_the_local_cluster_ends_as_one(tmp_path, cause):
-    with local_cluster(tmp_path, workers=1) as (script, family):
+def test_the_local_cluster_ends_as_one(tmp_path, prefect_home, cause):
+    with local_cluster(tmp_path, prefect_home, workers=1) as (script, family):
         wait_until(lambda: len(family()) >= 3)
         if cause == "Ctrl-C":
             script.send_signal(signal.SIGINT)
