@@ -24,7 +24,7 @@ def released(request, tmp_path):
     return semdist.open(tmp_path / "store")
 
 
-def test_it_gives_the_answers_that_its_release_gave(released, tmp_path):
+def test_it_gives_the_answers_that_its_release_gave(released, tmp_path, monkeypatch):
     asked = questions(tmp_path)
     for name, expected in json.loads((tmp_path / "answers.json").read_text()).items():
         near = [pytest.approx(v, 1e-4, 1e-5) if isinstance(v, float) else v for v in expected]
@@ -33,6 +33,8 @@ def test_it_gives_the_answers_that_its_release_gave(released, tmp_path):
     assert released.predictions("svd", "ml2010", "additive")["rating"].between(1, 7).all()
     for headline in {key.benchmark: own for key, own in released.headlines.items()}.values():
         assert difference(headline, headline).after == pytest.approx(headline.score, nan_ok=True)
+    # Rendering hundreds of labels is slow, and reads nothing from the store.
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     released.report(tmp_path / "report.html")
     released.export(tmp_path / "copy")
     assert semdist.open(tmp_path / "copy").scores.equals(released.scores)
