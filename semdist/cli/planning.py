@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from semdist.cli.output import print_table, report_skipped
+from semdist.cluster.options import ClusterOptions
 from semdist.pipeline.cost import amount, duration
 from semdist.pipeline.forecast import Forecast, disk_of, forecast
 from semdist.pipeline.graph import build_graph
@@ -13,7 +14,9 @@ from semdist.recipe import load_recipe
 
 def show(path: Path, **flags: Any) -> None:
     recipe = load_recipe(path)
-    options = recipe.cluster.overridden(**flags)
+    # A scheduler is not asked for its workers, so the flags may say what to assume.
+    assumed = not recipe.cluster.is_local and any(flags.values())
+    options = (ClusterOptions() if assumed else recipe.cluster).overridden(**flags)
     graph = build_graph(recipe, download=False)
     steps = plan(graph)
     rows = [(step.name, "reuse" if step.artifact else "build", step.reason) for step in steps]

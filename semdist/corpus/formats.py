@@ -22,7 +22,7 @@ _PAPERWORK = re.compile(
     r".*\.(py|sh|js|css|toml|ya?ml|ini|cfg|cff|bib|dtd|tbl|md5|sha\d+))|"
     r"(.*[-_.])?(README|LICEN[CS]E)([-_.].*)?|(AUTHORS|CHANGES|CITATION|MANIFEST|NOTICE)(\.\w+)?"
 )
-_PACKED_NAME = re.compile(r"(?i).*\.(bz2|t?gz|xz|zstd?|parquet|tar)")
+PACKED_NAME = re.compile(r"(?i).*\.(bz2|t?gz|xz|zstd?|parquet|tar)")
 _SUFFIX = re.compile(r"(?i).*\.(csv|tsv|jsonl?|ndjson|conll[ux]?|html?|xml)(\.(bz2|gz|xz|zstd?))?")
 _BINARY = {
     "a zip archive": re.compile(rb"PK\x03\x04|PK\x05\x06"),
@@ -126,7 +126,7 @@ def _recognize(file: File, named: bool, settings: ReadingSettings) -> Kind:
     if kind.format in ("text", None, settings.format) and not named and paperwork:
         return Kind(None, reason="a README, licence, checksum list or script")
     # A failed download must not pass for a small corpus, nor be skipped as a stray file.
-    if kind.format in ("text", None) and not file.compression and _PACKED_NAME.fullmatch(name):
+    if kind.format in ("text", None) and not file.compression and PACKED_NAME.fullmatch(name):
         held = kind.reason or ("plain text" if file.head else "empty")
         raise SemdistError(
             f"{file.name} is not what its name says: it is {held}. "

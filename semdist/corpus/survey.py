@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from semdist.corpus.accounts import Tally
 from semdist.corpus.files import open_file
+from semdist.corpus.formats import PACKED_NAME
 from semdist.corpus.reader import Reader
 from semdist.corpus.rows import text_bytes
 from semdist.corpus.sources import Source
@@ -70,12 +71,11 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
     settings = corpus.reader.settings.model_copy(update={"parser": None})
     reader = replace(corpus.reader, settings=settings)
     present = sorted((s for s in corpus.sources if s.sha256), key=lambda source: source.sha256)
-    formats = {source.kind.format for source in present}
     wanted = min(max(sum(s.size for s in present) / 60, _LEAST_WORDS), _MOST_WORDS)
     tokens: list[pa.Array] = []
     per_byte = {
-        format: _sample(reader, [s for s in present if s.kind.format == format], wanted, tokens)
-        for format in sorted(formats, key=str)
+        form: _sample(reader, [s for s in present if _form(s) == form], wanted, tokens)
+        for form in dict.fromkeys(map(_form, present))
     }
     if tokens:
         counts = pc.value_counts(pa.chunked_array(tokens)).field("counts").to_numpy()
@@ -87,12 +87,17 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
     for pack in (pack for pack, artifact in packs if not artifact):
         found.tasks += 1
         for source in pack.sources:
-            rates = per_byte[source.kind.format] if source.sha256 else _DUMP_BYTE
+            rates = per_byte[_form(source)] if source.sha256 else _DUMP_BYTE
             share = source.size / (pack.piece.count if pack.piece else 1)
             found.unread.update({unit: share * rates[unit] for unit in UNITS})
             each = _WORD_SECONDS.get(str(source.kind.format), _TEXT_SECONDS) + extra
             found.seconds += share * rates["words"] * each
     return found
+
+
+def _form(source: Source) -> tuple[str | None, bool]:
+    """Files of one format, all packed or all plain, have about as many words in a byte."""
+    return source.kind.format, bool(PACKED_NAME.fullmatch(source.url))
 
 
 def _sample(

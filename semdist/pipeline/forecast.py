@@ -11,6 +11,8 @@ from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Size, amount, table_named
 from semdist.pipeline.graph import Graph
 from semdist.pipeline.plan import Step
+from semdist.store.artifact import MANIFEST
+from semdist.store.folder import Folder
 
 _START_SECONDS = 10
 # A guess may be twice too high, and must not refuse a build that would have fitted.
@@ -19,9 +21,9 @@ _DOUBT = 0.5
 
 @dataclass(frozen=True)
 class Forecast:
-    """costs: of the stages that must run. least: the same, if every guess is too high.
+    """costs: of the stages that must run. least: the same, if the corpus is guessed too large.
 
-    memory: a worker's. disk: what is free in the store. Each is infinite where it is not known.
+    memory: a worker's. disk: the room in the store. Each is infinite where it is not known.
     """
 
     words: float
@@ -39,11 +41,11 @@ class Forecast:
     def require_room(self) -> None:
         for name, cost in self.least.items():
             cost.require_memory(name, self.workers, self.memory)
-        if disk_of(self.least) > self.disk:
+        if _DOUBT * disk_of(self.costs) > self.disk:
             name, cost = max(self.costs.items(), key=lambda item: disk_of(dict([item])))
             raise SemdistError(
                 f"The build needs about {amount(disk_of(self.costs))} of disk, and the store has "
-                f"{amount(self.disk)} free. [{table_named(name)}] takes "
+                f"room for {amount(self.disk)}. [{table_named(name)}] takes "
                 f"{amount(disk_of({name: cost}))}: {cost.remedy}, or make room."
             )
 
@@ -61,7 +63,7 @@ def forecast(graph: Graph, steps: Sequence[Step], workers: int, memory: float) -
     reading = survey(corpus, graph.store, stored["corpus"], bool(stored["vocabulary"]))
     costs, least = (_costs(graph, steps, reading.cost(doubt)) for doubt in (1, _DOUBT))
     words, seconds = reading.cost().size.words, _seconds(steps, costs, workers)
-    return Forecast(words, seconds, costs, least, workers, memory, _free(graph))
+    return Forecast(words, seconds, costs, least, workers, memory, _room(graph.store.root))
 
 
 def _seconds(steps: Sequence[Step], costs: dict[str, Cost], workers: int) -> float:
@@ -86,8 +88,12 @@ def _costs(graph: Graph, steps: Sequence[Step], reading: Cost) -> dict[str, Cost
     return costs
 
 
-def _free(graph: Graph) -> float:
-    if not graph.store.root.is_local:
+def _room(root: Folder) -> float:
+    """The free disk, and what unfinished stages hold, since a resumed one has that already."""
+    if not root.is_local:
         return float("inf")
-    store = Path(graph.store.root.url)
-    return shutil.disk_usage(next(p for p in (store, *store.parents) if p.exists())).free
+    store = Path(root.url)
+    begun = [p for p in store.glob("artifacts/*/*") if not (p / MANIFEST).exists()]
+    files = (Folder(str(folder)).files() for folder in (store / "scratch", *begun))
+    held = sum(file.size for own in files for file in own.values())
+    return held + shutil.disk_usage(next(p for p in (store, *store.parents) if p.exists())).free

@@ -15,6 +15,7 @@ from pydantic import PositiveInt, PrivateAttr, field_validator
 from semdist.corpus.files import open_file
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.settings import Location
 from semdist.spaces.model import SpaceModel
@@ -58,6 +59,11 @@ class Imported(SpaceModel):
 
     def identity(self) -> Json:
         return {**self.model_dump(exclude={"path"}), "sha256": self._sha256}
+
+    def estimate(self, inputs: Sizes) -> Cost:
+        """A plan does not read the file, so this only gives later stages a usual size."""
+        words = inputs["vocabulary"]
+        return Cost(words.matrix(self.max_words or words.rows, 300))
 
     def fit(self, job: Job) -> Json:
         return job.call("read", partial(self._read, job.inputs["vocabulary"]), self.path)

@@ -110,9 +110,32 @@ def test_a_model_too_large_for_a_worker_is_refused_by_its_setting(tmp_path, shar
 
 def test_a_full_disk_is_refused_by_the_largest_stage_but_not_on_a_guess_alone(wikipedia):
     need = disk_of(wikipedia.costs)
-    replace(wikipedia, disk=0.8 * need).require_room()
+    replace(wikipedia, disk=0.6 * need).require_room()
     with pytest.raises(SemdistError, match=r"\[spaces.s\] takes .* dimensions"):
-        replace(wikipedia, disk=0.2 * need).require_room()
+        replace(wikipedia, disk=0.4 * need).require_room()
+
+
+def test_a_resumed_build_has_the_room_that_it_already_fills(tmp_path):
+    write_planted(tmp_path)
+    for name in "artifacts/svd/begun/part", "scratch/svd-begun/tile", "artifacts/svd/done/part":
+        (path := tmp_path / "store" / name).parent.mkdir(parents=True)
+        with path.open("wb") as hollow:
+            hollow.truncate(10**12)
+    (path.parent / "manifest.json").touch()
+    room = foretold(tmp_path, "corpus").disk - shutil.disk_usage(tmp_path).free
+    assert room == pytest.approx(2e12, rel=0.01)
+
+
+def test_packed_and_plain_files_are_sampled_apart(tmp_path, articles):
+    text = "\n\n".join(articles["text"].to_pylist())
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/plain.txt").write_text(text)
+    for copy in range(12):
+        (tmp_path / f"corpus/{copy}.txt.gz").write_bytes(
+            gzip.compress(f"{copy} {text[:400_000]}".encode(), 1, mtime=0)
+        )
+    words = len(text.split()) + 12 * len(text[:400_000].split())
+    assert foretold(tmp_path, "corpus").words == pytest.approx(words, rel=0.3)
 
 
 def test_plan_prints_its_estimate_and_refuses_as_a_build_does(semdist_cli, tmp_path, shared):
