@@ -56,12 +56,11 @@ def run(folder, env):
             client.wait(0.2)
     ended = time.time()
     assert client.returncode == 0
-    row = {}
-    if launched:
-        with closing(sqlite3.connect(Path(env["PREFECT_HOME"], "prefect.db"))) as database:
-            marks = map(datetime.fromisoformat, database.execute(LAST_RUN).fetchone())
-        times = began, *launched, *(mark.replace(tzinfo=UTC).timestamp() for mark in marks), ended
-        row = {part: end - start for part, (start, end) in zip(PARTS, pairwise(times), strict=True)}
+    with closing(sqlite3.connect(Path(env["PREFECT_HOME"], "prefect.db"))) as database:
+        stamps = map(datetime.fromisoformat, database.execute(LAST_RUN).fetchone())
+    marks = [stamp.replace(tzinfo=UTC).timestamp() for stamp in stamps]
+    spans = pairwise([began, *launched, *marks, ended]) if marks[0] > began else []
+    row = {part: end - start for part, (start, end) in zip(PARTS, spans, strict=False)}
     cpu = Counter()
     for kind, seconds in used.values():
         cpu[f"CPU: {kind}"] += seconds

@@ -13,6 +13,7 @@ from hypothesis import settings
 
 import semdist
 from benchmarks import harness
+from tests import forked
 from tests.servers import listens, prefect_server, wait_until
 from tests.support import (
     EVERY_STAGE,
@@ -171,19 +172,24 @@ def prefect_home(_prefect, tmp_path_factory):
 
 @pytest.fixture
 def semdist_cli(prefect_api, tmp_path):
-    """Runs the command line in `tmp_path`, against a running Prefect server."""
+    """Runs the command line in `tmp_path`, against a running Prefect server.
 
-    def run(*arguments, status=0, python=(), **variables):
+    python: the options of a new interpreter to run it in. Without them it runs in a fork.
+    """
+
+    def run(*arguments, status=0, python=None, **variables):
         env = {
             **os.environ,
             "PREFECT_API_URL": prefect_api,
             "PREFECT_HOME": str(tmp_path / ".home"),
         }
-        command = [sys.executable, *python, "-m", "semdist", *map(str, arguments)]
         env = {name: value for name, value in (env | variables).items() if value is not None}
-        done = subprocess.run(
-            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
-        )
+        words, place = list(map(str, arguments)), {"cwd": tmp_path, "env": env, "timeout": 300}
+        if python is None:
+            done = forked.run(words, **place)
+        else:
+            command = [sys.executable, *python, "-m", "semdist", *words]
+            done = subprocess.run(command, capture_output=True, text=True, **place)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

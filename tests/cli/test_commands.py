@@ -35,7 +35,8 @@ def test_a_build_is_a_flow_run_with_a_task_for_each_stage(semdist_cli, prefect_a
     write_word_pairs(tmp_path)
     twin = '[spaces.twin]\nmodel = "svd"\ncounts = "near"\ndimensions = 6\niterations = 1'
     (tmp_path / "recipe.toml").write_text(EVERY_STAGE + twin)
-    result = json.loads(semdist_cli("build", "recipe.toml", "--workers", 2, "--json").stdout)
+    done = semdist_cli("build", "recipe.toml", "--workers", 2, "--json", python=[])
+    result = json.loads(done.stdout)
     stages = {stage["name"]: stage for stage in result["stages"]}
     assert {tuple(stage) for stage in stages.values()} == {("name", "key", "status", "seconds")}
     assert {stages[f"spaces.{name}"]["status"] for name in ("svd", "twin")} == {"built", "reused"}
