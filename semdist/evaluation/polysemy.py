@@ -7,16 +7,15 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from semdist.composition.additive import bags
-from semdist.composition.binary import scaled
 from semdist.composition.composer import BATCH_CELLS, Composer
 from semdist.composition.function import Words
 from semdist.composition.units import Units
 from semdist.corpus.stopwords import stop_words
 from semdist.evaluation.benchmark import DataFile, Result, item_ids, number, pins
 from semdist.evaluation.word_pairs import WordPairs
-from semdist.evaluation.words import pair_rows
+from semdist.evaluation.words import each_row, pair_rows
 from semdist.query.search import lengths
 from semdist.query.space import Space
 from semdist.store.matrix import stack
@@ -99,12 +98,13 @@ def _cosines(composer: Composer, targets: np.ndarray, contexts: list[list[int]])
     """Of targets 0 and 1, 2 and 3 and so on. One whose context is empty stands alone."""
     space, size = composer.space, len(targets)
     heads = composer.words([space.words[row] for row in targets], targets)
-    around = Units.of(contexts)
-    rows, places = np.unique(np.append(around.rows, targets[0]), return_inverse=True)
-    vectors = space.matrix.take(rows)
-    shares = 1 / np.where((length := lengths(vectors)) > 0, length, np.inf)
-    means = bags(Units(places[:-1], around.bounds), len(rows), shares, mean=True) @ vectors
-    modifiers = scaled(means, lengths(heads.vectors).astype(np.float32))
+    sizes = np.array(list(map(len, contexts)))
+    owners, scales = np.repeat(np.arange(size), sizes), lengths(heads.vectors) / sizes.clip(1)
+    means = np.zeros((size, space.matrix.columns), np.float32)
+    for at, columns, values in each_row(space.matrix, Units.of(contexts).rows):
+        if length := np.linalg.norm(values):
+            means[owners[at]][columns] += (values * (scales[owners[at]] / length)).astype("f4")
+    modifiers = csr_array(means) if space.matrix.sparse else means
     # A context has no row in the space, like a word whose vector is made from its spelling.
     words = Words(
         stack([heads.vectors, modifiers]),
@@ -112,7 +112,7 @@ def _cosines(composer: Composer, targets: np.ndarray, contexts: list[list[int]])
         np.append(targets, np.full(size, -1)),
         heads.state,
     )
-    phrases = Units.of([size + n, n] if own else [n] for n, own in enumerate(lengths(means) > 0))
+    phrases = Units.of([size + n, n] if own else [n] for n, own in enumerate(means.any(axis=1)))
     return composer.function.cosines(words, phrases)
 
 
