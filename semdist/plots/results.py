@@ -173,4 +173,5 @@ def _scored(
 
 
 def _metrics(rows: pd.DataFrame) -> str:
-    return " or ".join(dict.fromkeys(rows["metric"]))
+    names = rows["metric"].unique()
+    return " or ".join(names) if len(names) <= 3 else "each benchmark's own metric"
