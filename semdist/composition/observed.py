@@ -17,7 +17,7 @@ from semdist.composition.phrases import KEY, most_frequent, occurrences
 from semdist.corpus.text import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
 from semdist.counts.contexts import Spans
-from semdist.counts.shuffle import read_piece, write_pieces
+from semdist.counts.shuffle import add_up, read_piece, write_pieces
 from semdist.counts.stage import count_spans
 from semdist.counts.windows import Window
 from semdist.errors import SemdistError
@@ -181,12 +181,10 @@ def _counted(inputs: Inputs, senders: int, task: Task, part: int) -> Rows:
     """The contexts of one range of rows, over the whole corpus."""
     columns = _contexts(inputs)
 
-    def total(first: int, end: int) -> Rows:
-        if end - first > 1:
-            return total(first, (first + end) // 2) + total((first + end) // 2, end)
-        return read_piece(task.scratch, f"counted-{first}", part, columns)
+    def read(sender: int) -> Rows:
+        return read_piece(task.scratch, f"counted-{sender}", part, columns)
 
-    return total(0, senders).sorted_indices()
+    return add_up(read, range(senders)).sorted_indices()
 
 
 def _means(inputs: Inputs, counted: Rows) -> np.ndarray:

@@ -125,6 +125,13 @@ def read_piece(scratch: Folder, name: str, piece: int, columns: int) -> Rows:
     return csr_array(arrays, shape=(len(contexts), columns))
 
 
+def add_up(read: Callable[[int], Rows], senders: range) -> Rows:
+    """Halving keeps only a few partial sums in memory, however many senders there are."""
+    if not (half := len(senders) // 2):
+        return read(senders[0])
+    return add_up(read, senders[:half]) + add_up(read, senders[half:])
+
+
 def _add(
     senders: list[list[int]],
     columns: int,
@@ -132,14 +139,10 @@ def _add(
     task: Task,
     words: tuple[int, int],
 ) -> Any:
-    def total(first: int, end: int) -> Rows:
-        """Halving keeps only a few partial sums in memory, however many senders there are."""
-        if end - first == 1:
-            file = senders[first][bisect_right(senders[first], task.index) - 1]
-            return read_piece(task.scratch, f"counted-{first}-{file}", task.index - file, columns)
-        middle = (first + end) // 2
-        return total(first, middle) + total(middle, end)
+    def read(sender: int) -> Rows:
+        file = senders[sender][bisect_right(senders[sender], task.index) - 1]
+        return read_piece(task.scratch, f"counted-{sender}-{file}", task.index - file, columns)
 
-    rows = total(0, len(senders))
+    rows = add_up(read, range(len(senders)))
     word = np.repeat(np.arange(*words, dtype=np.int32), np.diff(rows.indptr))
     return write(task, Cells(*words, word, rows.indices, rows.data))

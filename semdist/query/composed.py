@@ -10,21 +10,15 @@ import pyarrow as pa
 
 from semdist.composition.binary import Tuned
 from semdist.composition.composer import Composer
-from semdist.composition.full_additive import FullAdditive
-from semdist.composition.maps import Maps
 from semdist.composition.networks.composer import NetworkComposer
-from semdist.composition.observed import PHRASES
-from semdist.composition.phrases import KEY, KINDS
-from semdist.composition.relations import STEM_AFFIX, TRANSITIVE, VERB_OBJECT, require_relation
-from semdist.errors import NotFoundError, SemdistError
+from semdist.errors import SemdistError
 from semdist.query.batches import Batch, Column, Query, is_batch
+from semdist.query.fitted import Fitted
 from semdist.query.predictions import Predictions
 from semdist.query.search import Search
 from semdist.query.space import Space
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Matrix
-
-_MAX_WEIGHTS = 2**25
 
 
 class Composed:
@@ -159,6 +153,32 @@ class Composed:
         )
         return table[["loss", "dev"]].assign(kept=table.index == info["best"] + 1)
 
+    def export(
+        self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
+    ) -> None:
+        """Write the texts and their vectors, as `Space.export` does. Only Parquet holds blanks.
+
+        >>> sentences.export("sentences.parquet")
+        """
+        from semdist.query.export import export_vectors
+
+        self._require_texts()
+        export_vectors(lambda part, _: self._labels(part), self.vectors, path, format, overwrite)
+
+    def weights(self, word: str | None = None, relation: str | None = None) -> np.ndarray:
+        """A fitted matrix: [A B] without a word, and else the word's or affix's U, for p = U v.
+
+        With "subject-verb-object" it is the verb's tensor, with the axes result, subject, object.
+
+        >>> build.composed("functions").weights("red", "adjective-noun")
+        """
+        return Fitted(self.name, self.composer, "fits no matrices").weights(word, relation)
+
+    @cached_property
+    def observed(self) -> tuple[pd.DataFrame, Matrix]:
+        """The phrases that were fitted on (columns: text, relation, count), and their vectors."""
+        return Fitted(self.name, self.composer, "observes no phrases").observed()
+
     @property
     def _network(self) -> NetworkComposer:
         if not isinstance(self.composer, NetworkComposer):
@@ -175,18 +195,6 @@ class Composed:
             raise SemdistError(f"composed.{self.name} was trained on {wanted}.")
         return network, texts
 
-    def export(
-        self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False
-    ) -> None:
-        """Write the texts and their vectors, as `Space.export` does. Only Parquet holds blanks.
-
-        >>> sentences.export("sentences.parquet")
-        """
-        from semdist.query.export import export_vectors
-
-        self._require_texts()
-        export_vectors(lambda part, _: self._labels(part), self.vectors, path, format, overwrite)
-
     def _require_texts(self) -> None:
         if not len(self):
             raise SemdistError(
@@ -202,48 +210,6 @@ class Composed:
             found[parts == part] = texts.take(places[parts == part]).to_pylist()
         return found.tolist()
 
-    def weights(self, word: str | None = None, relation: str | None = None) -> np.ndarray:
-        """A fitted matrix: [A B] without a word, and else the word's or affix's U, for p = U v.
-
-        With "subject-verb-object" it is the verb's tensor, with the axes result, subject, object.
-
-        >>> build.composed("functions").weights("red", "adjective-noun")
-        """
-        function, maps = self._fitted("fits no matrices")
-        if relation is not None:
-            require_relation(relation)
-        order = 3 if relation == TRANSITIVE else 2
-        if self.space.matrix.columns**order > _MAX_WEIGHTS:
-            raise SemdistError(
-                f"These weights have {self.space.matrix.columns:,}^{order} entries, and at most "
-                f"{_MAX_WEIGHTS:,} are built. `compose` applies them without building them."
-            )
-        place = None
-        if word in maps.affixes:
-            place, relation = maps.affixes[word], STEM_AFFIX
-        elif word is not None:
-            place = self.space.lexicon.row(word)
-        if (found := function.weights(maps, relation, place)) is None:
-            what = " in ".join(filter(None, [word and repr(word), relation])) or "adjacent words"
-            raise NotFoundError(f"composed.{self.name} has no fitted weights for {what}.")
-        return found.astype(np.float32)
-
-    @cached_property
-    def observed(self) -> tuple[pd.DataFrame, Matrix]:
-        """The phrases that were fitted on (columns: text, relation, count), and their vectors."""
-        vectors = self._fitted("observes no phrases")[1].pool.matrices[1]
-        table = vectors.folder.read_table(PHRASES).to_pandas()
-        relations, words = np.array(KINDS)[table["kind"]], self.space.words
-        texts = [
-            " ".join(
-                words[row] for row in rows[:: -1 if relation == VERB_OBJECT else 1] if row >= 0
-            )
-            for relation, rows in zip(relations, table[KEY[1:]].to_numpy().tolist(), strict=True)
-        ]
-        return pd.DataFrame(
-            {"text": texts, "relation": relations, "count": table["count"]}
-        ), vectors
-
     @cached_property
     def _as_stored(self) -> Composer:
         """Stored texts without trees have the plain parameters, and so must a query for them."""
@@ -251,13 +217,6 @@ class Composed:
         plain = 2 * account.get("texts.parsed", 0) < account["texts.kept"]
         by_relation = isinstance(self.composer.function, Tuned)
         return self.composer.varied({"relations": {}}) if plain and by_relation else self.composer
-
-    def _fitted(self, lack: str) -> tuple[FullAdditive, Maps]:
-        if not isinstance(function := self.composer.function, FullAdditive):
-            raise SemdistError(
-                f"composed.{self.name} {lack}: only full_additive and lexical_function do."
-            )
-        return function, self.composer.state
 
     def _labels(self, part: int, columns: list[str] | None = None) -> pa.Table:
         name = self.vectors.parts[part][0]
