@@ -9,21 +9,22 @@ import pyarrow as pa
 from pydantic import Field, PositiveInt
 
 from semdist.composition.binary import walk
-from semdist.composition.function import Composition, Reads, Words
+from semdist.composition.function import WIDE, Composition, Reads, Words
 from semdist.composition.lookup import vocabulary_rows
 from semdist.composition.phrases import KEY, MAX_USES
 from semdist.composition.relations import RELATIONS, SUBJECT_VERB, VERB_OBJECT
 from semdist.composition.tensor import require_one_size
 from semdist.composition.units import Dependencies, Steps, Units
 from semdist.pipeline.job import Job, Task
-from semdist.query.search import unit
+from semdist.query.search import paired_cosines, unit
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows, dense
 
 if TYPE_CHECKING:
     from semdist.query.space import Space
 
-_CLAUSE = Dependencies([1, -1, 1], [SUBJECT_VERB, None, VERB_OBJECT])
+_READ_CELLS = 2**25
+_THREE_WORDS = Dependencies([1, -1, 1], [SUBJECT_VERB, None, VERB_OBJECT])
 
 
 class _Uses:
@@ -46,8 +47,16 @@ class _Uses:
         return self._fitted.folder.read_array(f"uses/{part:05}.npy")[start:end].T
 
 
+class _Clause(NamedTuple):
+    """verb: its place among the words. The others are one row each: the product of their words."""
+
+    verb: int
+    subject: Rows
+    object: Rows
+
+
 class _Sum(NamedTuple):
-    """A sum of outer products, one of each row of `left` with that of `right`. A vector has one.
+    """A sum of outer products, one of each row of `left` with that of `right`.
 
     The rows hold only some columns: those where the subject, or the object, is not zero.
     """
@@ -58,13 +67,15 @@ class _Sum(NamedTuple):
     right_columns: np.ndarray
 
     def inner(self, other: "_Sum") -> float:
-        def products(
-            a: np.ndarray, of_a: np.ndarray, b: np.ndarray, of_b: np.ndarray
-        ) -> np.ndarray:
-            _, in_a, in_b = np.intersect1d(of_a, of_b, assume_unique=True, return_indices=True)
-            return a[:, in_a] @ b[:, in_b].T
+        return float(np.vdot(_products(*self[:2], *other[:2]), _products(*self[2:], *other[2:])))
 
-        return float((products(*self[:2], *other[:2]) * products(*self[2:], *other[2:])).sum())
+
+def _products(a: np.ndarray, of_a: np.ndarray, b: np.ndarray, of_b: np.ndarray) -> np.ndarray:
+    """Of each row of `a` with each of `b`, which hold the columns `of_a` and `of_b`."""
+    if not np.array_equal(of_a, of_b):
+        _, in_a, in_b = np.intersect1d(of_a, of_b, assume_unique=True, return_indices=True)
+        a, b = a.take(in_a, axis=1), b.take(in_b, axis=1)
+    return a @ b.T
 
 
 class Categorical(Composition):
@@ -124,19 +135,25 @@ class Categorical(Composition):
         return _Uses(space.matrix, fitted)
 
     def compose(self, words: Words, units: Units) -> Rows:
-        size, clauses = words.vectors.shape[1], _verbs(_as_clauses(units)) >= 0
-        require_one_size([size ** (1 + bool(clause)) for clause in clauses])
-        result = np.zeros((len(units), size, size if clauses[0] else 1), np.float32)
-        for cells, (own, _) in zip(result, self._sums(words, units), strict=True):
+        size, (products, clauses) = words.vectors.shape[1], self._parts(words, units)
+        require_one_size([size ** (1 + (place in clauses)) for place in range(len(units))])
+        if not clauses:
+            return dense(products)
+        result = np.zeros((len(units), size, size), np.float32)
+        for cells, own in zip(result, self._sums(words, list(clauses.values())), strict=True):
             cells[np.ix_(own.left_columns, own.right_columns)] = own.left.T @ own.right
         return result.reshape(len(units), -1)
 
     def cosines(self, words: Words, units: Units) -> np.ndarray:
         """The matrices are never built."""
-        sums, result = self._sums(words, units), []
-        for (a, a_is_clause), (b, b_is_clause) in zip(sums, sums, strict=True):
-            scale = np.sqrt(max(a.inner(a), 0) * max(b.inner(b), 0))
-            result.append(a.inner(b) / scale if scale and a_is_clause == b_is_clause else np.nan)
+        products, clauses = self._parts(words, units)
+        result = paired_cosines(products[::2], products[1::2])
+        result[[place // 2 for place in clauses]] = np.nan
+        paired = [place for place in clauses if place ^ 1 in clauses]
+        sums = self._sums(words, [clauses[place] for place in paired])
+        for place, a, b in zip(paired[::2], sums, sums, strict=True):
+            if scale := np.sqrt(max(a.inner(a), 0) * max(b.inner(b), 0)):
+                result[place // 2] = a.inner(b) / scale
         return np.clip(result, -1, 1)
 
     def backs_off(self, words: Words, units: Units) -> np.ndarray:
@@ -146,8 +163,8 @@ class Categorical(Composition):
         ]
         return np.where(verbs < 0, np.diff(units.known()[1]) > 1, lacking)
 
-    def _sums(self, words: Words, units: Units) -> Iterator[tuple[_Sum, bool]]:
-        """Each unit's value, and whether it is a clause. Subjects and objects are products."""
+    def _parts(self, words: Words, units: Units) -> tuple[Rows, dict[int, _Clause]]:
+        """Each unit's product of words, and by their place the units that are clauses."""
         units = _as_clauses(units)
         verbs = _verbs(units)
         objects: dict[int, Rows] = {}
@@ -164,34 +181,40 @@ class Categorical(Composition):
             return u * v
 
         products = walk(words.vectors, units, multiply, keeps_zeros=True, rescaled=True)
-        for place, verb in enumerate(verbs):
-            if verb < 0:
-                left = _times(np.ones((1, products.shape[1])), products[[place]])
-                yield _Sum(*left, np.ones((1, 1)), np.zeros(1, np.int64)), False
-                continue
-            left, right, counts = self._factors(words, verb)
-            subjects, columns = _times(left, arguments[place][0])
-            yield (
-                _Sum(subjects * counts[:, None], columns, *_times(right, arguments[place][1])),
-                True,
-            )
+        places = np.flatnonzero(verbs >= 0).tolist()
+        return products, {place: _Clause(verbs[place], *arguments[place]) for place in places}
 
-    def _factors(self, words: Words, verb: int) -> tuple[Rows, Rows, np.ndarray]:
-        """Rows whose outer products, each times its count, add up to the verb's matrix."""
+    def _sums(self, words: Words, clauses: list[_Clause]) -> Iterator[_Sum]:
+        """A read of the space opens most of its parts, so one serves many clauses."""
         uses: _Uses = words.state
-        if (row := int(words.rows[verb])) not in uses.places:
-            return words.vectors[[verb]], words.vectors[[verb]], np.ones(1)
-        subjects, objects, counts = uses.of(row)
-        left, right = uses.words.take(subjects), uses.words.take(objects)
-        return (unit(left), unit(right), counts) if self.normalize else (left, right, counts)
+        size = max(2, _READ_CELLS // (2 * self.max_examples * uses.words.columns))
+        for first in range(0, len(clauses), size):
+            run = clauses[first : first + size]
+            verbs = {int(words.rows[clause.verb]) for clause in run}
+            found = {verb: uses.of(verb) for verb in verbs if verb in uses.places}
+            if found:
+                rows = np.unique(np.concatenate([own[:2].ravel() for own in found.values()]))
+                vectors = uses.words.take(rows)
+                vectors = unit(vectors) if self.normalize else vectors
+                vectors = vectors if isinstance(vectors, np.ndarray) else vectors.tocsr()
+            for clause in run:
+                # The outer products of these rows, each times its count, add up to the verb.
+                if (own := found.get(int(words.rows[clause.verb]))) is None:
+                    left = right = words.vectors[[clause.verb]]
+                    counts = np.ones(1)
+                else:
+                    left, right = (vectors[places] for places in np.searchsorted(rows, own[:2]))
+                    counts = own[2]
+                subjects, columns = _times(left, clause.subject)
+                yield _Sum(subjects * counts[:, None], columns, *_times(right, clause.object))
 
 
 def _times(rows: Rows, factor: Rows) -> tuple[np.ndarray, np.ndarray]:
     """`rows` times the single row `factor`, in the columns where that is not zero, and those."""
     factor = dense(factor)[0].astype(np.float64)
     columns = np.flatnonzero(factor)
-    rows = rows if isinstance(rows, np.ndarray) else rows.tocsr()
-    return dense(rows[:, columns]) * factor[columns], columns
+    kept = dense(rows).take(columns, axis=1) if len(factor) <= WIDE else dense(rows[:, columns])
+    return kept * factor[columns], columns
 
 
 def _as_clauses(units: Units) -> Units:
@@ -199,7 +222,7 @@ def _as_clauses(units: Units) -> Units:
     return Units(
         units.rows,
         units.bounds,
-        {**dict.fromkeys(np.flatnonzero(three).tolist(), _CLAUSE), **units.trees},
+        {**dict.fromkeys(np.flatnonzero(three).tolist(), _THREE_WORDS), **units.trees},
     )
 
 
