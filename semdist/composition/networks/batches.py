@@ -11,6 +11,8 @@ from semdist.composition.networks.network import Network
 UNLABELLED = -1
 MIN_STEPS = 50
 """A small task's epoch repeats its examples up to about this many updates."""
+MAX_CAPACITY = 2**13
+"""Long texts come fewer to a batch, so that it has about this many words."""
 REBRACKETED = 0.25
 """The share of examples that a tree network meets in another shape than their own."""
 
@@ -75,7 +77,7 @@ def epoch_batches(
     """
     words = sum(len(sentence.rows) for example in examples for sentence in example.sentences)
     size = min(network.batch_size, len(examples))
-    capacity = 64 * -(-size * words // (64 * len(examples)))
+    capacity = min(64 * -(-size * words // (64 * len(examples))), MAX_CAPACITY)
     # Without labels for phrases, few states are classified, and the number of lessons is bounded.
     most = None if examples[0].sentences[0].labels is not None else 2 * size
     width = -(-size * len(examples[0].sentences) // (2 if network.sequential else 1))

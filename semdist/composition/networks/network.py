@@ -43,7 +43,7 @@ class Network(Composition):
     patience: PositiveInt = 3
     """Training stops after this many epochs in a row without a better development score."""
     batch_size: Annotated[int, Field(ge=1, le=1024)] = 32
-    """How many examples of average length make one update."""
+    """How many examples of average length make one update, up to 8,192 words."""
     learning_rate: PositiveFloat = 0.003
     """Adam's step for the network's weights."""
     word_rate: NonNegativeFloat = 0.015
