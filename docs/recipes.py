@@ -11,7 +11,7 @@ from typing import Any
 
 from semdist.cluster.options import ClusterOptions
 from semdist.composition.binary import Tuned
-from semdist.composition.stage import ComposedTable
+from semdist.composition.table import ComposedTable
 from semdist.corpus.table import CorpusTable
 from semdist.corpus.vocabulary import Vocabulary
 from semdist.counts.stage import CountsTable

@@ -14,7 +14,7 @@ from pydantic import Field
 from semdist.cluster.options import ClusterOptions
 from semdist.composition.blockwise import Blockwise
 from semdist.composition.function import Composition
-from semdist.composition.stage import ComposedTable
+from semdist.composition.table import ComposedTable
 from semdist.corpus.table import CorpusTable
 from semdist.corpus.vocabulary import Vocabulary
 from semdist.counts.stage import CountsTable

@@ -49,6 +49,7 @@ data = "data"
 # No example has a topic's last word, so only the space can tell what it means.
 SEEN = {topic: words[:-1] for topic, words in TOPICS.items()}
 MOODS = {"bird": 0, "ship": 1, "food": 3, "song": 4}
+PARSED = "(S (NP (NN Hawk)) (VP (VB perch) (NP (NN egg) (NN nest))))"
 LISTED = ["(2 (2 (2 owl) (2 ,)) (2 (2 hawk) (2 !)))", "hull, mast!"]
 
 
@@ -66,7 +67,7 @@ def write_tasks(folder):
         for n, (topic, (a, b, c)) in enumerate(drawn(200))
     ]
     files["corpus/mine.csv"] = ["text,label", *mine, "secret7 secret7 owl is owl,yes"]
-    files["listed.txt"] = LISTED
+    files |= {"listed.txt": LISTED, "corpus/a.mrg": [PARSED], "corpus/a.txt": ["Owl isn't, hawk!"]}
     for sst, sick, count in (
         ("train", "train", 150),
         ("dev", "trial", 20),
@@ -114,8 +115,10 @@ def test_a_users_file_is_learnt_alike_on_workers_and_after_a_kill(executor, tmp_
     assert caught[0].filename == __file__
     with pytest.raises(SemdistError, match="trained on single texts"):
         own.predict("owl", "hawk")
-    stored = own.compose(own.texts[:40], skip_unknown=True).filter(regex=r"v\d")
-    np.testing.assert_allclose(own.vectors[:40], stored, atol=1e-5)
+    queries = [PARSED if text.startswith("Hawk") else text for text in own.texts]
+    assert {PARSED, "Owl isn't, hawk!"} < set(queries)
+    composed = own.compose(queries, skip_unknown=True).filter(regex=r"v\d")
+    np.testing.assert_allclose(own.vectors[:], composed, atol=1e-5)
 
     build.export(tmp_path / "export")
     exported = semdist.open(tmp_path / "export")
