@@ -101,10 +101,15 @@ def accuracy_score(subset: str, right: np.ndarray) -> Score:
 
 
 def as_items(examples: pd.DataFrame) -> pd.DataFrame:
-    """The examples that are not trained on. Their ids do not give their texts away."""
+    """The examples that are not trained on.
+
+    An export keeps their ids, so these are salted with two training texts: a guess at a text cannot
+    be checked. New rows seldom change which two, so builds can still be paired.
+    """
+    salt = "".join(sorted(set(_keys(examples[examples["split"] == "train"])))[-2:])
     items = examples[examples["split"] != "train"].drop(columns="place").reset_index(drop=True)
     items.attrs = {}
-    items.insert(0, "item", item_ids(_keys(items)))
+    items.insert(0, "item", item_ids(_keys(items, salt)))
     return items
 
 
@@ -116,10 +121,10 @@ def _is_rated(table: pd.DataFrame) -> bool:
     return table["label"].dtype.kind == "f"
 
 
-def _keys(table: pd.DataFrame) -> "pd.Series":
+def _keys(table: pd.DataFrame, salt: str = "") -> "pd.Series":
     """A hash that a text shares with its repeats, and a pair with its mirror image."""
     rows = table[_sides(table)].to_numpy().tolist()
-    texts = ("\n".join(sorted(map(str.casefold, row))).encode() for row in rows)
+    texts = ((salt + "\n".join(sorted(map(str.casefold, row)))).encode() for row in rows)
     return pd.Series([hashlib.sha256(text).hexdigest()[:16] for text in texts], table.index)
 
 

@@ -6,6 +6,8 @@ from itertools import accumulate
 
 import pandas as pd
 
+from semdist.corpus.tokenizer import Tokenizer
+from semdist.corpus.trees import parse_tree
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile, is_number, number
 from semdist.evaluation.tables import MISSING, TITLE_ROWS, Row, column_key, evened, read_table
@@ -15,6 +17,8 @@ MAX_BYTES = 50 * 2**20
 MAX_CLASSES = 1000
 # In a column whose name does not tell, more whole numbers than this are ratings.
 _SCALE = 20
+# Among this share of numbers, any other label is a slip.
+_NUMERIC = 0.8
 _TEXT = "(?:text|sentence|sent|phrase|tree|question)"
 # Matched against `column_key`.
 _NAMES = {
@@ -42,7 +46,10 @@ def read_labelled(file: DataFile) -> pd.DataFrame:
             f"{MAX_BYTES // 2**20}. Train on a sample of it."
         )
     named: str | None
-    if re.match(rb"(\xef\xbb\xbf)?\s*\(\s*\w+\s+\(", file.data) and file.data.rstrip()[-1:] == b")":
+    if (
+        re.match(rb"(\xef\xbb\xbf)?\s*\(\s*[^\s()]+\s", file.data)
+        and file.data.rstrip()[-1:] == b")"
+    ):
         table, named = read_trees(file, "train"), "label"
     else:
         table, named = _read_rows(file)
@@ -73,27 +80,32 @@ def read_trees(file: DataFile, split: str) -> pd.DataFrame:
 
 def _read_rows(file: DataFile) -> tuple[pd.DataFrame, str | None]:
     """Also whether the labels' column is named a "label" or a "rating", if either."""
-    rows, spaced = read_table(*file)
+    rows, spaced = read_table(*file, comments=False)
     if spaced or not rows:
         raise SemdistError(f"{file.url} is neither a table nor labelled trees. {_REMEDY}")
     columns, rows = _named(file.url, rows) or _unnamed(file.url, rows)
     sides = [columns[role] for role in ("text", "first", "second") if role in columns]
     named = next((role for role in ("label", "rating") if role in columns), None)
-    kept, dropped = [], Counter[str]()
+    kept, dropped, at = [], Counter[str](), columns[named or "unnamed"]
+    # "none" is often a class, and so is "-" beside "+".
+    missing = MISSING - {"none", "-" if any(row.cells[at] == "+" for row in rows) else "none"}
+    trees = 2 * sum(row.cells[sides[0]].startswith("(") for row in rows) > len(rows)
     for line, cells in rows:
         texts = [" ".join(cells[side].split()) for side in sides]
-        label = " ".join(cells[columns[named or "unnamed"]].split())
+        label = " ".join(cells[at].split())
         split = cells[columns["split"]].lower() if "split" in columns else ""
         if split not in _SPLITS:
             raise SemdistError(
                 f"{file.url}, line {line}: the split is train, dev or test, not {split!r}."
             )
-        if label.lower() in MISSING - {"none", "-"}:
+        if label.lower() in missing:
             dropped["no_label"] += 1
         elif not all(texts):
             dropped["no_words"] += 1
         else:
-            kept.append((*texts, label, _SPLITS[split], f"line {line}"))
+            kept.append(
+                (*(texts if trees else map(_escaped, texts)), label, _SPLITS[split], f"line {line}")
+            )
     if not kept:
         raise SemdistError(f"{file.url} has no row with a text and a label.")
     table = pd.DataFrame(
@@ -101,6 +113,15 @@ def _read_rows(file: DataFile) -> tuple[pd.DataFrame, str | None]:
     )
     table.attrs["dropped"] = dict(dropped)
     return table, named
+
+
+def _escaped(text: str) -> str:
+    """Among plain texts, one that only starts like a tree is plain too: "((SPOILERS)) dull"."""
+    try:
+        parse_tree(text, Tokenizer())
+    except SemdistError:
+        return text.replace("(", "-LRB-", 1)
+    return text
 
 
 def _named(url: str, rows: list[Row]) -> tuple[dict[str, int], list[Row]] | None:
@@ -155,10 +176,10 @@ def _labels(url: str, table: pd.DataFrame, named: str | None) -> "pd.Series":
         if named == "rating" or many or (values % 1).any() or values.abs().max() > 2**53:
             return values
         labels = values.astype(int)
-    elif named == "rating" or (named is None and 2 * numeric.sum() > len(cells)):
+    elif named == "rating" or numeric.mean() > _NUMERIC:
         label, place = table[~numeric].iloc[0][["label", "place"]]
         raise SemdistError(
-            f"{url}, {place}: {label!r} is not a number. For classes, name the column label."
+            f"{url}, {place}: {label!r} is not a number. Mend it, or give every class a name."
         )
     else:
         spellings = {label.casefold(): label for label, _ in Counter(cells).most_common()[::-1]}

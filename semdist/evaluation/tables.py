@@ -29,10 +29,11 @@ class Table(NamedTuple):
     spaced: bool
 
 
-def read_table(url: str, data: bytes) -> Table:
+def read_table(url: str, data: bytes, comments: bool = True) -> Table:
     """The rows that are neither blank nor comments, with their cells stripped.
 
-    Tabs, semicolons, bars, commas or else spaces separate the cells.
+    Tabs, semicolons, bars, commas or else spaces separate the cells. comments: whether a row that
+    starts with "# " is one.
     """
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise SemdistError(f"{url} is a workbook or an archive. Save its table as CSV.")
@@ -43,7 +44,7 @@ def read_table(url: str, data: bytes) -> Table:
         if delimiter == " ":
             lines = io.StringIO(re.sub(r"(?m)^ +| +$", "", text.replace("\t", " ")))
         for line, cells in split_rows(lines, delimiter, url, spaced=True):
-            if not delimiter.join(cells).startswith("# "):
+            if not (comments and delimiter.join(cells).startswith("# ")):
                 yield Row(line, [cell.strip() for cell in cells])
 
     fits = {mark: _fit(list(islice(split(mark), _SAMPLE_ROWS))) for mark in "\t;|,"}

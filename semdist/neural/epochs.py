@@ -1,5 +1,6 @@
 """Training as a chain of tasks, each from the checkpoint of the last, with early stopping."""
 
+import logging
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Protocol
@@ -63,6 +64,12 @@ def train(
         if result is None:
             if not reports:
                 raise SemdistError(f"[{job.name}] diverged. Lower its `learning_rate`.")
+            logging.getLogger(__name__).warning(
+                "[%s] diverged in %s, and keeps its best earlier weights. A lower `learning_rate` "
+                "may train further.",
+                job.name,
+                label,
+            )
             break
         reports.append(result["report"])
         names.append(result["names"])

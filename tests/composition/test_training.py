@@ -46,7 +46,7 @@ epochs = 3
 benchmarks = ["sst"]
 data = "data"
 """
-# No example has a topic's last word, so only the space can tell what it means.
+# No training example has a topic's last word, so only the space can tell what it means.
 SEEN = {topic: words[:-1] for topic, words in TOPICS.items()}
 MOODS = {"bird": 0, "ship": 1, "food": 3, "song": 4}
 PARSED = "(S (NP (NN Hawk)) (VP (VB perch) (NP (NN egg) (NN nest))))"
@@ -66,7 +66,8 @@ def write_tasks(folder):
         f"{a} {b} {'is' if n % 2 else 'isn’t'} {c},{'yes' if n % 2 and topic < 'g' else 'no'}"
         for n, (topic, (a, b, c)) in enumerate(drawn(200))
     ]
-    files["corpus/mine.csv"] = ["text,label", *mine, "secret7 secret7 owl is owl,yes"]
+    files["corpus/mine.csv"] = ["text,label,split", *mine, "secret7 secret7 owl is owl,yes"]
+    files["corpus/mine.csv"] += [f"{line},dev" for line in (*mine[:20], "hymn is hymn,no")]
     files |= {"listed.txt": LISTED, "corpus/a.mrg": [PARSED], "corpus/a.txt": ["Owl isn't, hawk!"]}
     for sst, sick, count in (
         ("train", "train", 150),
@@ -126,6 +127,10 @@ def test_a_users_file_is_learnt_alike_on_workers_and_after_a_kill(executor, tmp_
     assert exported.compare(build).scores["difference"].tolist() == [0]
     for path in (tmp_path / "export").rglob("*.parquet"):
         assert not any(text in pd.read_parquet(path).to_csv() for text in (" is ", "secret7"))
+    network = exported.artifact("composed.own.fit").folder
+    trained = network.read_table("words.parquet")["word"].to_pylist()
+    assert trained == sorted(trained)
+    assert len(network.read_array("weights/words.npy")) == 1 + len(trained)
     with pytest.raises(NotFoundError, match="is an export"):
         exported.artifact("examples.labelled.own").folder.read_table("texts/sentences.parquet")
 

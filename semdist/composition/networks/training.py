@@ -49,8 +49,10 @@ class Training(Fit):
     def run(self, job: Job) -> Json:
         network, examples = composition_of(self.identity()), job.inputs["examples"]
         assert isinstance(network, Network)
-        job.call("words", partial(_write_words, network, job.inputs["space"]), examples)
-        learner = Learner(network, Outputs(**examples.info["outputs"]), examples.folder)
+        own = job.call(
+            "choose words", partial(_write_words, network, job.inputs["space"]), examples
+        )
+        learner = Learner(network, Outputs(**examples.info["outputs"]), examples.folder, own)
         return {
             **train(
                 job,
@@ -76,11 +78,12 @@ def training_stages(
     return {source: examples, f"{name}{FIT_SUFFIX}": training}
 
 
-def _write_words(network: Network, space: Artifact, task: Task, examples: Artifact) -> None:
+def _write_words(network: Network, space: Artifact, task: Task, examples: Artifact) -> int:
     """Choose the words whose vectors are trained, and write every token's row among them.
 
     Tokens of other words follow, so that training meets them just as a query will. Row 0 is for
     unknown words. A word that only one example has, and the space lacks, teaches that row.
+    Returns the number of trained rows.
     """
     table = examples.folder.read_table(SENTENCES, ["dev", "tokens"])
     encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
@@ -106,13 +109,17 @@ def _write_words(network: Network, space: Artifact, task: Task, examples: Artifa
     write_arrays(task.out, REDUCTION, reduction._asdict())
     vectors = np.pad(inputs[own + others], ((1, 0), (0, 0)))
     write_arrays(task.scratch, "words", {"vectors": vectors, "rows": rows[ids]})
+    return 1 + len(own)
 
 
 @dataclass(frozen=True)
 class Learner:
+    """trained_rows: how many of the words' vectors, the first, are stored."""
+
     network: Network
     outputs: Outputs
     examples: Folder
+    trained_rows: int
 
     def epoch(
         self, scratch: Folder, before: Checkpoint | None, reports: list[Json]
@@ -128,12 +135,12 @@ class Learner:
         rng = np.random.default_rng([network.seed, 1 + len(reports)])
         batches = epoch_batches(network, training, vectors.shape[1], rng)
         after, loss = run_epoch(network, first, before, *batches)
-        return after, {"loss": loss, "dev": self.score(self.weights(after), dev)}
+        return after, {"loss": loss, "dev": self.score(_averaged(after), dev)}
 
     def weights(self, checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-        from semdist.composition.networks.learning import MEAN
-
-        return {n.removeprefix(MEAN): a for n, a in checkpoint.items() if n.startswith(MEAN)}
+        """The other rows would tell an export's reader the development texts' new words."""
+        weights = _averaged(checkpoint)
+        return weights | {"words": weights["words"][: self.trained_rows]}
 
     def score(self, weights: Weights, examples: Sequence[Example]) -> float:
         """Accuracy, or Pearson's r for ratings."""
@@ -150,3 +157,9 @@ class Learner:
         return (
             float(np.corrcoef(answers, targets)[0, 1]) if np.ptp(answers) * np.ptp(targets) else 0
         )
+
+
+def _averaged(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
+    from semdist.composition.networks.learning import MEAN
+
+    return {n.removeprefix(MEAN): a for n, a in checkpoint.items() if n.startswith(MEAN)}
