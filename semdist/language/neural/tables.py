@@ -79,7 +79,7 @@ class Neural(OwnVocabulary):
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
         size = text.matrix(min(text.rows, self.max_words), self.dimensions)
-        token = 1e-5 + 5e-10 * self.hidden * (self.dimensions + self.hidden)
+        token = 1.5e-5 + 9e-10 * self.hidden * (self.dimensions + self.hidden)
         seconds = self._epochs(text.words) * text.words * token
         return Cost(size, seconds, 1, stored=size.bytes, scratch=4 * text.words + 9 * size.bytes)
 
