@@ -55,12 +55,16 @@ class Piece:
     index: int
     count: int
 
-    def share(self, total: int) -> range:
+    def _share(self, total: int) -> range:
         return range(total * self.index // self.count, total * (self.index + 1) // self.count)
+
+    def row_groups(self, total: int) -> range:
+        """Rounded up, so that the first piece has the file's start, however few groups it has."""
+        return range(*(-(-total * index // self.count) for index in (self.index, self.index + 1)))
 
     def paragraphs(self, file: File, size: int) -> File:
         """This piece of an uncompressed UTF-8 text of `size` bytes, as a file of its own."""
-        share, reach = self.share(size), min(_SEARCHED_BYTES, size // self.count)
+        share, reach = self._share(size), min(_SEARCHED_BYTES, size // self.count)
         start, end = (
             _next_break(file.raw, at, reach) if 0 < at < size else at
             for at in (share.start, share.stop)
@@ -73,7 +77,7 @@ class Piece:
     ) -> Iterator[tuple[bool, bytes]]:
         """The dump's XML from this piece on, and for each chunk whether it is the piece's own."""
         total = unpacked.chunks if unpacked else size
-        start, end = (share := self.share(total)).start, share.stop
+        start, end = (share := self._share(total)).start, share.stop
         if unpacked:
             yield from ((index < end, unpacked.chunk(index)) for index in range(start, total))
             return

@@ -115,7 +115,7 @@ class Reader:
                 chunks = piece.chunks(url, source.size, unpacked)
                 yield from self._finished(self._pages(chunks, url, read_header(file), tally), tally)
             elif source.kind.format == "parquet":
-                rows = read_parquet(file, self.settings.text_column, piece.share)
+                rows = read_parquet(file, self.settings.text_column, piece.row_groups)
                 yield from self._finished(self._texts(rows, url, "rows", tally, first), tally)
             else:
                 with piece.paragraphs(file, source.size).text(self.settings.encoding) as text:

@@ -138,6 +138,16 @@ def test_the_pieces_of_a_large_text_add_up_to_the_whole(build, tmp_path, monkeyp
         assert sum(shard["documents"] for shard in corpus.info["shards"]) == len(SHORT)
 
 
+def test_a_script_without_spaces_is_refused_in_fewer_row_groups_than_pieces(
+    build, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pieces, "WHOLE_TEXT_BYTES", 100)
+    monkeypatch.setattr(pieces, "TEXT_PIECE_BYTES", 200)
+    pd.DataFrame({"text": ["フクロウは夜に狩りをする。"] * 9}).to_parquet(tmp_path / "text")
+    with pytest.raises(SemdistError, match="without spaces"):
+        build('[corpus]\npaths = "text"')
+
+
 def test_a_build_resumes_after_its_finished_pieces(build_dump, tmp_path):
     corpus = build_dump(FORMS["many streams"]).artifact("corpus")
     before = hashes(tmp_path / "store/artifacts")
