@@ -15,7 +15,7 @@ from semdist.store.folder import Folder
 
 MAX_DENSE_BYTES = 8 * 2**30
 # Each mapped file holds a descriptor, of which a process may have as few as 256.
-_MAPPED_PARTS = 16
+_MAPPED = 16
 
 # A NumPy array or a SciPy CSR array, one vector a row.
 Rows = Any
@@ -78,8 +78,8 @@ def stack(blocks: Sequence[Rows]) -> Rows:
 class Matrix:
     """A lazy, read-only matrix that slices like an array and reads only the parts it needs.
 
-    kept: whether parts stay mapped between reads, as a reader's always do. A task's are let go by
-    default, since mapped pages count against its worker's memory.
+    kept: whether the first parts that are read stay mapped. A reader's do if they are few files. A
+    task's are let go by default, since mapped pages count against its worker's memory.
     """
 
     folder: Folder
@@ -124,7 +124,9 @@ class Matrix:
     def part(self, index: int) -> Rows:
         if (rows := self._mapped.get(index)) is None:
             rows = self._map(index)
-            if (self.kept or self.folder.cached) and len(self._mapped) < _MAPPED_PARTS:
+            files = len(self.parts) * (len(_CSR) if self.sparse else 1)
+            wanted = self.kept or (self.folder.cached and files <= _MAPPED)
+            if wanted and len(self._mapped) < _MAPPED:
                 self._mapped[index] = rows
         return rows
 

@@ -59,3 +59,9 @@ def test_kept_parts_are_mapped_once_and_stay_behind_when_it_travels(stored):
     assert pickle.dumps(kept) == unread
     np.testing.assert_array_equal(pickle.loads(unread)[:], VALUES)
     np.testing.assert_array_equal(kept[:], VALUES)
+
+
+def test_a_reader_keeps_its_parts_only_if_they_are_few_files(stored, monkeypatch):
+    monkeypatch.setattr(matrix, "_MAPPED", 3)
+    read = replace(stored, folder=replace(stored.folder, cached=True))
+    assert (read.part(0) is read.part(0)) == (not stored.sparse)

@@ -9,6 +9,9 @@ import pytest
 
 import semdist
 from semdist.evaluation.paired import difference
+from semdist.pipeline.graph import build_graph
+from semdist.pipeline.plan import plan
+from semdist.recipe import load_recipe
 from semdist.store.store import Store
 from semdist.store.verify import verify
 from tests.store.answers import answer, questions
@@ -38,6 +41,12 @@ def test_it_gives_the_answers_that_its_release_gave(released, tmp_path, monkeypa
     released.report(tmp_path / "report.html")
     released.export(tmp_path / "copy")
     assert semdist.open(tmp_path / "copy").scores.equals(released.scores)
+
+
+def test_its_own_recipe_still_plans_its_stages(released, tmp_path):
+    steps = {step.name: step for step in plan(build_graph(load_recipe(tmp_path / "recipe.toml")))}
+    assert steps.keys() >= {stage["name"] for stage in released.record["stages"]}
+    assert steps["counts.near"].artifact.path == released.artifact("counts.near").path
 
 
 def test_a_recipe_builds_on_it_and_compares_with_it(released, tmp_path, build):
