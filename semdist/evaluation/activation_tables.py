@@ -14,7 +14,6 @@ from semdist.evaluation.tables import (
     MISSING,
     TITLE_ROWS,
     Row,
-    column_key,
     evened,
     find_roles,
     read_table,
@@ -25,13 +24,17 @@ _NAMES = {
     "first": "adj(ective)?",
     "second": "noun",
     "phrase": "phrase|stimulus",
-    "person": "(participant|subject|subj|sub|person)(id|no|nr|number)?",
+    "person": "(participant|subject|subj|sub|person)(id|no|nr|num|number|code|name)?|[ps]id",
 }
+# A column is no voxel if a word of its name is one of these, and none is like "voxel".
 _NO_VOXEL = (
-    r"(item|row|trial|run|block|session|scan|rep|repetition|presentation|stimulus|phrase)?"
-    r"(id|no|nr|number|index)?|unnamed\d+|order|onset|duration|time|rt|reactiontime|response|"
-    r"acc|accuracy|correct|age|sex|group|condition|category"
+    "item|row|trial|run|block|session|scan|rep|repetition|presentation|stimulus|tr|epoch|id|no|nr|"
+    "num|number|idx|index|unnamed|order|onset|duration|time|rt|reactiontime|response|acc|accuracy|"
+    "correct|age|sex|group|condition|category|label|type"
 )
+_VOXEL = "v|vox|voxel|roi"
+# No voxel varies this many times as much as the median one.
+_ODD_SPREAD = 30
 
 
 def read_activations(url: str, data: bytes) -> pd.DataFrame:
@@ -46,6 +49,8 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
             f"{url} has {len(data) / 1e6:,.0f} MB as text, and the limit is {MAX_BYTES // 10**6}. "
             "Average its repetitions, or keep fewer voxels."
         )
+    # NumPy writes its header as a comment.
+    data = re.sub(rb"\A(\xef\xbb\xbf)?# ", b"", data)
     header, roles, rows = _start(url, read_table(url, data).rows)
     keys = pd.DataFrame([_key(url, row, roles) for row in rows], columns=["person", "phrase"])
     phrases = sorted(keys["phrase"].unique())
@@ -58,13 +63,14 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
         place: values
         for place, name in enumerate(header)
         if place not in roles.values()
-        and not re.fullmatch(_NO_VOXEL, column_key(name))
+        and _may_be_voxel(name)
         and (values := _voxel(url, name, place, rows)) is not None
     }
     if not voxels:
         raise SemdistError(f"{url} has no column of numbers beside its phrases.")
     names, images = [header[place] for place in voxels], []
     table = pd.DataFrame(np.transpose(list(voxels.values())))
+    _refuse_odd_columns(url, names, table)
     for person, own in table.groupby(keys["person"]):
         # People differ in their number of voxels.
         means = own.groupby(keys["phrase"]).mean().dropna(axis=1, how="all").reindex(phrases)
@@ -89,6 +95,9 @@ def _start(url: str, rows: list[Row]) -> tuple[list[str], dict[str, int], list[R
         roles = {role: own[0] for role, own in find_roles(header, _NAMES).items() if own}
         if len(header) > 1 and ({"first", "second"} <= set(roles) or "phrase" in roles):
             body = [row for row in rows[at + 1 :] if row.cells != header]
+            # R writes each row's number under no name.
+            if all(len(cells) == len(header) + 1 and cells[0].isdigit() for _, cells in body):
+                body = [Row(line, cells[1:]) for line, cells in body]
             return header, roles, evened(url, body, len(header))
     raise SemdistError(
         f"{url} needs a header with the columns adjective and noun, and then one for each voxel."
@@ -107,6 +116,29 @@ def _key(url: str, row: Row, roles: dict[str, int]) -> tuple[str, str]:
     if cells.get("person") == "":
         raise SemdistError(f"{url}, line {row.line}: the participant is missing. Fill it in.")
     return cells.get("person", ""), " ".join(words)
+
+
+def _may_be_voxel(name: str) -> bool:
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, word.lower()) for word in words)
+
+    return bool(name) and (has(_VOXEL) or not has(_NO_VOXEL))
+
+
+def _refuse_odd_columns(url: str, names: list[str], table: pd.DataFrame) -> None:
+    """Variance is pooled, so a column of milliseconds or of codes would swamp the voxels."""
+    spreads = table.std().fillna(0).to_numpy()
+    varied, whole = spreads > 0, (table.fillna(0) % 1 == 0).all().to_numpy()
+    odd = spreads > _ODD_SPREAD * np.median(spreads[varied]) if varied.any() else varied
+    if 2 * whole[varied].sum() < varied.sum():
+        odd |= whole & varied
+    if odd.any():
+        raise SemdistError(
+            f"{url}: the numbers under {names[odd.argmax()]} are unlike the other voxels'. Delete "
+            "that column, or name it participant if it says whose row it is."
+        )
 
 
 def _voxel(url: str, name: str, place: int, rows: list[Row]) -> list[float] | None:

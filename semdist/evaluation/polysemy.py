@@ -112,7 +112,7 @@ def _cosines(composer: Composer, targets: np.ndarray, contexts: list[list[int]])
         np.append(targets, np.full(size, -1)),
         heads.state,
     )
-    phrases = Units.of([size + n, n] if own else [n] for n, own in enumerate(means.any(axis=1)))
+    phrases = Units.of([size + n, n] if own else [n] for n, own in enumerate(lengths(means) > 0))
     return composer.function.cosines(words, phrases)
 
 

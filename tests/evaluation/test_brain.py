@@ -166,6 +166,11 @@ def sheet(header="adjective,noun,v1,v2", row="a{n},n{n},{n}.5,-{n}", end="\n"):
     "text",
     [
         sheet(),
+        "# " + sheet(),
+        sheet('"adj" "noun" "v1" "v2"', '"1{n}" "a{n}" "n{n}" {n}.5 -{n}'),
+        sheet(
+            "PID,adj,noun,response_time,TrialNum,voxel_no_1,2", "1,a{n},n{n},9{n}0,{n},{n}.5,-{n}"
+        ),
         "\ufeffScan 2;;\r\n\r\n" + sheet("Noun;Adj.;1;2", "N{n};A{n};{n},5;−{n}", "\r\n;;;\r\n"),
         sheet(
             "\ttrial\tPhrase\tkind\tRT (ms)\tx\ty\t", "9\t{n}\ta{n} n{n}\tsoft\t5{n}\t{n}.5\t-{n}\t"
@@ -191,6 +196,8 @@ def test_activations_as_people_save_them_give_the_same_images(text):
         (sheet() + "\nb,c,1", "has no value of v2 for 'b c'"),
         (sheet() + "\nb,c,1,2,5", "line 7: 5 cells stand in 4 columns"),
         (sheet("sub,adj,noun,v", "p1,a{n},b,{n}") + "\np2,a0,b,1", "v for 'a1 b' in p2"),
+        (sheet("adj,noun,lag,x,y", "a{n},b,{n}00.5,.{n},.{n}"), "under lag are unlike the other"),
+        (sheet("adj,noun,who,x,y", "a{n},b,{n},{n}.1,{n}.2"), "under who are unlike the other"),
         (sheet(row="a,b,{n},1"), "has 1 phrases, and the regression takes 5 to 1,000"),
         (sheet(row="a{n},b,1,2"), "has the same values for every phrase"),
         (sheet("adjective,noun,trial", "a{n},b,{n}"), "has no column of numbers"),
