@@ -16,7 +16,6 @@ class Embeddings(SpaceModel):
     """Its words are the model's, without <UNK> and the end of a sentence."""
 
     kind: ClassVar[str] = "embeddings"
-    least_agreement: ClassVar[float] = 0.5
 
     language_model: str
     """The name of a `feedforward`, `srn`, `gru` or `lstm` table."""
