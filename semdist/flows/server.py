@@ -89,13 +89,14 @@ class _Server:
             own = {"PREFECT_API_URL": self.url, "PREFECT_SERVER_API_AUTH_STRING": self.login}
             # Prefect's services call its API too.
             own |= {"PREFECT_API_AUTH_STRING": self.login}
+            own |= {"PREFECT_UI_ENABLED": "true"} if lasting else _TEMPORARY
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(descriptor), str(lasting)],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[descriptor],
-                env=os.environ | own | ({"PREFECT_UI_ENABLED": "true"} if lasting else _TEMPORARY),
+                env={**os.environ, **own},
                 # Ctrl-C must not end it before it has recorded the end of the run.
                 start_new_session=True,
             )

@@ -17,6 +17,8 @@ from semdist.store.folder import Folder
 _START_SECONDS = 10
 # A guess may be twice too high, and must not refuse a build that would have fitted.
 _DOUBT = 0.5
+# The formulas say little about a smaller build, which soon finds out for itself.
+_LEAST_REFUSED = 10e6
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Forecast:
     def require_room(self) -> None:
         for name, cost in self.least.items():
             cost.require_memory(name, self.workers, self.memory)
-        if _DOUBT * disk_of(self.costs) > self.disk:
+        if _DOUBT * disk_of(self.costs) > max(self.disk, _LEAST_REFUSED):
             name, cost = max(self.costs.items(), key=lambda item: disk_of(dict([item])))
             raise SemdistError(
                 f"The build needs about {amount(disk_of(self.costs))} of disk, and the store has "

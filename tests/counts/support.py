@@ -2,13 +2,12 @@
 
 import shutil
 
-from threadpoolctl import threadpool_limits
-
 from benchmarks import harness
+from benchmarks.serial import Serial
 from tests.support import hashes
 
 
-class Backwards:
+class Backwards(Serial):
     def submit(self, label, function, **placement):
         return function
 
@@ -18,6 +17,5 @@ class Backwards:
 
 def assert_same_bytes_alone(folder, copy):
     shutil.copytree(folder / "corpus", copy / "corpus")
-    with threadpool_limits(1, user_api="blas"):
-        harness.build(copy / "recipe.toml", (folder / "recipe.toml").read_text(), Backwards())
+    harness.build(copy / "recipe.toml", (folder / "recipe.toml").read_text(), Backwards())
     assert hashes(copy / "store/artifacts") == hashes(folder / "store/artifacts")
