@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.scale import figures
 from semdist.cluster.rotation import useful_groups
-from semdist.pipeline.cost import amount, duration
+from semdist.pipeline.cost import amount, duration, rounded
 from semdist.spaces.lda import MOST_PARTITIONS
 from semdist.spaces.skipgram import EPOCH_ROUNDS
 
@@ -69,7 +69,7 @@ def main():
             }
             limit = max(limits, key=limits.get)
             cells.append(f"{duration(limits[limit])}, {limit}")
-        row = name, duration(work), amount(moved), f"{float(f'{tasks:.2g}'):,.0f}", *cells
+        row = name, duration(work), amount(moved), rounded(tasks), *cells
         print(f"| {' | '.join(row)} |")
 
 

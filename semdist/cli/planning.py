@@ -5,7 +5,7 @@ from typing import Any
 
 from semdist.cli.output import print_table, report_skipped
 from semdist.cluster.options import ClusterOptions
-from semdist.pipeline.cost import amount, duration
+from semdist.pipeline.cost import amount, duration, rounded
 from semdist.pipeline.forecast import Forecast, disk_of, forecast
 from semdist.pipeline.graph import build_graph
 from semdist.pipeline.plan import plan
@@ -46,7 +46,7 @@ def _print_costs(ahead: Forecast) -> None:
     if rows:
         print_table(["estimate", "time", "memory", "stored", "scratch"], rows)
     print(
-        f"Estimated for {float(f'{ahead.words:.2g}'):,.0f} words on {ahead.workers} "
+        f"Estimated for {rounded(round(ahead.words))} words on {ahead.workers} "
         f"worker{'s' * (ahead.workers > 1)}: time {duration(ahead.seconds)}, memory "
         f"{amount(ahead.peak_memory)} a worker, disk {amount(disk_of(ahead.costs))}."
     )

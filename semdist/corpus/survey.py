@@ -45,14 +45,14 @@ class Survey:
     tasks: int = 0
 
     def cost(self, doubt: float = 1) -> Cost:
-        """The corpus stage's, with every guess multiplied by `doubt`."""
+        """The corpus stage's, with the guesses in its size multiplied by `doubt`."""
         words, sentences, documents = (max(self.read[u] + doubt * self.unread[u], 1) for u in UNITS)
         distinct = doubt * self.sample.cut(self.read["words"] + self.unread["words"]).distinct
         return Cost(
             Size(words, sentences, documents, distinct, self.sample.exponent),
-            doubt * self.seconds,
+            self.seconds,
             self.tasks,
-            stored=doubt * self.unread["words"] * _WORD_BYTES,
+            stored=self.unread["words"] * _WORD_BYTES,
             remedy="name fewer files in [corpus] paths",
         )
 

@@ -128,17 +128,21 @@ def table_named(stage: str) -> str:
     return ".".join(stage.split(".")[:2])
 
 
+def rounded(number: float) -> str:
+    """To two digits, which is all that an estimate has."""
+    return f"{float(f'{number:.2g}'):,.12g}"
+
+
 def amount(size: float) -> str:
-    """Bytes, to two digits."""
+    """Bytes, in the largest unit that fits."""
     for unit, scale in ("TB", 1e12), ("GB", 1e9), ("MB", 1e6):
         if size >= 0.995 * scale:
-            return f"{float(f'{size / scale:.2g}'):,g} {unit}"
+            return f"{rounded(size / scale)} {unit}"
     return "<1 MB"
 
 
 def duration(seconds: float) -> str:
-    """To two digits."""
     for unit, scale in ("days", 86_400), ("h", 3600), ("min", 60):
         if seconds >= 2 * scale:
-            return f"{float(f'{seconds / scale:.2g}'):,g} {unit}"
+            return f"{rounded(seconds / scale)} {unit}"
     return f"{max(seconds, 1):.0f} s"
