@@ -1,4 +1,4 @@
-"""Importing this does what every worker would, in the process that local ones are forked from."""
+"""Importing this does a worker's slow imports. Local workers are forked after it."""
 
 import gc
 from importlib import import_module

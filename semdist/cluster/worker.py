@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +74,8 @@ def _open(code: str, pickled: bytes, *args: Any) -> Any:
             f"runs another semdist (source {code_digest()}, not {code}). Install the client's "
             "there, and restart the worker."
         )
-    envelope = pickle.loads(pickled)
     _tune()
+    envelope = pickle.loads(pickled)
     _admit(envelope.needs)
     if envelope.about:
         # It waits for the scheduler's reply, since a crash would lose a queued message.
@@ -104,6 +105,9 @@ def _admit(needs: Needs) -> None:
 @cache
 def _tune() -> None:
     """Set up this worker for semdist's tasks, whoever started it."""
+    # Threads that enter Numba or SciPy by different modules can deadlock in their imports. Here
+    # they all wait for one.
+    import_module("semdist.cluster.preload")
     # At its default, the collector takes a good part of importing and of compiling kernels.
     gc.set_threshold(20_000)
     # Dask cannot spill a running task's memory, so a paused worker might never go on.
