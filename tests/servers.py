@@ -137,6 +137,8 @@ def prefect_server():
     options = "--host", "127.0.0.1", "--port", port, "--no-ui"
     with TemporaryDirectory() as home:
         quiet = {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _UNUSED_SERVICES}
-        env = {**os.environ, **quiet, "PREFECT_HOME": home}
+        # Otherwise a list ends after 200 records, which may all be other tests'.
+        whole_lists = {"PREFECT_SERVER_API_DEFAULT_LIMIT": "100000"}
+        env = {**os.environ, **quiet, **whole_lists, "PREFECT_HOME": home}
         with running(sys.executable, "-c", _PREFECT, "server", "start", *options, env=env):
             yield port, home

@@ -6,7 +6,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import httpx
 import nbformat
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from nbclient import NotebookClient
 
 import semdist
 from semdist.errors import SemdistError
+from tests.prefect_client import records_of, runs_of
 from tests.servers import dask_scheduler, dask_worker, free_port, wait_until
 from tests.support import CORPUS, EVERY_STAGE, hashes, write_planted, write_word_pairs
 
@@ -42,22 +42,16 @@ def test_a_build_is_a_flow_run_with_a_task_for_each_stage(semdist_cli, prefect_a
     assert {stages[f"spaces.{name}"]["status"] for name in ("svd", "twin")} == {"built", "reused"}
     assert result["build"] == semdist.open(tmp_path / "store").id
 
-    runs = httpx.post(f"{prefect_api}/flow_runs/filter", json={}).json()
-    (run,) = (run for run in runs if run["parameters"]["recipe"] == str(tmp_path / "recipe.toml"))
+    (run,) = runs_of(prefect_api, tmp_path / "recipe.toml")
     assert run["state_type"] == "COMPLETED"
-    where = {"flow_runs": {"id": {"any_": [run["id"]]}}}
-    wait_until(lambda: len(tasks(prefect_api, where)) == len(stages), 20)
-    assert {task["name"] for task in tasks(prefect_api, where)} == set(stages)
+    wait_until(lambda: len(records_of(prefect_api, "task_runs", run)) == len(stages))
+    assert {task["name"] for task in records_of(prefect_api, "task_runs", run)} == set(stages)
 
     port = free_port()
     (tmp_path / "remote.toml").write_text(f'store = "other"\n{EVERY_STAGE}{twin}')
     with dask_scheduler(port), dask_worker(port, "--nthreads", 3):
         semdist_cli("build", "remote.toml", "--scheduler", f"tcp://127.0.0.1:{port}")
     assert hashes(tmp_path / "other/artifacts") == hashes(tmp_path / "store/artifacts")
-
-
-def tasks(api, where):
-    return httpx.post(f"{api}/task_runs/filter", json=where).json()
 
 
 @pytest.mark.parametrize(

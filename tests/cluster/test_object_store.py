@@ -1,13 +1,14 @@
+import json
 import shutil
 import subprocess
 import sys
 
-import httpx
 import pytest
 import s3fs
 
 from semdist.storage import patiently
 from tests.cluster.rig import refusal, result
+from tests.prefect_client import post, runs_of
 from tests.servers import S3Server, wait_until
 from tests.support import EVERY_STAGE, hashes, unavailable
 
@@ -73,9 +74,10 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     assert hashes(copy / "artifacts") == hashes(whole[1] / "store/artifacts")
     assert not hashes(copy / "scratch")
     recorded = [path.read_bytes() for path in copy.rglob("*.json")]
-    recorded += [
-        httpx.post(f"{prefect_api}/{n}/filter", json={}).content for n in ("logs", "flow_runs")
-    ]
+    (run,) = runs_of(prefect_api, rig.folder / "recipe.toml")
+    logs = post(prefect_api, "logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+    assert logs
+    recorded.append(json.dumps([run, logs]).encode())
     assert not any(key.encode() in text for key in (s3.KEY, s3.SECRET) for text in recorded)
     assert "is whole" in rig.start("verify", "s3://bucket/store").communicate()[0]
 

@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-import httpx
 import pytest
 
 import semdist
+from tests.prefect_client import post, records_of, runs_of
 from tests.servers import free_port, running, wait_until
 from tests.support import CORPUS, planted_documents, write_text
 
@@ -29,19 +29,14 @@ workers = 1
 
 @pytest.fixture
 def recipe(tmp_path, night):
-
     write_text(tmp_path / "corpus/a.txt", planted_documents(60))
     (tmp_path / "recipe.toml").write_text(RECIPE)
     return tmp_path / "recipe.toml"
 
 
-def ask(api, what, **filters):
-    return httpx.post(f"{api}/{what}/filter", json=filters).raise_for_status().json()
-
-
-def runs_of(api, recipe):
-    runs = ask(api, "flow_runs", sort="EXPECTED_START_TIME_ASC")
-    return [run for run in runs if run["parameters"].get("recipe") == str(recipe)]
+def deployments_of(api, recipe):
+    found = post(api, "deployments/filter")
+    return [own for own in found if own["parameters"].get("recipe") == str(recipe)]
 
 
 def test_a_held_build_fails_the_run_until_it_is_promoted(recipe, night, semdist_cli, prefect_api):
@@ -56,7 +51,7 @@ def test_a_held_build_fails_the_run_until_it_is_promoted(recipe, night, semdist_
     (run,) = runs_of(prefect_api, recipe)
     assert run["state_type"] == "FAILED"
     assert held["reasons"][0] in run["state"]["message"]
-    (report,) = ask(prefect_api, "artifacts", flow_runs={"id": {"any_": [run["id"]]}})
+    (report,) = records_of(prefect_api, "artifacts", run)
     assert re.search(r"(?s)held.*corpus shrank.*\| s on wordsim353 \|.*Lost \d", report["data"])
     listing = semdist_cli("builds", "store").stdout
     assert re.search(rf"{first} .* current .* 0\.\d+ s\n{held['build']} .* held ", listing)
@@ -92,17 +87,13 @@ def test_a_schedule_catches_up_once_and_then_promotes_a_grown_corpus(recipe, pre
     def states():
         return [run["state_name"] for run in runs_of(prefect_api, recipe)]
 
-    def deployments():
-        found = ask(prefect_api, "deployments")
-        return [d for d in found if d["parameters"]["recipe"] == str(recipe)]
-
     with running(*command, "--timezone", "asia/tokyo", env=env):
-        (deployment,) = wait_until(deployments)
+        (deployment,) = wait_until(lambda: deployments_of(prefect_api, recipe))
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     for days in 3, 2, 1:
         missed = {"scheduled_time": (datetime.now(UTC) - timedelta(days)).isoformat()}
         run = {"state": {"type": "SCHEDULED", "state_details": missed}, "tags": ["auto-scheduled"]}
-        httpx.post(f"{prefect_api}/deployments/{deployment['id']}/create_flow_run", json=run)
+        post(prefect_api, f"deployments/{deployment['id']}/create_flow_run", **run)
 
     with running(*command, env=env) as server:
         wait_until(lambda: states()[0] in ("Completed", "Failed", "Crashed"))
@@ -163,12 +154,11 @@ def test_the_work_pool_deployment_runs_the_same_flow(recipe, prefect_api, tmp_pa
         done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
-    httpx.post(
-        f"{prefect_api}/work_pools/", json={"name": "pool", "type": "process"}
-    ).raise_for_status()
+    post(prefect_api, "work_pools/", name="pool", type="process")
     prefect("deploy", "--all", "--prefect-file", Path(__file__).parents[2] / "flows/prefect.yaml")
-    deployment = httpx.get(f"{prefect_api}/deployments/name/semdist-nightly/nightly").json()
-    httpx.post(f"{prefect_api}/deployments/{deployment['id']}/create_flow_run", json={})
+    (deployment,) = deployments_of(prefect_api, recipe)
+    assert deployment["name"] == "nightly"
+    post(prefect_api, f"deployments/{deployment['id']}/create_flow_run")
     prefect("worker", "start", "--pool", "pool", "--run-once")
     assert runs_of(prefect_api, recipe)[0]["state_name"] == "Completed"
     assert "owl" in semdist.open(tmp_path / "store").space("s")
