@@ -96,6 +96,7 @@ def once(request, tmp_path_factory):
         with (base / f"{name}.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (base / f"{name}.done").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
                 (base / name).mkdir()
                 fill(base / name)
                 (base / f"{name}.done").touch()
@@ -133,7 +134,9 @@ def demo(once, whole):
             source = root / module.relative_to(site)
             shutil.copystat(source, module)
             if module.name == "__init__.py" and source.with_name("__pycache__").is_dir():
-                shutil.copytree(source.with_name("__pycache__"), module.with_name("__pycache__"))
+                caches = source.with_name("__pycache__"), module.with_name("__pycache__")
+                # Other tests' drafts are renamed meanwhile.
+                shutil.copytree(*caches, ignore=shutil.ignore_patterns("*.tmp.*", "*.pyc.*"))
         env = {"PREFECT_API_URL": "", "PREFECT_HOME": f"{folder}/home", "PYTHONPATH": str(site)}
         with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             command = [sys.executable, "-v", "-m", "semdist", "demo"]

@@ -6,8 +6,8 @@ import semdist
 from tests.cluster.rig import refusal, result
 from tests.support import CORPUS, EVERY_STAGE, hashes
 
-# About as many tasks as the diary notes in a whole build.
-_MOST_TASKS = 200
+# A little fewer tasks than the diary notes in a whole build on one worker.
+_TASKS = 100
 
 
 def build_through_kills(rig, victims, random, expected):
@@ -23,10 +23,12 @@ def build_through_kills(rig, victims, random, expected):
         assert build.id in (previous, expected.id)
         assert build.id == expected.id or build.frequencies("owl").equals(owls)
 
-    killed, receipts, finished = [], set(), set()
+    killed, receipts, finished, left = [], set(), set(), _TASKS
     for victim in [*victims, None]:
         rig.diary.write_text("")
-        client, moment = rig.start_build(), random.randrange(1, _MOST_TASKS)
+        # In the first two thirds of what is left, so that the build does not end before its victim.
+        client, moment = rig.start_build(), 1 + int(random.uniform(0, 2 / 3) * left)
+        left -= moment
         while client.poll() is None and (victim is None or len(rig.begun()) < moment):
             previous_is_readable()
             time.sleep(0.05)

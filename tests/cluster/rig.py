@@ -10,11 +10,16 @@ from pathlib import Path
 
 import psutil
 
-from tests.servers import dask_scheduler, dask_worker, free_port, running
+from tests.servers import dask_scheduler, dask_worker, free_port, running, wait_until
 from tests.support import EVERY_STAGE
 
 ROOT = Path(__file__).parents[2]
-_MAIN = "from tests.support import shrink; shrink(); from semdist.cli import main; main()"
+# A shell's background job ignores Ctrl-C, and so would its children.
+_MAIN = """
+import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
+from tests.support import shrink; shrink()
+from semdist.cli import main; main()
+"""
 
 
 class Rig(ExitStack):
@@ -82,6 +87,12 @@ class Rig(ExitStack):
             if (process.info["environ"] or {}).get("SEMDIST_TEST_DIARY") == str(self.diary)
             and process.info["status"] != psutil.STATUS_ZOMBIE
         ]
+
+
+def midway(client, condition):
+    """Wait for something that must come about while the client still runs."""
+    wait_until(lambda: condition() or client.poll() is not None, 300)
+    assert client.poll() is None, client.communicate()[1]
 
 
 def result(client):

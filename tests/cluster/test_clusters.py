@@ -19,7 +19,7 @@ from semdist.cluster.worker import PROBE, Needs
 from semdist.errors import SemdistError
 from semdist.recipe import load_recipe
 from semdist.store.folder import Folder
-from tests.cluster.rig import refusal, result
+from tests.cluster.rig import midway, refusal, result
 from tests.servers import dask_worker, wait_until
 from tests.support import CORPUS, EVERY_STAGE
 
@@ -51,7 +51,7 @@ def test_a_cluster_class_is_started_restaffed_and_closed(rig, whole):
     rig.write(EVERY_STAGE + JOBQUEUE)
     rig.env |= SITE
     client = rig.start("build", "recipe.toml", "--json")
-    wait_until(lambda: len(rig.begun()) > 100 or client.poll())
+    midway(client, lambda: len(rig.begun()) > 70)
     listening = [c for c in psutil.Process(client.pid).net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
     # This is how a batch system ends a job at its wall time.
@@ -66,7 +66,7 @@ def test_sigterm_closes_a_cluster_class(rig):
     rig.write(EVERY_STAGE.replace("iterations = 15", "iterations = 100000") + JOBQUEUE)
     rig.env |= SITE
     client = rig.start("build", "recipe.toml")
-    wait_until(lambda: rig.begun() or client.poll())
+    midway(client, rig.begun)
     assert {job.cmdline()[3].partition("://")[0] for job in jobs(rig)} == {"tls"}
     (keys,) = rig.folder.glob(".semdist-keys-*")
     assert keys.stat().st_mode & 0o777 == 0o600
@@ -135,8 +135,9 @@ def test_local_workers_take_tasks_only_from_their_own_client(executor):
     stranger.verify_mode = ssl.CERT_NONE
     # Dask greets whom it admits.
     with (
+        socket.create_connection((host, port), 60) as plain,
         suppress(ssl.SSLError, ConnectionError),
-        stranger.wrap_socket(socket.create_connection((host, port), 60)) as connection,
+        stranger.wrap_socket(plain) as connection,
     ):
         assert connection.recv(1) == b""
     assert executor._client.scheduler.address.startswith("tls://127.0.0.1:")

@@ -10,14 +10,14 @@ import pytest
 import semdist
 from semdist.cluster.blame import Blame
 from tests.cluster.kills import build_through_kills
-from tests.cluster.rig import refusal, result
+from tests.cluster.rig import midway, refusal, result
 from tests.servers import wait_until
 from tests.support import CORPUS, EVERY_STAGE, hashes
 
 
 def test_a_build_resumes_after_its_client_and_its_scheduler_are_killed(rig, whole):
     victims = ["client", "scheduler"]
-    assert build_through_kills(rig, victims, random.Random(3), whole[0]) == victims
+    assert build_through_kills(rig, victims, random.Random(0), whole[0]) == victims
 
 
 def test_a_task_that_keeps_killing_workers_is_named(rig):
@@ -89,9 +89,7 @@ def test_no_process_outlives_a_local_run(rig, ending, prefect_home):
     rig.env |= {"PREFECT_API_URL": "", "PREFECT_HOME": prefect_home}
     rig.write(EVERY_STAGE.replace("iterations = 15", "iterations = 100000"))
     client = rig.start("build", "recipe.toml", "--workers", 1)
-    wait_until(
-        lambda: list(rig.store.glob("artifacts/vocabulary/*/manifest.json")) or client.poll()
-    )
+    midway(client, lambda: list(rig.store.glob("artifacts/vocabulary/*/manifest.json")))
     commands = {" ".join(process.cmdline()): process for process in rig.processes()}
     assert any("multiprocessing" in command for command in commands)
     (server,) = (process for command, process in commands.items() if "flows.server" in command)

@@ -7,9 +7,9 @@ import pytest
 import s3fs
 
 from semdist.storage import patiently
-from tests.cluster.rig import refusal, result
+from tests.cluster.rig import midway, refusal, result
 from tests.prefect_client import post, runs_of
-from tests.servers import S3Server, wait_until
+from tests.servers import S3Server
 from tests.support import EVERY_STAGE, hashes, unavailable
 
 KINDS_OF_TASK = [
@@ -61,9 +61,9 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     rig.scheduler()
     rig.worker(prefix=blind_to(rig.folder))
     client = rig.start_build()
-    wait_until(lambda: len(rig.begun()) > 20 or client.poll())
+    midway(client, lambda: len(rig.begun()) > 20)
     rig.worker(prefix=blind_to(rig.folder))
-    wait_until(lambda: len(rig.begun()) > 120 or client.poll())
+    midway(client, lambda: len(rig.begun()) > 80)
     s3.stop()
     s3.start()
     assert result(client)["build"] == whole[0].id

@@ -158,6 +158,8 @@ def test_the_work_pool_deployment_runs_the_same_flow(recipe, prefect_api, tmp_pa
     prefect("deploy", "--all", "--prefect-file", Path(__file__).parents[2] / "flows/prefect.yaml")
     (deployment,) = deployments_of(prefect_api, recipe)
     assert deployment["name"] == "nightly"
+    # Or at two in the morning the night's own run would compete with this one.
+    post(prefect_api, f"deployments/{deployment['id']}/pause_deployment")
     post(prefect_api, f"deployments/{deployment['id']}/create_flow_run")
     prefect("worker", "start", "--pool", "pool", "--run-once")
     assert runs_of(prefect_api, recipe)[0]["state_name"] == "Completed"
