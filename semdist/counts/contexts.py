@@ -19,7 +19,7 @@ WordRows = Callable[[int, int], Rows]
 """From a first word and a stop, those words' counts as an int64 CSR array."""
 
 
-class Size(NamedTuple):
+class Extent(NamedTuple):
     """columns: how many contexts there are. reach: about how many of them a token has."""
 
     columns: int
@@ -80,12 +80,12 @@ class Contexts(ABC):
         """What one co-occurrence at full weight adds to a cell."""
         return 1
 
-    def cost(self, size: Size) -> float:
+    def cost(self, size: Extent) -> float:
         """The memory that counting takes for each token, as a number of pairs."""
         return max(size.reach, 10)
 
     @abstractmethod
-    def survey(self, job: Job) -> Size:
+    def survey(self, job: Job) -> Extent:
         """Find what the columns are, before anything is counted."""
 
     @abstractmethod

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from semdist.corpus.accounts import Tally
 from semdist.corpus.text import Shard, batched, training_shards
-from semdist.counts.contexts import Contexts, Size, Spans, WordRows, count_cells
+from semdist.counts.contexts import Contexts, Extent, Spans, WordRows, count_cells
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.store.folder import Folder
@@ -43,10 +43,10 @@ class Dependencies(Contexts):
 
     folder: Folder
 
-    def cost(self, size: Size) -> float:
+    def cost(self, size: Extent) -> float:
         return 40
 
-    def survey(self, job: Job) -> Size:
+    def survey(self, job: Job) -> Extent:
         groups = batched(training_shards(job.inputs), _SURVEY_WORDS)
         job.map("list", partial(self._list, job.inputs["vocabulary"].info["size"]), groups)
         if not (columns := job.call("rank", _rank, len(groups))):
@@ -54,7 +54,7 @@ class Dependencies(Contexts):
                 f'[{job.name}] context = "dependency", but no dependency joins two words of the '
                 "vocabulary. Use CoNLL-U files, or set [corpus] parser."
             )
-        return Size(columns, 3)
+        return Extent(columns, 3)
 
     def _list(self, words: int, task: Task, shards: list[Shard]) -> None:
         tables = []

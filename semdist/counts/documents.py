@@ -9,7 +9,7 @@ import pyarrow as pa
 from semdist.corpus.accounts import Tally
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import Shard, batched, training_shards
-from semdist.counts.contexts import Contexts, Size, Spans, WordRows, count_cells
+from semdist.counts.contexts import Contexts, Extent, Spans, WordRows, count_cells
 from semdist.errors import NotFoundError
 from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Artifact
@@ -26,16 +26,16 @@ class Documents(Contexts):
 
     folder: Folder
 
-    def cost(self, size: Size) -> float:
+    def cost(self, size: Extent) -> float:
         return 25
 
-    def survey(self, job: Job) -> Size:
+    def survey(self, job: Job) -> Extent:
         shards = training_shards(job.inputs)
         sizes = np.zeros(shards[-1].index + 1, np.int64)
         listed = job.map("list", _list, batched(shards, _LIST_WORDS))
         sizes[[shard.index for shard in shards]] = np.concatenate(listed)
         job.out.write_array(_FIRSTS, offsets_of(sizes))
-        return Size(int(sizes.sum()), 1)
+        return Extent(int(sizes.sum()), 1)
 
     def describe(self, words: pa.Table, columns: int) -> pa.Table:
         numbers = pa.array(np.arange(columns)).cast(pa.string())

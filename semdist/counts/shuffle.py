@@ -13,7 +13,7 @@ import pyarrow as pa
 from semdist.corpus.accounts import Tally
 from semdist.corpus.text import Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
-from semdist.counts.contexts import Contexts, Size
+from semdist.counts.contexts import Contexts, Extent
 from semdist.errors import SemdistError
 from semdist.pipeline import cost
 from semdist.pipeline.job import Job, Task
@@ -81,7 +81,7 @@ def counting_cost(text: cost.Size, reach: float, columns: float) -> cost.Cost:
     )
 
 
-def _cut_ranges(size: Size, task: Task, vocabulary: Folder) -> list[int]:
+def _cut_ranges(size: Extent, task: Task, vocabulary: Folder) -> list[int]:
     counts = read_column(vocabulary, "count")
     # A row has at most one cell for each of its pairs, and at most one for each context.
     cells = np.minimum(counts * size.reach, size.columns)

@@ -13,7 +13,7 @@ from semdist.corpus.accounts import Tally
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
-from semdist.counts.contexts import Contexts, Size, Spans, WordRows
+from semdist.counts.contexts import Contexts, Extent, Spans, WordRows
 from semdist.errors import SemdistError
 from semdist.pipeline.job import Job, Task
 from semdist.store.matrix import Rows
@@ -56,7 +56,7 @@ class Window(Contexts):
     def _stride(self) -> int:
         return {"merged": 1, "sides": 2, "each": self.before + self.after}[self.positions]
 
-    def survey(self, job: Job) -> Size:
+    def survey(self, job: Job) -> Extent:
         listed = self.reading.listed
         words = job.inputs["vocabulary"].info["size"] if listed is None else len(listed)
         reach: float = self.before + self.after
@@ -69,7 +69,7 @@ class Window(Contexts):
                 f"[{job.name}]: the sentences are so long that a word has {reach:,.0f} contexts on "
                 f"average, and the limit is {MAX_REACH:,}. Use a narrower window."
             )
-        return Size(words * self._stride, reach)
+        return Extent(words * self._stride, reach)
 
     def _count_pairs(self, task: Task, shards: list[Shard]) -> int:
         pairs = 0

@@ -26,7 +26,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.spaces import buckets
 from semdist.spaces.buckets import SIDES
 from semdist.spaces.embedding import Embedding, Vectors, diverged, require_bounded
-from semdist.spaces.model import SMALLER, Seed, loss_curve, require_room, table_of
+from semdist.spaces.model import SMALLER, Seed, loss_curve, require_enough, table_of
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -101,7 +101,7 @@ class Glove(Embedding):
                 f"[{name}] has nothing to train on: [counts.{self.counts}] found no two words "
                 "together. Lower min_count, or add text."
             )
-        require_room(job, "dimensions", self.dimensions, words)
+        require_enough(job, "dimensions", self.dimensions, words)
         partitions = self.partitions or partitions_for(cells, TILE_CELLS)
         fewest = min(max(sqrt(cells / _MOST_CELLS), words / _MOST_SLOTS), MAX_PARTITIONS)
         if partitions < fewest:

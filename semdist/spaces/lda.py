@@ -12,7 +12,7 @@ from semdist.corpus.vocabulary import read_column
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import buckets
-from semdist.spaces.model import Seed, SpaceModel, loss_curve, require_room
+from semdist.spaces.model import Seed, SpaceModel, loss_curve, require_enough
 from semdist.spaces.topics.blocks import Blocks, footprint, share_out
 from semdist.spaces.topics.results import write_results
 from semdist.spaces.topics.sampler import Sampler
@@ -104,7 +104,7 @@ class Lda(SpaceModel):
     def fit(self, job: Job) -> Json:
         vocabulary = job.inputs["vocabulary"]
         ids, text = self.word_ids(vocabulary.folder), vocabulary.info["words"]
-        require_room(job, "topics", self.topics, len(ids), "content words")
+        require_enough(job, "topics", self.topics, len(ids), "content words")
         tokens = int(read_column(vocabulary.folder, "count")[ids].sum())
 
         shards, listed = training_shards(job.inputs), job.inputs["corpus"].info["shards"]

@@ -84,7 +84,7 @@ def table_of(job: Job) -> str:
     return table_named(job.name)
 
 
-def require_room(job: Job, key: str, wanted: int, available: int, what: str = "words") -> None:
+def require_enough(job: Job, key: str, wanted: int, available: int, what: str = "words") -> None:
     """Refuse a space with more dimensions than it has words to span them."""
     if wanted > available:
         raise SemdistError(

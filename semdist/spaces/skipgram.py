@@ -20,7 +20,7 @@ from semdist.corpus.text import Shard
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import word2vec
-from semdist.spaces.model import SMALLER, require_room
+from semdist.spaces.model import SMALLER, require_enough
 from semdist.spaces.word2vec import (
     COLUMNS,
     ROWS,
@@ -80,7 +80,7 @@ class SkipGram(Word2Vec):
         blocks = self.partitions or min(
             partitions_for(text, BLOCK_WORDS), 2 ** int(log2(max(most, 1)))
         )
-        require_room(job, "partitions", blocks, words)
+        require_enough(job, "partitions", blocks, words)
         task_words = word2vec.TASK_PAIRS / (self.window + 1)
         round_words = min(-(-text // EPOCH_ROUNDS), task_words * blocks**2)
         least = max(sqrt(round_words / task_words), 8 * words * self.dimensions / TASK_BYTES)

@@ -13,7 +13,7 @@ from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import Seed, copy_file, require_room
+from semdist.spaces.model import Seed, copy_file, require_enough
 from semdist.spaces.sketch import Sketch, power, sketch_cost
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.weighted import WeightedSpace, most_frequent, times_projection, unscaled_part
@@ -85,7 +85,9 @@ class Svd(WeightedSpace):
         core = weighted.head(self.core or whole.rows, weighted.columns)
         cost = sketch_cost(weighted, core, self.dimensions + _SPARE, self.iterations)
         stored = 4 * self.dimensions * (weighted.rows + weighted.columns)
-        return replace(cost, size=whole.matrix(whole.rows, self.dimensions), stored=stored)
+        remedy = cost.remedy if self.core else f"set its core or contexts, or {cost.remedy}"
+        size = whole.matrix(whole.rows, self.dimensions)
+        return replace(cost, size=size, stored=stored, remedy=remedy)
 
     def fit(self, job: Job) -> Json:
         if self.core and CountsTable.of(job.inputs["counts"]).context == "document":
@@ -98,8 +100,8 @@ class Svd(WeightedSpace):
     def fit_columns(self, job: Job, width: int) -> Json:
         counts = job.inputs["counts"]
         words = counts.info["shape"][0]
-        require_room(job, "dimensions", self.dimensions, words)
-        require_room(job, "dimensions", self.dimensions, width, "contexts")
+        require_enough(job, "dimensions", self.dimensions, words)
+        require_enough(job, "dimensions", self.dimensions, width, "contexts")
         core = min(self.core or words, words)
         wide = min(self.dimensions + _SPARE, core, width)
         tiles = Tiles.write(job, self, wide, core)

@@ -22,7 +22,7 @@ from semdist.pipeline.stage import Stage
 from semdist.spaces import buckets
 from semdist.spaces.collocations import Collocations, Text
 from semdist.spaces.embedding import Embedding, diverged, require_bounded
-from semdist.spaces.model import Seed, loss_curve, require_room, table_of
+from semdist.spaces.model import Seed, loss_curve, require_enough, table_of
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
@@ -119,7 +119,7 @@ class Word2Vec(Embedding):
     def fit(self, job: Job) -> Json:
         vocabulary, name = self.vocabulary(job), table_of(job)
         words, text = vocabulary.info["size"], job.inputs["vocabulary"].info["words"]
-        require_room(job, "dimensions", self.dimensions, words)
+        require_enough(job, "dimensions", self.dimensions, words)
         blocks, groups, round_words = self.layout(job, words, text)
         planned = list(self._plan(training_shards(job.inputs), round_words))
         rounds = tuple(round for round, _ in planned)
