@@ -1,19 +1,19 @@
 """Builds the main recipe on two corpora, and compares each stage's time, memory and disk.
 
     python -m benchmarks.enlarge big
-    python -m benchmarks.scale FOLDER ../shared/data/enwiki big
+    python -m benchmarks.scale FOLDER ../shared/data/enwiki big [--whole]
 
 The recipe grows by one table at a time, and `semdist build --workers 2 --memory 4GB` runs after
 each, so that no two stages overlap. Each run's figures are kept in FOLDER, and not measured again.
+With --whole, one run builds it all, and is set beside the estimate of `semdist plan`.
 Exits 1 if a stage takes over 12 times as long, a worker dies, the client grows by over a quarter,
-scratch files are left, or an estimate is off by more than a factor of 2. It needs 35 GB of disk.
+scratch files are left, or an estimate is off by more than a factor of 2. It needs 40 GB of disk.
 """
 
 import argparse
 import json
 import os
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +23,7 @@ import psutil
 
 from benchmarks import task_log
 from benchmarks.harness import DATA
-from semdist.pipeline.forecast import disk_of, forecast
+from semdist.pipeline.forecast import forecast
 from semdist.pipeline.graph import build_graph
 from semdist.pipeline.plan import plan
 from semdist.recipe import load_recipe
@@ -140,23 +140,39 @@ def stage_seconds(measured):
     return pd.Series(seconds | {"evaluation": measured["seconds"]["evaluation"]})
 
 
-def estimated(corpus, measured):
-    """What `semdist plan` foretells for an empty store, beside what happened."""
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "recipe.toml")).write_text(dict(recipes(corpus))["evaluation"])
-        graph = build_graph(load_recipe(path))
+def compare_stages(folder, corpora):
+    small, large = (build(folder / corpus.stem, corpus) for corpus in corpora)
+    for corpus, measured in zip(corpora, (small, large), strict=True):
+        print(corpus, measured.drop(columns="stages").round().to_string(), sep="\n", end="\n\n")
+    times = pd.DataFrame({"small": stage_seconds(small), "large": stage_seconds(large)})
+    print(times.assign(ratio=times["large"] / times["small"]).round(1))
+    return (times["large"] <= 12 * times["small"].clip(lower=1)).all() and is_sound(small, large)
+
+
+def compare_estimates(folder, corpora):
+    """What `semdist plan` foretells for an empty store, beside one run of the whole recipe."""
+    runs, close = [], True
+    for corpus in corpora:
+        (own := folder / f"{corpus.stem}-whole").mkdir(parents=True)
+        (recipe := own / "recipe.toml").write_text(dict(recipes(corpus))["evaluation"])
+        graph = build_graph(load_recipe(recipe))
         ahead = forecast(graph, plan(graph), WORKERS, 4e9)
-    stages = stage_seconds(measured).sum()
-    # One build starts Prefect and Dask once.
-    start = measured["seconds"]["corpus"] - sum(measured["stages"]["corpus"].values())
-    disk = measured["stored MB"].sum() + measured["scratch MB"].max()
-    rows = {
-        "seconds": (ahead.seconds, start + stages),
-        "worker MB": (ahead.peak_memory / 1e6, measured["worker MB"].max()),
-        "disk MB": (disk_of(ahead.costs) / 1e6, disk),
-    }
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["estimated", "measured"])
-    return table.assign(ratio=table["estimated"] / table["measured"])
+        runs.append(run := measure(recipe, own / "store", own / "tasks"))
+        rows = {
+            "seconds": (ahead.seconds, run["seconds"]),
+            "worker MB": (ahead.peak_memory / 1e6, run["worker MB"]),
+            "disk MB": (ahead.disk / 1e6, run["stored MB"] + run["scratch MB"]),
+        }
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=["estimated", "measured"])
+        table["ratio"] = table["estimated"] / table["measured"]
+        print(corpus, json.dumps(run), table.round(2), sep="\n", end="\n\n", flush=True)
+        close &= table["ratio"].between(0.5, 2).all()
+    return close and is_sound(*(pd.DataFrame([run]) for run in runs))
+
+
+def is_sound(small, large):
+    faults = any(own[["restarts", "left MB"]].any(axis=None) for own in (small, large))
+    return not faults and (large["client MB"] <= 1.25 * small["client MB"]).all()
 
 
 def main():
@@ -164,19 +180,10 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("small", type=Path)
     parser.add_argument("large", type=Path, help="Ten times as many words.")
+    parser.add_argument("--whole", action="store_true", help="Build all tables in one run.")
     args = parser.parse_args()
-    corpora, sound = [args.small.resolve(), args.large.resolve()], True
-    small, large = (build(args.folder.resolve() / corpus.stem, corpus) for corpus in corpora)
-    for corpus, measured in zip(corpora, (small, large), strict=True):
-        foretold = estimated(corpus, measured)
-        print(corpus, measured.drop(columns="stages").round().to_string(), sep="\n")
-        print(foretold.round(2), end="\n\n")
-        sound &= foretold["ratio"].between(0.5, 2).all()
-        sound &= not measured[["restarts", "left MB"]].any(axis=None)
-    times = pd.DataFrame({"small": stage_seconds(small), "large": stage_seconds(large)})
-    print(times.assign(ratio=times["large"] / times["small"]).round(1))
-    sound &= (times["large"] <= 12 * times["small"].clip(lower=1)).all()
-    return int(not sound or (large["client MB"] > 1.25 * small["client MB"]).any())
+    compare = compare_estimates if args.whole else compare_stages
+    return int(not compare(args.folder.resolve(), [args.small.resolve(), args.large.resolve()]))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import os
 import shlex
 import tomllib
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -194,8 +193,7 @@ def _sample(files: list["Found"], reader: "Reader") -> tuple["pa.ListArray", "Ta
 
     from semdist.corpus.accounts import Tally
 
-    # A parser would take minutes, and changes no token.
-    reader = replace(reader, settings=reader.settings.model_copy(update={"parser": None}))
+    reader = reader.without_parser()
     account, words, parts = Tally(), 0, [pa.array([], pa.list_(pa.string()))]
     for file in files:
         assert file.kind.format

@@ -1,12 +1,13 @@
 """`semdist plan`: what a build would do, and what that would take."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from semdist.cli.output import print_table, report_skipped
 from semdist.cluster.options import ClusterOptions
-from semdist.pipeline.cost import amount, duration, rounded
-from semdist.pipeline.forecast import Forecast, disk_of, forecast
+from semdist.pipeline.cost import amount, duration, peak_memory, rounded
+from semdist.pipeline.forecast import Forecast, forecast
 from semdist.pipeline.graph import build_graph
 from semdist.pipeline.plan import plan
 from semdist.recipe import load_recipe
@@ -14,20 +15,25 @@ from semdist.recipe import load_recipe
 
 def show(path: Path, **flags: Any) -> None:
     recipe = load_recipe(path)
-    # A scheduler is not asked for its workers, so the flags may say what to assume.
-    assumed = not recipe.cluster.is_local and any(flags.values())
-    options = (ClusterOptions() if assumed else recipe.cluster).overridden(**flags)
+    given = (recipe.cluster if recipe.cluster.is_local else ClusterOptions()).overridden(**flags)
     graph = build_graph(recipe, download=False)
     steps = plan(graph)
     rows = [(step.name, "reuse" if step.artifact else "build", step.reason) for step in steps]
     print_table(["stage", "action", "why"], rows)
     report_skipped(graph.sources["skipped"], most=None)
     if not all(step.artifact for step in steps):
-        from semdist.cluster.client import capacity
-
-        ahead = forecast(graph, steps, *capacity(options))
+        ahead = forecast(graph, steps, *_assumed(recipe.cluster, given))
         _print_costs(ahead)
         ahead.require_room()
+
+
+def _assumed(cluster: ClusterOptions, given: ClusterOptions) -> tuple[int, float]:
+    """Workers and memory. A remote cluster is not asked for its own, so the flags may say them."""
+    from semdist.cluster.client import capacity
+
+    if cluster.is_local:
+        return capacity(given)
+    return capacity(given if given.workers else cluster)[0], given.memory_bytes or math.inf
 
 
 def _print_costs(ahead: Forecast) -> None:
@@ -35,7 +41,7 @@ def _print_costs(ahead: Forecast) -> None:
         (
             name,
             duration(cost.duration(ahead.workers)) if cost.seconds else None,
-            amount(cost.peak_memory(ahead.workers)),
+            amount(peak_memory([cost], ahead.workers)),
             amount(cost.stored),
             amount(cost.scratch),
         )
@@ -48,5 +54,5 @@ def _print_costs(ahead: Forecast) -> None:
     print(
         f"Estimated for {rounded(round(ahead.words))} words on {ahead.workers} "
         f"worker{'s' * (ahead.workers > 1)}: time {duration(ahead.seconds)}, memory "
-        f"{amount(ahead.peak_memory)} a worker, disk {amount(disk_of(ahead.costs))}."
+        f"{amount(ahead.peak_memory)} a worker, disk {amount(ahead.disk)}."
     )

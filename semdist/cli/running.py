@@ -9,11 +9,11 @@ from semdist.cli.output import print_build, report_skipped
 from semdist.cluster.options import ClusterOptions
 from semdist.nightly.decision import Held
 from semdist.pipeline.graph import Graph, build_graph, evaluation_graph
-from semdist.pipeline.plan import plan
+from semdist.pipeline.plan import Step, plan
 from semdist.pipeline.publish import build_id, publish, summary, writing
 from semdist.pipeline.run import Outcome
 from semdist.query.build import Build
-from semdist.recipe import load_recipe
+from semdist.recipe import Recipe, load_recipe
 from semdist.store.artifact import Json
 from semdist.store.prune import prune
 from semdist.store.store import Store
@@ -39,10 +39,14 @@ def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
     """Run the flow "build", "evaluate" or "nightly". Returns the finished build and its summary."""
     recipe = load_recipe(path)
     options = recipe.cluster.overridden(**flags)
-    graph = (evaluation_graph if flow == "evaluate" else build_graph)(recipe)
-    outcomes = _stored(graph)
+    # A night is refused by its flow, which prunes first, and whose failure Prefect should show.
+    early = flow == "build"
+    graph = evaluation_graph(recipe) if flow == "evaluate" else build_graph(recipe, not early)
+    outcomes = _finished(steps := plan(graph))
     graph.prepare()
     report_skipped(graph.sources["skipped"])
+    if early and not outcomes:
+        _admit(recipe, graph, steps, options)
     result = None
     if outcomes and build_id(outcomes) == graph.history.current() in graph.history.builds():
         result = summary(outcomes)
@@ -53,14 +57,23 @@ def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
     elif outcomes and flow != "nightly":
         with writing(recipe) as lease:
             # Planned again, now that pruning must spare what is found.
-            if outcomes := _stored(graph.held_by(lease)):
+            if outcomes := _finished(plan(graph.held_by(lease))):
                 result = publish(graph, outcomes, lease)
     result = result or _run_flow(flow, str(recipe.path), options, flags)
     return Build(Store.at(recipe.store), graph.history, result["build"]), result
 
 
-def _stored(graph: Graph) -> list[Outcome] | None:
-    steps = plan(graph)
+def _admit(recipe: Recipe, graph: Graph, steps: list[Step], options: ClusterOptions) -> None:
+    """Refuse what cannot fit before Prefect starts, and only then download a dump."""
+    from semdist.cluster.client import capacity
+    from semdist.pipeline.forecast import forecast
+
+    forecast(graph, steps, *capacity(options)).require_room()
+    if graph.corpus.absent_bytes:
+        build_graph(recipe).prepare()
+
+
+def _finished(steps: list[Step]) -> list[Outcome] | None:
     return [Outcome.of(step) for step in steps] if all(step.artifact for step in steps) else None
 
 

@@ -85,7 +85,9 @@ def _quiet(name: str) -> Iterator[None]:
 def capacity(options: ClusterOptions) -> tuple[int, float]:
     """The most workers, and the memory of each. Only local ones are known before they start."""
     most = _span(options)[1]
-    return most, (options.memory_bytes or MEMORY_LIMIT // most) if options.is_local else math.inf
+    if not options.is_local:
+        return most, math.inf
+    return most, min(options.memory_bytes or MEMORY_LIMIT // most, MEMORY_LIMIT)
 
 
 def _span(options: ClusterOptions) -> list[int]:

@@ -7,13 +7,12 @@ from semdist.composition.affixes import lists_derivations, store_affixes
 from semdist.composition.binary import Tuned
 from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.function import Composition
-from semdist.composition.lookup import scoring_seconds
 from semdist.composition.observed import Observed
 from semdist.composition.phrases import MIN_COUNT, PhraseCounts
 from semdist.composition.tuning import tune, with_tuned
 from semdist.corpus.text import SHARD_INPUTS
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Sizes
+from semdist.pipeline.cost import Cost, Sizes, scoring_seconds
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Json

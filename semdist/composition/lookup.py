@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.pipeline.cost import Size
 from semdist.registry import SPACES
 from semdist.store.artifact import Artifact
 
@@ -33,8 +32,3 @@ def vocabulary_rows(space: Artifact, vocabulary: Artifact) -> np.ndarray:
     """`corpus_rows` by vocabulary id, and then a last -1, which is the row of the id -1."""
     words = vocabulary.folder.read_table("words.parquet", ["word"])["word"].combine_chunks()
     return np.append(corpus_rows(space, words), np.int32(-1))
-
-
-def scoring_seconds(space: Size) -> float:
-    """For a plan: about what one core takes to open a space, and score it on one benchmark."""
-    return 0.3 + 4e-6 * space.rows + (6e-8 * space.cells if space.sparse else 0)

@@ -65,6 +65,10 @@ class Reader:
         )
         return cls(settings, tokenizer, spacy_models.versions(segmenter, settings.parser))
 
+    def without_parser(self) -> "Reader":
+        """For a look at the files: a parser would take minutes, and changes no token."""
+        return replace(self, settings=self.settings.model_copy(update={"parser": None}))
+
     def identity(self, kinds: Iterable[Kind]) -> Json:
         """The settings that decide the shards of files of these kinds."""
         formats = {part.format for kind in kinds for part in (kind, *kind.members)}

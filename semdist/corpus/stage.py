@@ -41,6 +41,11 @@ class Corpus(Stage):
             for pack in packs_of([s for s in self.sources if s.role == role], self.reader)
         ]
 
+    @property
+    def absent_bytes(self) -> int:
+        """Those of a dump that is still to be downloaded."""
+        return sum(source.size for source in self.sources if not source.sha256)
+
     def identity(self) -> Json:
         return {
             "files": [[role, pack.spec.key] for role, pack in self.packs],
@@ -58,7 +63,7 @@ class Corpus(Stage):
         }
         if not unread and before.get("stop_words", self.stop_words) != self.stop_words:
             return "stop_words changed"
-        absent = sum(source.size for source in self.sources if not source.sha256)
+        absent = self.absent_bytes
         download = f", after a download of {absent / 1e6:,.1f} MB" if absent else ""
         return f"{len(unread):,} of {len(self.sources):,} files to read{download}"
 

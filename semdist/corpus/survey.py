@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ from semdist.corpus.sources import Source
 from semdist.corpus.stage import Corpus
 from semdist.pipeline.cost import Cost, Size
 from semdist.storage import patiently
-from semdist.store.artifact import Artifact
+from semdist.store.artifact import Artifact, fingerprint
 from semdist.store.store import Store
 
 UNITS = "words", "sentences", "documents"
@@ -33,6 +33,12 @@ _WORD_SECONDS = {"wikipedia": 2.5e-6, "trees": 4e-6, "conllu": 4e-6}
 _TEXT_SECONDS, _SEGMENT_SECONDS, _PARSE_SECONDS = 0.7e-6, 1e-5, 1.2e-4
 _WORD_BYTES = 5.5
 
+Form = tuple[str | None, bool]
+Sample = tuple[Size, dict[Form, dict[str, float]]]
+"""The sampled words, and the UNITS in a byte of each form of file."""
+# By the files' content. A command asks before it starts its flow, and the flow asks again.
+_SAMPLED: dict[str, Sample] = {}
+
 
 @dataclass
 class Survey:
@@ -43,6 +49,7 @@ class Survey:
     sample: Size = _ENGLISH
     seconds: float = 0
     tasks: int = 0
+    download: int = 0
 
     def cost(self, doubt: float = 1) -> Cost:
         """The corpus stage's, with the guesses in its size multiplied by `doubt`."""
@@ -52,14 +59,14 @@ class Survey:
             Size(words, sentences, documents, distinct, self.sample.exponent),
             self.seconds,
             self.tasks,
-            stored=self.unread["words"] * _WORD_BYTES,
+            stored=self.download + self.unread["words"] * _WORD_BYTES,
             remedy="name fewer files in [corpus] paths",
         )
 
 
 def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool) -> Survey:
     """stored: the corpus, if it is read. counted: whether its vocabulary is known too."""
-    found = Survey()
+    found = Survey(download=corpus.absent_bytes)
     packs = [] if stored else [(pack, store.find(pack.spec)) for _, pack in corpus.packs]
     for artifact in filter(None, [stored, *(artifact for _, artifact in packs)]):
         for shard in artifact.info["shards"]:
@@ -67,23 +74,12 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
     if counted:
         return found
 
-    # A parser is slow, and changes no token.
-    settings = corpus.reader.settings.model_copy(update={"parser": None})
-    reader = replace(corpus.reader, settings=settings)
-    present = sorted((s for s in corpus.sources if s.sha256), key=lambda source: source.sha256)
-    wanted = min(max(sum(s.size for s in present) / 60, _LEAST_WORDS), _MOST_WORDS)
-    tokens: list[pa.Array] = []
-    per_byte = {
-        form: _sample(reader, [s for s in present if _form(s) == form], wanted, tokens)
-        for form in dict.fromkeys(map(_form, present))
-    }
-    if tokens:
-        counts = pc.value_counts(pa.chunked_array(tokens)).field("counts").to_numpy()
-        exponent = min(_RISE * float((counts == 1).mean()), _STEEPEST)
-        found.sample = Size(words=int(counts.sum()), distinct=len(counts), exponent=exponent)
-
+    key = fingerprint([corpus.identity(), list(map(_form, corpus.sources))])
+    if key not in _SAMPLED:
+        _SAMPLED[key] = _sample_all(corpus)
+    found.sample, per_byte = _SAMPLED[key]
     extra = _PARSE_SECONDS * bool(corpus.reader.settings.parser)
-    extra += _SEGMENT_SECONDS * bool(reader.tokenizer.segmenter)
+    extra += _SEGMENT_SECONDS * bool(corpus.reader.tokenizer.segmenter)
     for pack in (pack for pack, artifact in packs if not artifact):
         found.tasks += 1
         for source in pack.sources:
@@ -95,7 +91,23 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
     return found
 
 
-def _form(source: Source) -> tuple[str | None, bool]:
+def _sample_all(corpus: Corpus) -> Sample:
+    reader = corpus.reader.without_parser()
+    present = sorted((s for s in corpus.sources if s.sha256), key=lambda source: source.sha256)
+    wanted = min(max(sum(s.size for s in present) / 60, _LEAST_WORDS), _MOST_WORDS)
+    tokens: list[pa.Array] = []
+    per_byte = {
+        form: _sample(reader, [s for s in present if _form(s) == form], wanted, tokens)
+        for form in dict.fromkeys(map(_form, present))
+    }
+    if not tokens:
+        return _ENGLISH, per_byte
+    counts = pc.value_counts(pa.chunked_array(tokens)).field("counts").to_numpy()
+    exponent = min(_RISE * float((counts == 1).mean()), _STEEPEST)
+    return Size(words=int(counts.sum()), distinct=len(counts), exponent=exponent), per_byte
+
+
+def _form(source: Source) -> Form:
     """Files of one format, all packed or all plain, have about as many words in a byte."""
     return source.kind.format, bool(PACKED_NAME.fullmatch(source.url))
 

@@ -10,14 +10,14 @@ from pydantic import Field, ValidationInfo, field_validator
 from semdist.composition.affixes import lists_derivations
 from semdist.composition.composer import FIT_SUFFIX, composition_of
 from semdist.composition.fitting import fitting_stages
-from semdist.composition.lookup import scoring_seconds, view
+from semdist.composition.lookup import view
 from semdist.errors import SemdistError
 from semdist.evaluation.data import BenchmarkData, folder_name, is_file, name_of
 from semdist.evaluation.scores import SCORES, predictions_name
 from semdist.evaluation.supervised import EXAMPLES, ITEMS, OWN, needs_network
 from semdist.language.scoring import scoring_stages
 from semdist.locations import resolve
-from semdist.pipeline.cost import Cost, Sizes
+from semdist.pipeline.cost import Cost, Sizes, scoring_seconds
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry import BENCHMARKS, COMPOSITIONS

@@ -1,6 +1,6 @@
 """How large a stage's result will be, and what making it will take."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -107,9 +107,9 @@ class Cost:
         """With less than this, a worker cannot finish."""
         return _WORKER_BYTES + self.held + self.spread / self._sharing(workers)
 
-    def peak_memory(self, workers: int) -> float:
-        """A worker that passes a block on holds it twice for a while."""
-        return self.least_memory(workers) + _TASK_BYTES + self.spread / self._sharing(workers)
+    def resident(self, workers: int) -> float:
+        """What it adds to a worker's memory. One that passes a block on holds it twice at first."""
+        return self.held + 2 * self.spread / self._sharing(workers)
 
     def _sharing(self, workers: int) -> float:
         return max(1, min(workers, self.workers))
@@ -121,6 +121,22 @@ class Cost:
                 f"[{table_named(name)}] needs at least {amount(need)} of memory on a worker, "
                 f"which has {amount(memory)}. Raise --memory{more}, or {self.remedy}."
             )
+
+
+def peak_memory(costs: Iterable[Cost], workers: int) -> float:
+    """That of a worker while these stages run side by side."""
+    return _WORKER_BYTES + _TASK_BYTES + sum(cost.resident(workers) for cost in costs)
+
+
+def may_join(cost: Cost, running: Sequence[Cost], workers: int, memory: float) -> bool:
+    """Whether a stage can start beside others. One that would be alone in memory always can."""
+    alone = not cost.resident(workers) or not any(other.resident(workers) for other in running)
+    return alone or peak_memory([cost, *running], workers) <= memory
+
+
+def scoring_seconds(space: Size) -> float:
+    """About what one core takes to open a space, and score it on one benchmark."""
+    return 0.3 + 4e-6 * space.rows + (6e-8 * space.cells if space.sparse else 0)
 
 
 def table_named(stage: str) -> str:

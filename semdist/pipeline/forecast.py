@@ -1,17 +1,16 @@
 """A build's time, memory and disk, foretold, and the refusal of one that cannot fit."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from semdist.corpus.stage import Corpus
 from semdist.corpus.survey import survey
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Size, amount, table_named
+from semdist.pipeline.cost import Cost, Size, amount, may_join, peak_memory, table_named
 from semdist.pipeline.graph import Graph
 from semdist.pipeline.plan import Step
-from semdist.store.artifact import MANIFEST
+from semdist.store.artifact import MANIFEST, fingerprint
 from semdist.store.folder import Folder
 
 _START_SECONDS = 10
@@ -25,57 +24,85 @@ _LEAST_REFUSED = 10e6
 class Forecast:
     """costs: of the stages that must run. least: the same, if the corpus is guessed too large.
 
-    memory: a worker's. disk: the room in the store. Each is infinite where it is not known.
+    after: the stages that each of them reads. memory: a worker's. room: the store's free disk.
+    The last two are infinite where they are not known.
     """
 
     words: float
-    seconds: float
     costs: dict[str, Cost]
     least: dict[str, Cost]
+    after: dict[str, list[str]]
     workers: int
     memory: float
-    disk: float
+    room: float
+
+    @property
+    def seconds(self) -> float:
+        """Stages overlap, so a build lasts as long as its work or its longest chain."""
+        work = sum(cost.seconds for cost in self.costs.values()) / self.workers
+        return _START_SECONDS + max(work, *(end for _, end in self._spans().values()))
 
     @property
     def peak_memory(self) -> float:
-        return max(cost.peak_memory(self.workers) for cost in self.costs.values())
+        return max(peak_memory(group, self.workers) for group in self._side_by_side())
+
+    @property
+    def disk(self) -> float:
+        """What is stored, and the most scratch at one time: a stage deletes its own as it ends."""
+        scratch = max(sum(cost.scratch for cost in group) for group in self._side_by_side())
+        return sum(cost.stored for cost in self.costs.values()) + scratch
 
     def require_room(self) -> None:
         for name, cost in self.least.items():
             cost.require_memory(name, self.workers, self.memory)
-        if _DOUBT * disk_of(self.costs) > max(self.disk, _LEAST_REFUSED):
-            name, cost = max(self.costs.items(), key=lambda item: disk_of(dict([item])))
+        if _DOUBT * self.disk > max(self.room, _LEAST_REFUSED):
+            name, cost = max(self.costs.items(), key=lambda item: item[1].stored + item[1].scratch)
             raise SemdistError(
-                f"The build needs about {amount(disk_of(self.costs))} of disk, and the store has "
-                f"room for {amount(self.disk)}. [{table_named(name)}] takes "
-                f"{amount(disk_of({name: cost}))}: {cost.remedy}, or make room."
+                f"The build needs about {amount(self.disk)} of disk, and the store has "
+                f"room for {amount(self.room)}. [{table_named(name)}] takes "
+                f"{amount(cost.stored + cost.scratch)}: {cost.remedy}, or make room."
             )
 
+    def _spans(self) -> dict[str, tuple[float, float]]:
+        """Each stage's start and end, if it waited for nothing but its inputs."""
+        spans: dict[str, tuple[float, float]] = {}
+        for name, cost in self.costs.items():
+            start = max((spans[s][1] for s in self.after[name] if s in spans), default=0)
+            spans[name] = start, start + cost.duration(self.workers)
+        return spans
 
-def disk_of(costs: dict[str, Cost]) -> float:
-    """What they store, and the largest scratch, which is deleted when its stage ends."""
-    scratch = max((cost.scratch for cost in costs.values()), default=0)
-    return sum(cost.stored for cost in costs.values()) + scratch
+    def _side_by_side(self) -> Iterator[list[Cost]]:
+        """Each stage, with those that run as it starts and for which there is memory."""
+        spans = self._spans()
+        for name, (moment, _) in spans.items():
+            group = [self.costs[name]]
+            for other, (start, end) in spans.items():
+                cost, runs = self.costs[other], other != name and start <= moment < end
+                if runs and may_join(cost, group, self.workers, self.memory):
+                    group.append(cost)
+            yield group
 
 
 def forecast(graph: Graph, steps: Sequence[Step], workers: int, memory: float) -> Forecast:
-    """Reads a sample of the corpus, unless its vocabulary is stored."""
-    stored, corpus = {step.name: step.artifact for step in steps}, graph.stages["corpus"]
-    assert isinstance(corpus, Corpus)
-    reading = survey(corpus, graph.store, stored["corpus"], bool(stored["vocabulary"]))
+    """Reads a sample of the corpus, unless its vocabulary is stored. Some step must be to run."""
+    stored = {step.name: step.artifact for step in steps}
+    reading = survey(graph.corpus, graph.store, stored["corpus"], bool(stored["vocabulary"]))
+    steps = _distinct(graph, steps)
     costs, least = (_costs(graph, steps, reading.cost(doubt)) for doubt in (1, _DOUBT))
-    words, seconds = reading.cost().size.words, _seconds(steps, costs, workers)
-    return Forecast(words, seconds, costs, least, workers, memory, _room(graph.store.root))
+    after = {step.name: list(step.inputs.values()) for step in steps}
+    words = reading.cost().size.words
+    return Forecast(words, costs, least, after, workers, memory, _room(graph.store.root))
 
 
-def _seconds(steps: Sequence[Step], costs: dict[str, Cost], workers: int) -> float:
-    """Stages overlap, so a build lasts as long as its work or its longest chain."""
-    ends: dict[str, float] = {}
+def _distinct(graph: Graph, steps: Sequence[Step]) -> list[Step]:
+    """Stages with the same settings and inputs will have one key, and only the first runs."""
+    firsts: dict[str, Step] = {}
+    standing_for: dict[str, str] = {}
     for step in steps:
-        own = costs[step.name].duration(workers) if step.name in costs else 0
-        ends[step.name] = own + max((ends[source] for source in step.inputs.values()), default=0)
-    work = sum(cost.seconds for cost in costs.values()) / workers
-    return _START_SECONDS + max(work, *ends.values())
+        inputs = {role: standing_for[source] for role, source in step.inputs.items()}
+        key = fingerprint([graph.stages[step.name].spec({}).key, inputs])
+        standing_for[step.name] = firsts.setdefault(key, replace(step, inputs=inputs)).name
+    return list(firsts.values())
 
 
 def _costs(graph: Graph, steps: Sequence[Step], reading: Cost) -> dict[str, Cost]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from semdist.corpus.sources import HashCache
+from semdist.corpus.stage import Corpus
 from semdist.errors import SemdistError
 from semdist.evaluation.stage import own_score_stages
 from semdist.language.tables import with_language_stages
@@ -30,6 +31,13 @@ class Graph:
     base: Path
     stored: list[Json] = field(default_factory=list)
     hashes: HashCache | None = None
+
+    @property
+    def corpus(self) -> Corpus:
+        """A graph that only scores stored models has none."""
+        corpus = self.stages["corpus"]
+        assert isinstance(corpus, Corpus)
+        return corpus
 
     def held_by(self, lease: Lease) -> "Graph":
         """This graph for a run, whose artifacts pruning then spares."""

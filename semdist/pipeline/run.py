@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from semdist.cluster.executor import Executor, WorkLost
 from semdist.errors import DamagedError, SemdistError
-from semdist.pipeline.cost import Size
+from semdist.pipeline.cost import Cost, Size, may_join
 from semdist.pipeline.job import Job, Progress
 from semdist.pipeline.plan import Step
 from semdist.pipeline.stage import Stage
@@ -46,6 +48,8 @@ class Runner:
         self._executor = executor
         # Two tables with the same settings have one key: the second waits, and then reuses.
         self._locks: dict[str, threading.Lock] = {}
+        self._running: list[Cost] = []
+        self._room = threading.Condition()
 
     def run(
         self, name: str, stage: Stage, inputs: Mapping[str, Artifact], progress: Progress
@@ -56,14 +60,32 @@ class Runner:
                 return Outcome(name, stage.inputs(), artifact)
             # A plan guessed the inputs' sizes, and could not ask a remote worker for its memory.
             cost = stage.estimate({role: Size().measured(a) for role, a in inputs.items()})
-            if cost.held or cost.spread:
-                cost.require_memory(name, self._executor.workers(), self._executor.memory())
-            started = time.perf_counter()
-            artifact = self._make(
-                stage, spec, lambda: Job(name, self._store, spec, inputs, self._executor, progress)
-            )
+            with self._admitted(name, cost, progress):
+                started = time.perf_counter()
+                job = partial(Job, name, self._store, spec, inputs, self._executor, progress)
+                artifact = self._make(stage, spec, job)
             seconds = round(time.perf_counter() - started, 2)
             return Outcome(name, stage.inputs(), artifact, "built", seconds)
+
+    @contextmanager
+    def _admitted(self, name: str, cost: Cost, progress: Progress) -> Iterator[None]:
+        """Wait until the workers have room for a stage's model beside those of the others."""
+        if not (cost.held or cost.spread):
+            yield
+            return
+        workers, memory = self._executor.workers(), self._executor.memory()
+        cost.require_memory(name, workers, memory)
+        with self._room:
+            while not may_join(cost, self._running, workers, memory):
+                progress.note("waiting for memory")
+                self._room.wait()
+            self._running.append(cost)
+        try:
+            yield
+        finally:
+            with self._room:
+                self._running.remove(cost)
+                self._room.notify_all()
 
     def _make(self, stage: Stage, spec: Spec, new_job: Callable[[], Job]) -> Artifact:
         """Run a stage's job, and resume it after setbacks for as long as it gets further.

@@ -63,7 +63,7 @@ class Imported(SpaceModel):
     def estimate(self, inputs: Sizes) -> Cost:
         """A plan does not read the file, so this only gives later stages a usual size."""
         words = inputs["vocabulary"]
-        return Cost(words.matrix(self.max_words or words.rows, 300))
+        return Cost(words.matrix(min(self.max_words or words.rows, words.rows), 300))
 
     def fit(self, job: Job) -> Json:
         return job.call("read", partial(self._read, job.inputs["vocabulary"]), self.path)

@@ -4,20 +4,31 @@ import json
 import pickle
 import re
 import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks import harness
+from semdist.cluster.client import capacity
+from semdist.cluster.options import ClusterOptions
 from semdist.cluster.rotation import useful_groups
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import amount, duration
-from semdist.pipeline.forecast import disk_of, forecast
+from semdist.pipeline.cost import Cost, Size, amount, duration
+from semdist.pipeline.forecast import forecast
 from semdist.pipeline.graph import build_graph
 from semdist.pipeline.plan import plan
+from semdist.pipeline.run import Runner
+from semdist.pipeline.stage import Stage
+from semdist.progress import Display
 from semdist.recipe import load_recipe
+from semdist.store.store import Store
+from tests.servers import free_port
 from tests.support import write_planted
 
 MODELS = """
@@ -102,17 +113,84 @@ def test_the_size_of_65m_words_is_foreseen(wikipedia):
 
 def test_a_model_too_large_for_a_worker_is_refused_by_its_setting(tmp_path, shared):
     tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 20_000"
-    ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), disk=1e15)
+    ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), room=1e15)
     with pytest.raises(SemdistError, match=r"\[spaces.s\] needs .* or --workers, .* dimensions"):
         ahead.require_room()
     replace(ahead, workers=16).require_room()
 
 
 def test_a_full_disk_is_refused_by_the_largest_stage_but_not_on_a_guess_alone(wikipedia):
-    need = disk_of(wikipedia.costs)
-    replace(wikipedia, disk=0.6 * need).require_room()
+    need = wikipedia.disk
+    replace(wikipedia, room=0.6 * need).require_room()
     with pytest.raises(SemdistError, match=r"\[spaces.s\] takes .* dimensions"):
-        replace(wikipedia, disk=0.4 * need).require_room()
+        replace(wikipedia, room=0.4 * need).require_room()
+
+
+def seeds(count, more=""):
+    return "".join(f"[spaces.s{n}]\nmodel = 'skipgram'\nseed = {n}\n{more}\n" for n in range(count))
+
+
+def test_models_that_train_side_by_side_add_up_as_far_as_memory_allows(tmp_path, shared):
+    one, three = (foretold(tmp_path, shared / "data/enwiki", seeds(n)) for n in (1, 3))
+    model = one.costs["spaces.s0"]
+    assert three.peak_memory == pytest.approx(one.peak_memory + 2 * model.spread)
+    assert three.disk == pytest.approx(one.disk + 2 * (model.stored + model.scratch))
+    cramped = replace(three, memory=one.peak_memory)
+    assert cramped.peak_memory == one.peak_memory
+    assert cramped.disk == pytest.approx(one.disk + 2 * model.stored)
+
+
+def test_a_training_that_two_tables_share_counts_once(tmp_path, shared):
+    tables = seeds(1), seeds(1) + "[spaces.out]\nmodel = 'skipgram'\nvectors = 'output'"
+    one, both = (foretold(tmp_path, shared / "data/enwiki", text) for text in tables)
+    assert both.seconds == pytest.approx(one.seconds, rel=0.1)
+    assert both.peak_memory == one.peak_memory
+
+
+@pytest.mark.parametrize(("memory", "most"), [(3e9, 1), (5e9, 2), (7e9, 3)])
+def test_stages_wait_for_each_others_memory(tmp_path, monkeypatch, serial, memory, most):
+    entered, counts, crowd = [], [], threading.Barrier(most, timeout=60)
+
+    class Holding(Stage):
+        kind = "holding"
+        number: int
+
+        def estimate(self, inputs):
+            return Cost(Size(), held=2e9)
+
+        def run(self, job):
+            entered.append(self.number)
+            crowd.wait()
+            time.sleep(0.02)
+            counts.append(len(entered))
+            crowd.wait()
+            entered.remove(self.number)
+            return {}
+
+    monkeypatch.setattr(serial, "memory", lambda: memory)
+    (store := Store.at(str(tmp_path))).create()
+    runner = Runner(store, serial)
+    with ThreadPoolExecutor(6) as threads, Display() as display:
+
+        def run(number):
+            with display.stage(str(number)) as progress:
+                return runner.run(str(number), Holding(number=number), {}, progress).status
+
+        assert set(threads.map(run, range(6))) == {"built"}
+    assert max(counts) == most
+
+
+def test_flags_say_what_to_assume_of_a_remote_cluster(semdist_cli, tmp_path):
+    write_planted(tmp_path)
+    cluster = "[cluster]\nclass = 'dask_jobqueue.SLURMCluster'\nworkers = 64"
+    (tmp_path / "recipe.toml").write_text(f"[corpus]\npaths = ['corpus']\n{cluster}")
+    assert "on 5000 workers" in semdist_cli("plan", "recipe.toml", "--workers", 5000).stdout
+    assert "on 64 workers" in semdist_cli("plan", "recipe.toml", "--memory", "4GB").stdout
+
+
+def test_a_local_worker_has_no_more_memory_than_the_machine():
+    _, memory = capacity(ClusterOptions(memory="900TB"))
+    assert 0 < memory <= psutil.virtual_memory().total
 
 
 def test_a_resumed_build_has_the_room_that_it_already_fills(tmp_path):
@@ -122,7 +200,7 @@ def test_a_resumed_build_has_the_room_that_it_already_fills(tmp_path):
         with path.open("wb") as hollow:
             hollow.truncate(10**12)
     (path.parent / "manifest.json").touch()
-    room = foretold(tmp_path, "corpus").disk - shutil.disk_usage(tmp_path).free
+    room = foretold(tmp_path, "corpus").room - shutil.disk_usage(tmp_path).free
     assert room == pytest.approx(2e12, rel=0.01)
 
 
@@ -145,7 +223,9 @@ def test_plan_prints_its_estimate_and_refuses_as_a_build_does(semdist_cli, tmp_p
     planned = semdist_cli("plan", "recipe.toml", "--workers", 1, "--memory", "1GB", status=2)
     assert re.search(r"on 1 worker: time .+, memory .+ GB a worker, disk .+B", planned.stdout)
     assert re.search(r"\[spaces.c\] needs at least .* which has 1 GB.*dimensions", planned.stderr)
-    built = semdist_cli("build", "recipe.toml", "--workers", 1, "--memory", "1GB", status=2)
+    # It is refused before any server is asked for.
+    away = {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"}
+    built = semdist_cli("build", "recipe.toml", "--workers", 1, "--memory", "1GB", status=2, **away)
     assert built.stderr == planned.stderr
     assert not (tmp_path / "store/artifacts").exists()
 
