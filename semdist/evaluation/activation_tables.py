@@ -18,23 +18,24 @@ from semdist.evaluation.tables import (
     find_roles,
     read_table,
 )
+from semdist.evaluation.voxel_columns import (
+    describes_design,
+    describes_trial,
+    measure,
+    named_as_voxels,
+    without_covariates,
+    without_design,
+)
 
 MAX_PHRASES, MAX_BYTES = 1000, 100 * 10**6
+_ID = "(id|no|nr|num|number|code|name|label|idx|index)?"
 _NAMES = {
     "first": "adj(ective)?",
     "second": "noun",
     "phrase": "phrase|stimulus",
-    "person": "(participant|subject|subj|sub|person)(id|no|nr|num|number|code|name)?|[ps]id",
+    "person": f"(participant|subject|subj|sub|sbj|person|ppt|pp|patient|volunteer){_ID}|[ps]id",
+    "site": f"(voxel|vox|roi|region|parcel|vertex|channel|electrode|sensor|hemi(sphere)?){_ID}",
 }
-# A column is no voxel if a word of its name is one of these, and none is like "voxel".
-_NO_VOXEL = (
-    "item|row|trial|run|block|session|scan|rep|repetition|presentation|stimulus|tr|epoch|id|no|nr|"
-    "num|number|idx|index|unnamed|order|onset|duration|time|rt|reactiontime|response|acc|accuracy|"
-    "correct|age|sex|group|condition|category|label|type"
-)
-_VOXEL = "v|vox|voxel|roi"
-# No voxel varies this many times as much as the median one.
-_ODD_SPREAD = 30
 
 
 def read_activations(url: str, data: bytes) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
 
     An image is each person's mean over the phrase's rows, side by side. The regression needs no
     more than the distances, so nobody's scans reach a store.
-    The items' `attrs` name the columns that were read.
+    The items' `attrs` name the `columns` that were read, and those `left_out`.
     """
     if len(data) > MAX_BYTES:
         raise SemdistError(
@@ -51,31 +52,25 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
         )
     # NumPy writes its header as a comment.
     data = re.sub(rb"\A(\xef\xbb\xbf)?# ", b"", data)
-    header, roles, rows = _start(url, read_table(url, data).rows)
+    header, found, rows = _start(url, read_table(url, data).rows)
+    roles = {role: own[0] for role, own in found.items() if own and role != "site"}
     keys = pd.DataFrame([_key(url, row, roles) for row in rows], columns=["person", "phrase"])
+    keys["site"] = [" ".join(row.cells[place] for place in found["site"]) for row in rows]
     phrases = sorted(keys["phrase"].unique())
     if not MIN_ROWS <= len(phrases) <= MAX_PHRASES:
         raise SemdistError(
             f"{url} has {len(phrases):,} phrases, and the regression takes {MIN_ROWS} to "
             f"{MAX_PHRASES:,}."
         )
-    voxels = {
-        place: values
-        for place, name in enumerate(header)
-        if place not in roles.values()
-        and _may_be_voxel(name)
-        and (values := _voxel(url, name, place, rows)) is not None
-    }
-    if not voxels:
-        raise SemdistError(f"{url} has no column of numbers beside its phrases.")
-    names, images = [header[place] for place in voxels], []
-    table = pd.DataFrame(np.transpose(list(voxels.values())))
-    _refuse_odd_columns(url, names, table)
+    taken = [*roles.values(), *found["site"]]
+    table, images = _voxels(url, header, found, rows, keys), []
     for person, own in table.groupby(keys["person"]):
+        means = own.groupby([keys["phrase"], keys["site"]]).mean().unstack()
         # People differ in their number of voxels.
-        means = own.groupby(keys["phrase"]).mean().dropna(axis=1, how="all").reindex(phrases)
+        means = means.dropna(axis=1, how="all").reindex(phrases)
         if len(gaps := np.argwhere(means.isna().to_numpy())):
-            phrase, voxel = phrases[gaps[0, 0]], names[means.columns.to_numpy()[gaps[0, 1]]]
+            place, site = means.columns.tolist()[gaps[0, 1]]
+            phrase, voxel = phrases[gaps[0, 0]], f"{site} {header[place]}".strip()
             raise SemdistError(
                 f"{url} has no value of {voxel} for {phrase!r}{f' in {person}' if person else ''}. "
                 "Fill it in, or delete that phrase or voxel."
@@ -85,23 +80,37 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
         raise SemdistError(f"{url} has the same values for every phrase.")
     items = pd.DataFrame([phrase.split() for phrase in phrases], columns=["first", "second"])
     items = items.assign(item=phrases, distances=list(squareform(pdist(image, "sqeuclidean"))))
-    items.attrs = {"columns": [*(header[place] for place in roles.values()), *names]}
+    read = dict.fromkeys([*taken, *table.columns.tolist()])
+    items.attrs = {
+        "columns": [header[place] for place in read],
+        "left_out": [name for place, name in enumerate(header) if name and place not in read],
+    }
     return items
 
 
-def _start(url: str, rows: list[Row]) -> tuple[list[str], dict[str, int], list[Row]]:
-    """The header, the places of the columns that are no voxels, and the rows under it."""
+def _start(url: str, rows: list[Row]) -> tuple[list[str], dict[str, list[int]], list[Row]]:
+    """The header, the places of the columns that have each role, and the rows under it."""
     for at, (_, header) in enumerate(rows[:TITLE_ROWS]):
-        roles = {role: own[0] for role, own in find_roles(header, _NAMES).items() if own}
-        if len(header) > 1 and ({"first", "second"} <= set(roles) or "phrase" in roles):
+        roles = find_roles(header, _NAMES)
+        if len(header) > 1 and ((roles["first"] and roles["second"]) or roles["phrase"]):
             body = [row for row in rows[at + 1 :] if row.cells != header]
             # R writes each row's number under no name.
             if all(len(cells) == len(header) + 1 and cells[0].isdigit() for _, cells in body):
                 body = [Row(line, cells[1:]) for line, cells in body]
-            return header, roles, evened(url, body, len(header))
+            body = evened(url, body, len(header))
+            # PP and Sub are also parts of the brain.
+            for role in "person", "site":
+                roles[role] = [place for place in roles[role] if not _measured(place, body)]
+            return header, roles, body
     raise SemdistError(
         f"{url} needs a header with the columns adjective and noun, and then one for each voxel."
     )
+
+
+def _measured(place: int, rows: list[Row]) -> bool:
+    """Whether a column has fractions that hardly recur, as no names or codes do."""
+    cells = {row.cells[place] for row in rows}
+    return len(cells) * MIN_ROWS > len(rows) and any(is_number(c) and number(c) % 1 for c in cells)
 
 
 def _key(url: str, row: Row, roles: dict[str, int]) -> tuple[str, str]:
@@ -118,26 +127,53 @@ def _key(url: str, row: Row, roles: dict[str, int]) -> tuple[str, str]:
     return cells.get("person", ""), " ".join(words)
 
 
-def _may_be_voxel(name: str) -> bool:
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-
-    def has(pattern: str) -> bool:
-        return any(re.fullmatch(pattern, word.lower()) for word in words)
-
-    return bool(name) and (has(_VOXEL) or not has(_NO_VOXEL))
-
-
-def _refuse_odd_columns(url: str, names: list[str], table: pd.DataFrame) -> None:
-    """Variance is pooled, so a column of milliseconds or of codes would swamp the voxels."""
-    spreads = table.std().fillna(0).to_numpy()
-    varied, whole = spreads > 0, (table.fillna(0) % 1 == 0).all().to_numpy()
-    odd = spreads > _ODD_SPREAD * np.median(spreads[varied]) if varied.any() else varied
-    if 2 * whole[varied].sum() < varied.sum():
-        odd |= whole & varied
-    if odd.any():
+def _voxels(
+    url: str, header: list[str], roles: dict[str, list[int]], rows: list[Row], keys: pd.DataFrame
+) -> pd.DataFrame:
+    """The columns of activity, under their places in the header."""
+    others = sorted(set(range(len(header))).difference(*roles.values()))
+    numbers = {}
+    for place in others:
+        try:
+            if (values := _voxel(url, header[place], place, rows)) is not None:
+                numbers[place] = values
+        except SemdistError:
+            # A covariate may hold anything, such as "timeout" among reaction times.
+            if not describes_design(header[place]):
+                raise
+    table = without_design(header, pd.DataFrame(numbers))
+    if table.empty:
         raise SemdistError(
-            f"{url}: the numbers under {names[odd.argmax()]} are unlike the other voxels'. Delete "
-            "that column, or name it participant if it says whose row it is."
+            f"{url} has no column of numbers beside its phrases and trials. Start the name of "
+            "each column of activity with roi_."
+        )
+    if keys.duplicated().any():
+        named = table.columns[named_as_voxels([header[place] for place in table.columns])]
+        for place in others:
+            if place not in named and not describes_trial(header[place]):
+                cells = pd.Series([row.cells[place] for row in rows])
+                _refuse_mixing(url, header[place], cells, keys, place in table.columns)
+    if keys["site"].nunique() > 1:
+        table = measure(url, header, table, keys["site"])
+    return without_covariates(url, header, table)
+
+
+def _refuse_mixing(
+    url: str, name: str, cells: pd.Series, keys: pd.DataFrame, numeric: bool
+) -> None:
+    """Refuse a column that may tell whose brain, or which voxel, each repeat of a phrase is from.
+
+    Its values recur from phrase to phrase, unlike a row's id. A voxel's numbers may recur by
+    chance, so it takes more to suspect those.
+    """
+    own = keys.assign(value=cells)[~cells.str.lower().isin(MISSING)].drop_duplicates()
+    least = 0.9 * keys["phrase"].nunique() if numeric else 2
+    recur = len(own[["phrase", "value"]].drop_duplicates()) >= least * own["value"].nunique()
+    if recur and (again := own[own.duplicated(list(keys.columns))]).size:
+        raise SemdistError(
+            f"{url}: the rows of {again['phrase'].iloc[0]!r} differ under {name}, whose role is "
+            "unknown. Name that column participant if it says whose row it is, voxel if it says "
+            "where in the brain, or trial if those rows are to be averaged."
         )
 
 

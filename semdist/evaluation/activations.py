@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from itertools import combinations
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ _MODELS = {
     "multiplicative": lambda u, v: u * v,
 }
 _METRIC = "explained_variance"
+_Table = pd.DataFrame | str | os.PathLike[str] | IO[str] | IO[bytes]
 
 
 @dataclass(frozen=True)
@@ -91,28 +93,41 @@ def _errors(items: pd.DataFrame, space: Space) -> dict[str, np.ndarray]:
 ACTIVATIONS = Activations({})
 
 
-def explain_activations(
-    space: Space, table: "pd.DataFrame | str | os.PathLike[str]"
-) -> pd.DataFrame:
+def _file(table: _Table) -> DataFile:
+    if isinstance(table, pd.DataFrame):
+        named = any(name is not None for name in table.index.names)
+        return DataFile("The table", table.to_csv(sep="\t", index=named).encode())
+    if isinstance(table, str | os.PathLike):
+        try:
+            return DataFile(url := resolve(table), read_bytes(url))
+        except FileNotFoundError:
+            raise SemdistError(f"There is no file {url}.") from None
+    if not hasattr(table, "read"):
+        raise SemdistError(
+            f"The table must be a DataFrame or a file, not a {type(table).__name__}. Make a "
+            "DataFrame with the columns adjective and noun, and then one for each voxel."
+        )
+    data = table.read()
+    return DataFile("The table", data.encode() if isinstance(data, str) else data)
+
+
+def explain_activations(space: Space, table: _Table) -> pd.DataFrame:
     """How much of the activity for adjective-noun phrases each way of composing them explains.
 
     `table` is a DataFrame or a CSV file with the columns adjective and noun, optionally
-    participant, and then one for each voxel. The result has a row for adjective, noun, additive
-    and multiplicative, and for each difference between two. Columns: explained_variance
-    (cross-validated), low and high (its 95% interval) and coverage. `attrs["columns"]` lists the
-    columns that were read.
+    participant, and then one for each voxel, or voxel and its value. The result has a row for
+    adjective, noun, additive and multiplicative, and for each difference between two. Columns:
+    explained_variance (cross-validated), low and high (its 95% interval) and coverage.
+    `attrs["columns"]` lists the columns that were read, and `attrs["left_out"]` the others.
 
     >>> semdist.explain_activations(build.space("svd"), "activations.csv")
     """
-    if isinstance(table, pd.DataFrame):
-        named = any(name is not None for name in table.index.names)
-        file = DataFile("The table", table.to_csv(sep="\t", index=named).encode())
-    else:
-        try:
-            file = DataFile(url := resolve(table), read_bytes(url))
-        except FileNotFoundError:
-            raise SemdistError(f"There is no file {url}.") from None
-    items = ACTIVATIONS.read([file])
+    if not isinstance(space, Space):
+        raise SemdistError(
+            f"explain_activations takes a space first, not a {type(space).__name__}, as in "
+            'explain_activations(build.space("svd"), table).'
+        )
+    items = ACTIVATIONS.read([_file(table)])
     _, *scores = ACTIVATIONS.evaluate(items, space, None).scores
     if not scores[0].coverage:
         words = dict.fromkeys([*items["first"], *items["second"]])
