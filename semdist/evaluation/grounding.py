@@ -127,7 +127,10 @@ def _by_attribute(items: pd.DataFrame, predictions: np.ndarray) -> list[pd.DataF
         spread = mean(lift * lift) - mean(lift) ** 2
         spread[spread < 1e-12] = np.nan
         correlations = (mean(lift * y) - mean(lift) * mean(y)) / np.sqrt(spread * variance)
-        explained = 1 - mean((y - p) ** 2) / variance
+        # The predictions are not refitted to a resample, so neither is the mean that they must
+        # beat. A resample's own mean would fit it better, and push every draw below the score.
+        centre = mean(y)[0]
+        explained = 1 - mean((y - p) ** 2) / (variance + (mean(y) - centre) ** 2)
     return [pd.DataFrame(draws, columns=attributes) for draws in (explained, correlations)]
 
 

@@ -1,5 +1,6 @@
 """The closed-form regressions against refitting, and the benchmarks that use them."""
 
+import io
 from dataclasses import replace
 from itertools import combinations, product
 
@@ -124,6 +125,12 @@ def test_attributes_are_predicted_from_other_words_alone(shared, tmp_path):
     assert -0.05 < blind["all"].score < 0
     assert abs(blind["correlation"].score) < 0.15
 
+    # With one vector for all, each word gets the others' mean, and chance is all there is to find.
+    same = space_of(tmp_path / "same", ratings.index, np.ones((len(ratings), 2)))
+    flat = by_subset(benchmark.evaluate(items, same, None).scores)["hearing"]
+    chance = 1 - (len(ratings) / (len(ratings) - 1)) ** 2
+    assert [flat.low, flat.score, flat.high] == pytest.approx([chance] * 3, abs=1e-5)
+
 
 ADJECTIVES, NOUNS = [f"a{n}" for n in range(8)], [f"n{n}" for n in range(8)]
 MODELS = {
@@ -206,3 +213,104 @@ def test_activations_as_people_save_them_give_the_same_images(text):
 def test_unclear_activations_are_refused_with_the_cause(text, cause):
     with pytest.raises(SemdistError, match=f"^file0.*{cause}"):
         ACTIVATIONS.read(files(text))
+
+
+RANDOM = np.random.default_rng(0)
+PHRASES = pd.DataFrame(product(ADJECTIVES[:4], NOUNS[:5]), columns=["adjective", "noun"])
+VOXELS = pd.DataFrame(RANDOM.standard_normal((20, 20))).add_prefix("v")
+WIDE = PHRASES.join(VOXELS)
+LONG = WIDE.melt(["adjective", "noun"], var_name="voxel", value_name="beta")
+SCALE = RANDOM.uniform(1, 7, 20).round(2)
+AREAS = [
+    *("IFG_tr", "TR_L", "Rt_amygdala", "Area 45 no 2", "ACC", "Rt_ACC", "PP", "Sub", "Cz", "Fp1"),
+    *(f"{side}_{area}" for side in ("Lt", "RT") for area in ("STG", "MTG", "ITG", "AG", "SMG")),
+]
+
+
+def named(names):
+    return PHRASES.join(VOXELS.set_axis(list(names), axis=1))
+
+
+def two_brains(column, people=("p1", "p2")):
+    halves = np.split(VOXELS.to_numpy(), 2, axis=1)
+    return pd.concat(
+        PHRASES.join(pd.DataFrame(half)).assign(**{column: person})
+        for person, half in zip(people, halves, strict=True)
+    )
+
+
+def twice(**columns):
+    return pd.concat([WIDE, WIDE]).assign(**columns)
+
+
+@pytest.mark.parametrize(
+    ("table", "left_out"),
+    [
+        (named(f"{side}_a{n}" for side in ("Lt", "Rt") for n in range(10)), []),
+        (named(f"{side}{n}" for side in ("Lt", "Rt") for n in range(10)), []),
+        (named(f"{site}{n}" for site in ("Pz", "Cz_time") for n in range(10)), []),
+        (named(AREAS), []),
+        (named(f"{area}_response" for area in "abcdefghijklmnopqrtu"), []),
+        (LONG, []),
+        (
+            LONG.assign(voxel=LONG.index // 20, x=LONG.index // 60, se=LONG["beta"] ** 2),
+            ["x", "se"],
+        ),
+        (LONG.rename(columns={"voxel": "ROI"}).sample(frac=1, random_state=0), []),
+        (LONG.assign(voxel=LONG.index // 40, subject=LONG.index // 20 % 2), []),
+        (LONG.assign(voxel=LONG.index // 40, hemisphere=LONG.index // 20 % 2), []),
+        *((two_brains(name), []) for name in ("Ppt", "pp", "Sbj", "patient", "volunteer_id")),
+        (twice(ID=range(40), run=["a"] * 20 + ["b"] * 20), ["ID", "run"]),
+        (twice(notes=["moved"] + [""] * 39, acc=[0, 1, 1, 1] * 10), ["notes", "acc"]),
+        (WIDE.assign(familiarity=SCALE, RT=["late", *SCALE[1:]]), ["familiarity", "RT"]),
+        (named(AREAS).assign(word_frequency=SCALE, RT=SCALE / 5), ["word_frequency", "RT"]),
+        (WIDE.assign(cue_onset=SCALE * 50, img_id=range(20)), ["cue_onset", "img_id"]),
+    ],
+)
+def test_every_voxel_counts_and_nothing_else(table, left_out):
+    items = ACTIVATIONS.read(files(table.to_csv(index=False)))
+    image = VOXELS.to_numpy()
+    expected = ((image[:, None] - image) ** 2).sum(axis=2)
+    np.testing.assert_allclose(items["distances"].tolist(), expected)
+    assert items.attrs["left_out"] == left_out
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (two_brains("ID"), "'a0 n0' differ under ID.*participant.*voxel.*trial"),
+        (two_brains("ID", (1, 2)), "differ under ID"),
+        (two_brains("who", (1, 2)), "differ under who"),
+        (LONG.rename(columns={"voxel": "label"}), "differ under label"),
+        (LONG.drop(columns="voxel").assign(x=LONG.index // 20 * 1.5), "differ under x"),
+        (LONG.assign(alpha=LONG["beta"] ** 2), "under both beta and alpha"),
+        (LONG[1:], "no value of v0 beta for 'a0 n0'"),
+        (WIDE.assign(typicality=SCALE), "under typicality are unlike"),
+        (named(AREAS).assign(bnc=SCALE * 4, coca=SCALE * 5), "under bnc are unlike.*roi_bnc"),
+        (WIDE.assign(bnc_frequency=VOXELS["v0"]), "bnc_frequency has a voxel's numbers"),
+    ],
+)
+def test_a_column_of_unclear_role_is_refused_with_the_remedy(table, cause):
+    with pytest.raises(SemdistError, match=cause):
+        ACTIVATIONS.read(files(table.to_csv(index=False)))
+
+
+def test_a_column_that_is_named_as_a_voxel_is_one():
+    table = WIDE.assign(roi_bnc_frequency=SCALE * 50).to_csv(index=False)
+    assert ACTIVATIONS.read(files(table)).attrs["columns"][-1] == "roi_bnc_frequency"
+
+
+def test_an_open_file_is_read_and_other_arguments_are_explained(tmp_path):
+    space = space_of(tmp_path, ADJECTIVES + NOUNS, VOXELS.to_numpy()[:16])
+    pd.testing.assert_frame_equal(
+        semdist.explain_activations(space, io.StringIO(WIDE.to_csv())),
+        semdist.explain_activations(space, WIDE),
+    )
+    for arguments in ("svd", WIDE), (WIDE, space):
+        with pytest.raises(SemdistError, match="takes a space first"):
+            semdist.explain_activations(*arguments)
+    for table in VOXELS.to_numpy(), WIDE.to_dict(), None:
+        with pytest.raises(SemdistError, match="must be a DataFrame or a file"):
+            semdist.explain_activations(space, table)
+    with pytest.raises(SemdistError, match=tmp_path.name):
+        semdist.explain_activations(space, tmp_path)
