@@ -23,6 +23,7 @@ from semdist.evaluation.voxel_columns import (
     describes_trial,
     measure,
     named_as_voxels,
+    names_of,
     without_covariates,
     without_design,
 )
@@ -65,11 +66,11 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
     taken = [*roles.values(), *found["site"]]
     table, images = _voxels(url, header, found, rows, keys), []
     for person, own in table.groupby(keys["person"]):
-        means = own.groupby([keys["phrase"], keys["site"]]).mean().unstack()
+        means = pd.DataFrame(own.groupby([keys["phrase"], keys["site"]]).mean().unstack())
         # People differ in their number of voxels.
         means = means.dropna(axis=1, how="all").reindex(phrases)
         if len(gaps := np.argwhere(means.isna().to_numpy())):
-            place, site = means.columns.tolist()[gaps[0, 1]]
+            place, site = means.columns.to_numpy()[gaps[0, 1]]
             phrase, voxel = phrases[gaps[0, 0]], f"{site} {header[place]}".strip()
             raise SemdistError(
                 f"{url} has no value of {voxel} for {phrase!r}{f' in {person}' if person else ''}. "
@@ -80,7 +81,7 @@ def read_activations(url: str, data: bytes) -> pd.DataFrame:
         raise SemdistError(f"{url} has the same values for every phrase.")
     items = pd.DataFrame([phrase.split() for phrase in phrases], columns=["first", "second"])
     items = items.assign(item=phrases, distances=list(squareform(pdist(image, "sqeuclidean"))))
-    read = dict.fromkeys([*taken, *table.columns.tolist()])
+    read = dict.fromkeys([*taken, *map(int, table.columns)])
     items.attrs = {
         "columns": [header[place] for place in read],
         "left_out": [name for place, name in enumerate(header) if name and place not in read],
@@ -147,8 +148,9 @@ def _voxels(
             f"{url} has no column of numbers beside its phrases and trials. Start the name of "
             "each column of activity with roi_."
         )
+    _refuse_thousands(url, rows, list(map(int, table.columns)))
     if keys.duplicated().any():
-        named = table.columns[named_as_voxels([header[place] for place in table.columns])]
+        named = table.columns[named_as_voxels(names_of(header, table))]
         for place in others:
             if place not in named and not describes_trial(header[place]):
                 cells = pd.Series([row.cells[place] for row in rows])
@@ -156,6 +158,18 @@ def _voxels(
     if keys["site"].nunique() > 1:
         table = measure(url, header, table, keys["site"])
     return without_covariates(url, header, table)
+
+
+def _refuse_thousands(url: str, rows: list[Row], places: list[int]) -> None:
+    """Beside 987, the comma in 1,005 is hardly a decimal one, as which it would be read."""
+    cells = [row.cells[place] for row in rows for place in places]
+    commas = [cell for cell in cells if "," in cell]
+    grouped = commas and all(re.fullmatch(r"[-−]?[1-9]\d?,\d{3}", cell) for cell in commas)
+    if grouped and any(re.fullmatch(r"[-−]?\d{3}", cell) for cell in cells):
+        raise SemdistError(
+            f"{url}: the comma in {commas[0]} may mark thousands or decimals. Save the numbers "
+            "without separators of thousands."
+        )
 
 
 def _refuse_mixing(

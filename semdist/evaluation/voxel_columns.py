@@ -64,9 +64,13 @@ def _marked(names: list[str]) -> np.ndarray:
     return np.array([bool(_MARKED.match(name)) for name in names], bool)
 
 
+def names_of(header: list[str], table: pd.DataFrame) -> list[str]:
+    return [header[int(place)] for place in table.columns]
+
+
 def without_design(header: list[str], table: pd.DataFrame) -> pd.DataFrame:
     """`table`, whose columns are places in `header`, less those that their names rule out."""
-    names = [header[place] for place in table.columns]
+    names = names_of(header, table)
     voxel_like = named_as_voxels(names) | (table < 0).any().to_numpy()
 
     def may_be_voxel(name: str, like: bool) -> bool:
@@ -80,9 +84,9 @@ def measure(url: str, header: list[str], table: pd.DataFrame, sites: pd.Series) 
     """The activity in a table with a row for each voxel, without coordinates and statistics."""
     varied = (table.groupby(sites).nunique() > 1).any()
     table = table.loc[:, varied] if varied.any() else table
-    plain = [p for p in table.columns if header[p] == "value" or not _only(_STATISTIC, header[p])]
-    table = table[plain] if plain else table
-    names = [header[place] for place in table.columns]
+    plain = [name == "value" or not _only(_STATISTIC, name) for name in names_of(header, table)]
+    table = table.loc[:, plain] if any(plain) else table
+    names = names_of(header, table)
     if len(names) > 1 and not named_as_voxels(names).any():
         raise SemdistError(
             f"{url} has a row for each voxel, and numbers under both {names[0]} and {names[1]}. "
@@ -93,7 +97,7 @@ def measure(url: str, header: list[str], table: pd.DataFrame, sites: pd.Series) 
 
 def without_covariates(url: str, header: list[str], table: pd.DataFrame) -> pd.DataFrame:
     """`table` less the columns whose name and numbers are both odd. One of the two is refused."""
-    names = [header[place] for place in table.columns]
+    names = names_of(header, table)
     named, varied = named_as_voxels(names), (table.std() > 0).to_numpy()
     if not varied.any():
         return table

@@ -205,6 +205,7 @@ def test_activations_as_people_save_them_give_the_same_images(text):
         (sheet("sub,adj,noun,v", "p1,a{n},b,{n}") + "\np2,a0,b,1", "v for 'a1 b' in p2"),
         (sheet("adj,noun,lag,x,y", "a{n},b,{n}00.5,.{n},.{n}"), "under lag are unlike the other"),
         (sheet("adj,noun,who,x,y", "a{n},b,{n},{n}.1,{n}.2"), "under who are unlike the other"),
+        (sheet(row='a{n},b,"1,00{n}",99{n}'), "the comma in 1,000 may mark thousands"),
         (sheet(row="a,b,{n},1"), "has 1 phrases, and the regression takes 5 to 1,000"),
         (sheet(row="a{n},b,1,2"), "has the same values for every phrase"),
         (sheet("adjective,noun,trial", "a{n},b,{n}"), "has no column of numbers"),
