@@ -1,9 +1,11 @@
 """`interpolation`: a weighted mean of other language models' probabilities."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from pydantic import Field, PositiveFloat, model_validator
 
 from semdist.errors import SemdistError
@@ -18,7 +20,9 @@ from semdist.language.model import (
     probabilities_name,
 )
 from semdist.language.text import HELD_OUT_TEXT, Text, tuning_pieces
+from semdist.language.vocabulary import _MARKERS
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
 
 _MOST_STEPS = 1000
@@ -74,13 +78,8 @@ class Interpolation(LanguageModelTable):
 
     def run(self, job: Job) -> Json:
         members = [job.inputs[role] for role in self._members()]
-        first = members[0]
-        for name, member in zip(self.models, members, strict=True):
-            if len({m.manifest["files"]["words.parquet"]["sha256"] for m in (member, first)}) > 1:
-                raise SemdistError(
-                    f"[{job.name}]: {self.models[0]} and {name} have different vocabularies. "
-                    "Give the tables that they are trained from the same max_words and min_count."
-                )
+        words = [member.manifest["files"]["words.parquet"]["sha256"] for member in members]
+        _require_same(job.name, dict(zip(self.models, words, strict=True)))
         job.needs += members
         weights = self.weights or [1.0] * len(members)
         pieces = [] if self.weights else tuning_pieces(job.inputs["text"], 1_000_000)
@@ -88,10 +87,53 @@ class Interpolation(LanguageModelTable):
             predictions = [job.inputs[role] for role in _roles(self._predictions())]
             weights = job.call("tune", partial(_tune, predictions), pieces)
         return {
-            **adopt_words(job, first),
+            **adopt_words(job, members[0]),
             "parameters": {"weights": [weight / sum(weights) for weight in weights]},
             "tuned": ["weights"] if pieces else [],
         }
+
+
+class SameWords(Stage):
+    """Fails as soon as the words are counted, and so stops the training of models that cannot mix.
+
+    The recipe alone cannot tell: different limits give the same words if they do not bind.
+    """
+
+    kind: ClassVar[str] = "same_words"
+
+    table: str
+    limits: dict[str, tuple[int, int]]
+    """By member, its max_words and min_count."""
+
+    def inputs(self) -> dict[str, str]:
+        return {"vocabulary": "vocabulary"}
+
+    def run(self, job: Job) -> Json:
+        sizes = job.call("words", self._sizes, job.inputs["vocabulary"])
+        _require_same(self.table, {name: sizes[name] for name in self.limits})
+        return {}
+
+    def _sizes(self, task: Task, vocabulary: Artifact) -> dict[str, int]:
+        """Every vocabulary is the start of one ranking, so its size decides its words."""
+        counts = dict.fromkeys((least for _, least in self.limits.values()), 0)
+        for part in range(len(vocabulary.info["bounds"]) + 1):
+            table = vocabulary.folder.read_table(
+                f"frequencies/{part:05}.parquet", ["word", "count"]
+            )
+            own = table.filter(~pc.field("word").isin(_MARKERS))["count"].to_numpy()
+            for least in counts:
+                counts[least] += int((own >= least).sum())
+        return {name: min(most, counts[least]) for name, (most, least) in self.limits.items()}
+
+
+def _require_same(table: str, vocabularies: Mapping[str, object]) -> None:
+    first, *others = vocabularies
+    for name in others:
+        if vocabularies[name] != vocabularies[first]:
+            raise SemdistError(
+                f"[{table}]: {first} and {name} have different vocabularies. "
+                "Give the tables that they are trained from the same max_words and min_count."
+            )
 
 
 def _roles(predictions: list[str]) -> dict[str, str]:

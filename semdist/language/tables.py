@@ -1,6 +1,6 @@
 """The `[language_models]` tables of a recipe, as settings and as stages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from semdist.errors import SemdistError
@@ -14,13 +14,17 @@ T = TypeVar("T")
 NETWORKS = ("feedforward", "srn", "gru", "lstm")
 # For a setting that names a language model, the kinds that it may name.
 _KINDS = {"ngram": ("ngram",), "language_model": NETWORKS}
+# Spaces whose axes have no positive direction. Whether `pmi` or a file has one depends on the data.
+_SIGNED = ("svd", "skipgram", "cbow", "glove", "embeddings", "spelling")
 
 
 def with_language_stages(
     others: Mapping[str, Stage], tables: Mapping[str, LanguageModelTable]
 ) -> dict[str, Stage]:
     """`others`, and each model with its predictions. Every stage follows its inputs."""
-    stages = {**others, HELD_OUT_TEXT: HeldOutText()} if tables else dict(others)
+    stages = {**_word_checks(tables), **others}
+    if tables:
+        stages[HELD_OUT_TEXT] = HeldOutText()
     for name, table in _named(SECTION, tables).items():
         if table.kind in NETWORKS:
             require_extra(f"[{name}]")
@@ -41,6 +45,49 @@ def check_language_models(
                     f"[{name}] {key} must name a table with model = {wanted}, and [{source}] has "
                     f'model = "{models[source].kind}".'
                 )
+        if table.kind == "semantic" and _signed(space := table.inputs()["space"], models):
+            raise SemdistError(
+                f"[{name}] reads vectors as probabilities, and {space} has negative values. Use "
+                'an explicit space with weighting = "ratio", or lda.'
+            )
+
+
+def _signed(name: str, models: Mapping[str, Stage]) -> bool:
+    """Whether a space has negative values on any corpus. A single axis may have none."""
+    space = models[name]
+    if space.kind not in ("joined", "stemmed"):
+        return space.kind in _SIGNED and getattr(space, "dimensions", None) != 1
+    members = [member for member in space.inputs().values() if member in models]
+    # Only dense members are centred.
+    centred = ("lda", "nmf") if getattr(space, "center", False) else ()
+    return any(_signed(member, models) or models[member].kind in centred for member in members)
+
+
+def _word_checks(tables: Mapping[str, LanguageModelTable]) -> dict[str, Stage]:
+    """A stage for each interpolation whose members limit their words differently."""
+    if not tables:
+        return {}
+    # Models are loaded only for the recipes that have them.
+    from semdist.language.interpolation import Interpolation, SameWords
+    from semdist.language.vocabulary import OwnVocabulary
+
+    models = _named(SECTION, tables)
+
+    def limits(name: str) -> Iterator[tuple[int, int]]:
+        if isinstance(table := models[name], OwnVocabulary):
+            yield table.max_words, table.min_count
+            return
+        for source in table.inputs().values():
+            if source in models:
+                yield from limits(source)
+
+    checks: dict[str, Stage] = {}
+    for name, table in models.items():
+        if isinstance(table, Interpolation):
+            own = {member: next(limits(f"{SECTION}.{member}")) for member in table.models}
+            if len(set(own.values())) > 1:
+                checks[f"{name}.words"] = SameWords(table=name, limits=own)
+    return checks
 
 
 def _named(section: str, tables: Mapping[str, T]) -> dict[str, T]:
