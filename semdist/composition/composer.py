@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +46,8 @@ class Composer:
     >>> composer = space.composer("dilation", lam=8)
     >>> composer.vectors([composer.read("solve problems", "verb-object"), "old person"])
     """
+
+    _fate_of_unknown: ClassVar[str] = "Left out"
 
     def __init__(
         self, space: "Space", function: Composition, fitted: Artifact | None = None
@@ -92,15 +94,24 @@ class Composer:
         return Text([token for tokens in words for token in tokens], relation)
 
     def unknown(self, text: str | Text) -> list[str]:
-        """The distinct tokens that composing leaves out."""
+        """The distinct tokens that get no vector of their own."""
         tokens = list(dict.fromkeys(self.read(text).tokens))
         rows = self.space.lexicon.rows(tokens)
         return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self.invents(t)]
 
+    def content(self, tokens: Sequence[str]) -> Sequence[str]:
+        """The tokens that count as words: a text needs one of them to be known."""
+        return tokens
+
+    def has_word(self, text: Text) -> bool:
+        """Whether the text is covered."""
+        words = self.content(text.tokens)
+        return max(self.space.lexicon.rows(words), default=-1) >= 0 or any(map(self.invents, words))
+
     def vectors(self, texts: Sequence[str | Text]) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
         read = [self.read(text) for text in texts]
-        covered = np.flatnonzero([self._has_word(text) for text in read])
+        covered = np.flatnonzero([self.has_word(text) for text in read])
         batches = self._batches([read[place] for place in covered], self.function.fixed_size)
         if not (blocks := [self.function.compose(*batch) for batch in batches]):
             return np.zeros((len(read), self.function.width(self.space.matrix.columns)), np.float32)
@@ -112,7 +123,7 @@ class Composer:
         read = [self.read(text) for text in texts]
         result = np.zeros(len(read), bool)
         if self.function.may_back_off:
-            covered = np.flatnonzero([self._has_word(text) for text in read])
+            covered = np.flatnonzero([self.has_word(text) for text in read])
             batches = self._batches([read[place] for place in covered])
             result[covered] = np.concatenate([[], *(self.function.backs_off(*b) for b in batches)])
         return result
@@ -122,7 +133,7 @@ class Composer:
         if len(a) != len(b):
             raise SemdistError(f"{len(a):,} texts cannot be paired with {len(b):,}.")
         pairs = [(self.read(first), self.read(second)) for first, second in zip(a, b, strict=True)]
-        covered = np.flatnonzero([all(map(self._has_word, pair)) for pair in pairs])
+        covered = np.flatnonzero([all(map(self.has_word, pair)) for pair in pairs])
         batches = self._batches([text for place in covered for text in pairs[place]])
         result = np.full(len(pairs), np.nan)
         result[covered] = np.concatenate([[], *(self.function.cosines(*b) for b in batches)])
@@ -133,15 +144,16 @@ class Composer:
     def checked(self, text: str | Text, relation: str | None = None, stacklevel: int = 4) -> Text:
         """`read`, with a warning for unknown words, and an error if there are no others."""
         read, lexicon = self.read(text, relation), self.space.lexicon
-        if not read.tokens:
+        if not self.content(read.tokens):
             raise SemdistError(f"{str(text)!r} has no words.")
         unknown = self.unknown(read)
-        if not self._has_word(read):
-            if len(unknown) == 1:
-                raise lexicon.unknown(unknown[0])
+        if not self.has_word(read):
+            if len(words := self.content(unknown)) == 1:
+                raise lexicon.unknown(words[0])
             raise NotFoundError(f"No word of {str(text)!r} is in {lexicon.owner}.")
         if unknown:
-            message = f"Left out, as not in {lexicon.owner}: {', '.join(map(repr, unknown))}."
+            listed = ", ".join(map(repr, unknown))
+            message = f"{self._fate_of_unknown}, as not in {lexicon.owner}: {listed}."
             warnings.warn(message, UnknownWordsWarning, stacklevel=stacklevel)
         return read
 
@@ -217,10 +229,6 @@ class Composer:
         elif self.function.normalize:
             rows = unit(rows)
         return scaled(rows, np.full(len(tokens), length, np.float32))
-
-    def _has_word(self, text: Text) -> bool:
-        known = max(self.space.lexicon.rows(text.tokens), default=-1) >= 0
-        return known or any(map(self.invents, text.tokens))
 
     def _batches(self, texts: list[Text], cut: bool = True) -> Iterator[tuple[Words, Units]]:
         """Runs of an even number of texts, so that no pair is parted."""

@@ -1,5 +1,6 @@
 """What a benchmark is: pinned files, their items, a model's answers, and scores for those."""
 
+import hashlib
 import math
 import re
 from abc import ABC, abstractmethod
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from semdist.query.space import Space
 
 T = TypeVar("T")
+_DIGITS = re.compile(r"[-+−]?[.,]?\d[\d.,]*")
 
 
 class Pin(NamedTuple):
@@ -40,6 +42,10 @@ def pins(folder: str, hashes: Mapping[str, str]) -> dict[str, Pin]:
 class DataFile(NamedTuple):
     url: str
     data: bytes
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
     def rows(
         self, parse: Callable[[list[str]], T | None], expected: str, columns: Sequence[str] = ()
@@ -85,7 +91,9 @@ def _find_columns(fields: list[str], columns: Sequence[str]) -> list[int] | None
 
 
 def number(field: str) -> float:
-    if not math.isfinite(value := float(field.replace(",", ".").replace("−", "-"))):
+    """A comma is a decimal one, so a user's column goes through `ungrouped` first."""
+    # Python would read "1_2" as 12.
+    if "_" in field or not math.isfinite(value := float(field.replace(",", ".").replace("−", "-"))):
         raise ValueError(field)
     return value
 
@@ -96,6 +104,29 @@ def is_number(field: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def may_be_grouped(cells: Iterable[str], mark: str) -> bool:
+    """Whether a column has numbers with this mark, and it could part the thousands of them all."""
+    marked = [cell for cell in cells if mark in cell and _DIGITS.fullmatch(cell)]
+    grouped = re.compile(rf"[-+−]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d+)?")
+    return bool(marked) and all(map(grouped.fullmatch, marked))
+
+
+def ungrouped(cells: Sequence[str]) -> list[str]:
+    """A column without its thousands separators. "1,001" alone tells nothing; its column may."""
+    numbers = {cell.lstrip("-+−") for cell in cells if _DIGITS.fullmatch(cell)}
+    for mark, other in ",.", ".,":
+        if not may_be_grouped(numbers, mark):
+            continue
+        # Percentages stop at 100. Whole numbers past that run on into 1,000, and not into 1.000.
+        runs_on = any(n.isdecimal() and len(n) == 3 and n != "100" for n in numbers) and any(
+            n[1:2] == mark for n in numbers
+        )
+        two_marks = any(other in n for n in numbers) and not may_be_grouped(numbers, other)
+        if runs_on or two_marks or any(n.count(mark) > 1 for n in numbers):
+            return [cell.replace(mark, "") if _DIGITS.fullmatch(cell) else cell for cell in cells]
+    return list(cells)
 
 
 def item_ids(names: Iterable[str]) -> list[str]:

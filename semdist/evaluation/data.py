@@ -1,6 +1,5 @@
 """The benchmarks' items, copied into the store so that workers need nothing else to score."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -74,14 +73,15 @@ class BenchmarkData(Stage):
                         f"[evaluation]: {own[name]} and {entry} would have one name in the scores. "
                         "Rename one."
                     )
-                hashes[name] = _hashes(files := [_read_own(name, entry)])
+                file = _read_own(name, entry)
+                hashes[name] = [file.sha256]
                 # Reading it now also finds its mistakes before anything is trained.
-                texts = benchmark.read(files)[["first", "second"]].to_numpy().flat
+                texts = benchmark.read([file])[["first", "second"]].to_numpy().flat
                 composes = any(" " in text for text in texts)
             elif folder is None:
                 hashes[name] = [pin.sha256 for pin in benchmark.files.values()]
             else:
-                hashes[name] = _hashes([_read(folder, name, file) for file in benchmark.files])
+                hashes[name] = [_read(folder, name, part).sha256 for part in benchmark.files]
             if composes:
                 phrasal.append(name)
         return cls(hashes=hashes, folder=folder, own=own, spelling=dict(spelling), phrasal=phrasal)
@@ -93,7 +93,8 @@ class BenchmarkData(Stage):
         sizes, columns = {}, {}
         account: dict[str, int] = {}
         for name, hashes in self.hashes.items():
-            if _hashes(files := self._files(name)) != hashes:
+            files = self._files(name)
+            if [file.sha256 for file in files] != hashes:
                 raise SemdistError(
                     f"The files of {name} changed while they were read. Build again."
                 )
@@ -147,10 +148,6 @@ def _read_own(name: str, url: str) -> DataFile:
 
 def folder_name(benchmark: str) -> str:
     return BENCHMARKS.get(benchmark, "[evaluation] benchmarks").folder or benchmark
-
-
-def _hashes(files: list[DataFile]) -> list[str]:
-    return [hashlib.sha256(file.data).hexdigest() for file in files]
 
 
 def _read(root: str, benchmark: str, name: str) -> DataFile:

@@ -1,6 +1,8 @@
 """A network's answers to labelled texts or pairs: accuracy for classes, Pearson for ratings."""
 
 import hashlib
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,6 +11,7 @@ import pandas as pd
 
 from semdist.composition.composer import Composer
 from semdist.composition.networks.composer import NetworkComposer
+from semdist.corpus.tokenizer import unescape_brackets
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile, Result, item_ids
 from semdist.evaluation.labelled_files import read_labelled
@@ -18,6 +21,8 @@ from semdist.evaluation.supervised import Supervised
 from semdist.query.space import Space
 
 _FEWEST = 3
+_TREE_LABEL = re.compile(r"\(\s*[^\sa-z()]+(?=[\s(])")
+_NO_LETTER = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Labelled(Supervised):
         """What the file does not set aside for development or the test, a hash does: a tenth."""
         (file,) = files
         table = read_labelled(file)
-        keys = _keys(table)
+        keys = _keys(table[_sides(table)].map(_letters))
         free = sorted(set(keys[table["split"] == "train"]))
         size = max(_FEWEST, len(free) // 10)
         for split in "test", "dev":
@@ -119,6 +124,13 @@ def _sides(table: pd.DataFrame) -> list[str]:
 
 def _is_rated(table: pd.DataFrame) -> bool:
     return table["label"].dtype.kind == "f"
+
+
+def _letters(text: str) -> str:
+    """What a text shares with its repeats, however they are spaced, punctuated or parsed."""
+    bare = _TREE_LABEL.sub("", text) if text.startswith("(") else text
+    bare = unicodedata.normalize("NFKC", unescape_brackets(bare))
+    return _NO_LETTER.sub("", bare) or bare.replace(" ", "")
 
 
 def _keys(table: pd.DataFrame, salt: str = "") -> "pd.Series":

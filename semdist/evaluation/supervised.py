@@ -39,5 +39,6 @@ class Supervised(Benchmark):
         """From `all_files`: first, second (for pairs), label, split, and place (for messages).
 
         Float labels are ratings, and others classes. Its `attrs` may list the `classes`, count the
-        rows `dropped` by reason, and say that the labels of trees' `phrases` are classes too.
+        rows `dropped` by reason, name the `columns` that were taken from a user's file, and say
+        that the labels of trees' `phrases` are classes too.
         """

@@ -19,7 +19,11 @@ Column: TypeAlias = "pd.Series | pd.Index | np.ndarray | list[Any] | tuple[Any, 
 
 
 def is_batch(*queries: object) -> bool:
-    return any(isinstance(q, Iterable) and not isinstance(q, str | bytes) for q in queries)
+    # An array of no dimensions passes for an Iterable, but cannot be iterated.
+    return any(
+        isinstance(q, Iterable) and not isinstance(q, str | bytes) and getattr(q, "ndim", 1) != 0
+        for q in queries
+    )
 
 
 def cells(*queries: object) -> tuple[pd.Index, list[list[Any]]]:
@@ -81,12 +85,9 @@ class Batch:
         read = [self._composer.read(text, relation) for text in texts]
         unknown = [self._composer.unknown(text) for text in read]
         self._unknown[row] = ", ".join(dict.fromkeys(word for own in unknown for word in own))
-        if not all(text.tokens for text in read):
+        if not all(self._composer.content(text.tokens) for text in read):
             self._problems[row] = "no words"
-        elif any(
-            own and (not skip_unknown or len(own) == len(set(text.tokens)))
-            for text, own in zip(read, unknown, strict=True)
-        ):
+        elif any(unknown) and not (skip_unknown and all(map(self._composer.has_word, read))):
             self._problems[row] = "unknown words"
         else:
             self._texts[row] = read

@@ -1,4 +1,5 @@
 import hashlib
+import unicodedata
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ import pytest
 from semdist.composition.text import read_text
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError
-from semdist.evaluation.benchmark import DataFile
+from semdist.evaluation import labelled_files
+from semdist.evaluation.benchmark import DataFile, number, ungrouped
 from semdist.evaluation.data import published_files
 from semdist.evaluation.labelled import LABELLED
 from semdist.evaluation.labelled_files import read_labelled
@@ -77,12 +79,111 @@ def test_labels_are_classes_or_ratings(text, labels, kind):
         ("(3 (2 a) (3 gem))\n(1 (2 a) (1 dud)\n", "line 2: expected a labelled tree"),
         ("text,label\na,1\nb,0\n", "too few different examples"),
         ("text,label\n" + "".join(f"t{n},1\n" for n in range(20)), "have one label"),
+        ("sentence,target,valence\na b,a,1.5\nc d,c,2\n", "whether 'target' or 'valence' holds"),
+        ("text,claim,label\na,it is so dull,1\nb,it is so fine,0\n", "whether 'claim' is to be"),
+        ("text,label,set\na,1,train\nb,0,train\nc,1,eval\n", "line 4: the split is train"),
+        ("text,label,x,y\na,1,train,test\nb,0,test,train\n", "'x' and 'y' both say"),
+        ("text,label,is_test\na,1,0\nb,0,1\n", "'is_test' seems to say what to train on"),
+        ('text,rating\na,"1,250"\nb,"2,500"\n', "line 2: the comma in '1,250' may part"),
+        ("text,label\na,POS\nb,NA\nc,NEG\n", "'NA' may be a class"),
+        ("text,label\n" + "a,pos\nb,neg\n" * 5 + "c,null\n", "'null' may be a class"),
         (b"PK\x03\x04", "is a workbook"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(SemdistError, match=f"mine.*{cause}"):
         LABELLED.examples([DataFile("mine", text if isinstance(text, bytes) else text.encode())])
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("question,answer,label,set", ["first", "second", "label", "split"]),
+        ("text,text_pair,label,partition", ["first", "second", "label", "split"]),
+        ("text,comment,target,Fold", ["text", None, "label", "split"]),
+        ("source,sentence,label,split", [None, "text", "label", "split"]),
+    ],
+)
+def test_every_column_that_matters_is_taken_and_recorded(header, columns):
+    table = read(f"{header},id\na b c d,e f g h,yes,train,1\ni j k l,m n o p,no,Test,2\n")
+    taken = zip(columns, header.split(","), strict=True)
+    assert table.attrs["columns"] == {role: name for role, name in taken if role}
+    assert table["split"].tolist() == ["train", "test"]
+    assert ("second" in table) == ("second" in columns)
+
+
+def test_a_set_of_stimuli_or_a_stray_comment_is_no_split():
+    table = read("text,label,set,comment\na,1,A,\nb,0,B,test\n")
+    assert table["split"].tolist() == ["train", "train"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("800 998 1,001 1,697", [800, 998, 1001, 1697]),
+        ("800 998 1.001", [800, 998, 1001]),
+        ("12.5 1,001", [12.5, 1001]),
+        ("12,5 1.001,5 -2.000", [12.5, 1001.5, -2000]),
+        ("1,001 2,000,000", [1001, 2e6]),
+        ("800 4,5 1,001", [800, 4.5, 1.001]),
+        ("100 0 3.333 66.667", [100, 0, 3.333, 66.667]),
+        ("250 333.333", [250, 333.333]),
+    ],
+)
+def test_a_column_tells_thousands_from_decimals(cells, values):
+    rows = "".join(f"a b\t{cell}\n" for cell in cells.split())
+    assert read("text\trating\n" + rows)["label"].tolist() == values
+
+
+def test_ratings_with_three_places_after_a_comma_are_no_thousands():
+    assert list(map(number, ungrouped(["2", "3,125", "6,875"]))) == [2, 3.125, 6.875]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [("null overt full", 3), ("NA EU AS", 3), ("NA pos neg", 2), ("NULL a b", 2), ("NA 0 1", 2)],
+)
+def test_na_is_a_class_if_it_is_written_like_one(labels, classes):
+    table = read("text,label\n" + "".join(f"a b,{label}\n" for label in labels.split() * 3))
+    assert (table["label"].nunique(), len(table)) == (classes, 3 * classes)
+
+
+@pytest.mark.parametrize("labels", [["yes", "no"], [0, 1]])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Experiment 1,pilot\nitem,answer\n", ""),
+        ("text,label\nThe sentence shown,Which class?\n", ""),
+        ("text,label\n", "Total,300\n"),
+        ("text,label\n", "Mean:,0.5\n"),
+    ],
+)
+def test_headings_and_totals_are_no_examples(above, below, labels):
+    table = read(above + "".join(f"text {n},{labels[n % 2]}\n" for n in range(12)) + below)
+    assert table["label"].tolist() == labels * 6
+    assert table.attrs["dropped"] == {"heading_or_total": 1}
+
+
+def test_rare_classes_at_the_edges_are_examples():
+    assert len(read("text,label\na b,x\nc d,y\ne f,y\ng h,z\n")) == 4
+    assert len(read("text,label\na b,7\nc d,1\ne f,1\ng h,5\n")) == 4
+
+
+def test_too_many_classes_are_refused_before_the_whole_file_is_read(monkeypatch):
+    monkeypatch.setattr(labelled_files, "_START_BYTES", 20_000)
+    rows = "".join(f"a b,c{n % 1001}\n" for n in range(5000))
+    with pytest.raises(SemdistError, match="at least 1,001 different labels"):
+        read(f"text,label\n{rows}a row,with,too many cells\n")
+
+
+def test_a_text_stays_with_its_repeats_however_they_are_written():
+    spellings = "Café {} isn't good.", "café {} is n't good .", "(2 (2 café {}) (3 isn't good))"
+    texts = [text.format(n) for n in range(30) for text in spellings]
+    texts += [unicodedata.normalize("NFD", text) for text in texts]
+    rows = "".join(f"{text},{n % 2}\n" for n, text in enumerate(texts))
+    splits = LABELLED.examples([DataFile("mine", f"text,label\n{rows}".encode())])["split"]
+    assert splits.groupby(splits.index % 90 // 3).nunique().tolist() == [1] * 30
+    assert (splits == "test").sum() == 18
 
 
 def test_among_plain_texts_one_that_only_starts_like_a_tree_is_plain():

@@ -76,6 +76,14 @@ def test_columns_that_cannot_be_paired_are_refused(whole, sheet):
             space.similarity(a, b)
 
 
+def test_an_array_of_no_dimensions_is_refused_as_no_string(whole):
+    space, word = whole[0].space("svd"), np.array("owl")
+    for query in space.compose, space.neighbors, lambda word: space.similarity(word, "hawk"):
+        with pytest.raises(SemdistError, match="must be a string"):
+            query(word)
+    assert "must be a string" in space.similarity(word, ["hawk"])["problem"][0]
+
+
 def test_typicality_ranks_members_by_their_cosine_with_the_category(whole):
     space, members = whole[0].space("svd"), ["hull", "zzz", "hawk", "soup wren"]
     table = space.typicality("owl", members)

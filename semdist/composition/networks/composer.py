@@ -1,5 +1,6 @@
 """A trained network at work, on NumPy alone."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -31,6 +32,7 @@ class NetworkComposer(Composer):
     """It reads punctuation and clitics as words, and knows its task's words beside the space's."""
 
     fitted: Artifact
+    _fate_of_unknown = "Read as an unknown word"
 
     @cached_property
     def task(self) -> str:
@@ -46,6 +48,10 @@ class NetworkComposer(Composer):
             return super().read(text, relation)
         require_text(text)
         return read_text(text, self.tokenizer, relation)
+
+    def content(self, tokens: Sequence[str]) -> Sequence[str]:
+        """Punctuation is known in any language, so it cannot cover a text. An emoji can."""
+        return [t for t in tokens if any(c.isalnum() or unicodedata.category(c) == "So" for c in t)]
 
     def invents(self, token: str) -> bool:
         in_parts = max(self.space.lexicon.rows(parts(token)), default=-1) >= 0
@@ -69,7 +75,7 @@ class NetworkComposer(Composer):
         vectors = np.stack([self.vectors(side) for side in read], axis=1)
         result = np.exp(log_probabilities(self.state, vectors), dtype=np.float64)
         result /= result.sum(axis=1, keepdims=True)
-        result[[not all(map(self._has_word, texts)) for texts in zip(*read, strict=True)]] = np.nan
+        result[[not all(map(self.has_word, texts)) for texts in zip(*read, strict=True)]] = np.nan
         return result
 
     def one_row(self, *texts: str | Text) -> np.ndarray:

@@ -1,10 +1,9 @@
 """The stage that reads a task's labelled texts into the store, as tokens and binary trees."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -18,7 +17,7 @@ from semdist.composition.networks.outputs import ANCHORS, Outputs
 from semdist.composition.text import Text, read_text
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError, suggest
-from semdist.evaluation.benchmark import DataFile
+from semdist.evaluation.benchmark import DataFile, is_number, number
 from semdist.evaluation.data import is_file, published_files
 from semdist.evaluation.supervised import ITEMS, OWN, Supervised
 from semdist.locations import resolve
@@ -78,8 +77,8 @@ class Examples(Stage):
             raise SemdistError(f"{where} task: there is no file {stage.own}.") from None
         if stage.own:
             # Reading it now finds its mistakes before anything is trained.
-            stage._benchmark.examples(files)
-        return stage.model_copy(update={"hashes": _hashes(files)})
+            _check_texts(stage._benchmark.examples(files), stage.own)
+        return stage.model_copy(update={"hashes": [file.sha256 for file in files]})
 
     def inputs(self) -> dict[str, str]:
         return {"corpus": "corpus"}
@@ -92,7 +91,8 @@ class Examples(Stage):
         return Cost(Size(words=150_000), 8, 1)
 
     def run(self, job: Job) -> Json:
-        if _hashes(files := self._files()) != self.hashes:
+        files = self._files()
+        if [file.sha256 for file in files] != self.hashes:
             raise SemdistError(f"{self.own or self.task} changed while it was read. Build again.")
         items = self._benchmark.read(files[: len(self._benchmark.files) or 1])
         table = pa.Table.from_pandas(items, preserve_index=False)
@@ -119,8 +119,13 @@ def _is_published(task: str) -> bool:
     return isinstance(benchmark, Supervised) and bool(benchmark.training)
 
 
-def _hashes(files: list[DataFile]) -> list[str]:
-    return [hashlib.sha256(file.data).hexdigest() for file in files]
+def _check_texts(examples: "pd.DataFrame", source: str) -> None:
+    """Read the texts that may be refused. The corpus's own rules are not known before it is."""
+    tokenizer = Tokenizer(**Network.token_rules)
+    for side in examples.columns.intersection(["first", "second"]):
+        for text, place in zip(examples[side].tolist(), examples["place"].tolist(), strict=True):
+            if text.startswith("(") or len(text) > MAX_TEXT_WORDS:
+                _read(text, tokenizer, f"{source}, {place}")
 
 
 def _write(examples: "pd.DataFrame", tokenizer: Tokenizer, task: Task, source: str) -> Json:
@@ -133,7 +138,10 @@ def _write(examples: "pd.DataFrame", tokenizer: Tokenizer, task: Task, source: s
     else:
         values = examples.attrs.get("classes") or sorted(set(labels.tolist()))
         targets = labels.map({value: place for place, value in enumerate(values)})
-    classes = {str(value): place for place, value in enumerate(values)}
+    classes = {} if rated else {_class(str(value)): place for place, value in enumerate(values)}
+    phrases = classes if examples.attrs.get("phrases") else None
+    # Only a user's file says which of its columns were taken.
+    own = {"columns": examples.attrs["columns"]} if "columns" in examples.attrs else {}
 
     rows = []
     account = Counter({"examples.read": len(examples), "examples.kept": 0})
@@ -141,10 +149,7 @@ def _write(examples: "pd.DataFrame", tokenizer: Tokenizer, task: Task, source: s
         account.update({"examples.read": count, f"examples.dropped.{reason}": count})
     splits: Counter[str] = Counter()
     for example in examples.assign(target=targets).to_dict("records"):
-        try:
-            texts = [_checked(read_text(example[side], tokenizer)) for side in sides]
-        except SemdistError as error:
-            raise SemdistError(f"{source}, {example['place']}: {error}") from None
+        texts = [_read(example[side], tokenizer, f"{source}, {example['place']}") for side in sides]
         if not all(text.tokens for text in texts):
             account["examples.dropped.no_words"] += 1
             continue
@@ -152,27 +157,46 @@ def _write(examples: "pd.DataFrame", tokenizer: Tokenizer, task: Task, source: s
         splits[example["split"]] += 1
         if example["split"] != "test":
             common = {"dev": example["split"] == "dev", "target": example["target"]}
-            phrases = classes if examples.attrs.get("phrases") else None
             rows += [common | sentence_columns(text, phrases) for text in texts]
+            if own and phrases is not None:
+                account.update(_phrase_account(texts[0], phrases))
     for split in "train", "dev":
         if not splits[split]:
             raise SemdistError(f"{source} has no {split} example with words in it.")
     task.out.write_table(SENTENCES, pa.Table.from_pylist(rows, _SCHEMA))
     outputs = asdict(Outputs(len(sides), rated, values))
-    return {"outputs": outputs, "splits": dict(splits), "account": dict(account)}
+    return {"outputs": outputs, "splits": dict(splits), "account": dict(account), **own}
 
 
-def _checked(text: Text) -> Text:
+def _read(written: str, tokenizer: Tokenizer, where: str) -> Text:
+    try:
+        text = read_text(written, tokenizer)
+    except SemdistError as error:
+        raise SemdistError(f"{where}: {error}") from None
     if len(text.tokens) > MAX_TEXT_WORDS:
         raise SemdistError(
-            f"a text has {len(text.tokens):,} words, and a network trains on at most "
+            f"{where}: a text has {len(text.tokens):,} words, and a network trains on at most "
             f"{MAX_TEXT_WORDS:,}. Shorten it."
         )
     return text
 
 
+@lru_cache(maxsize=2**12)
+def _class(label: str) -> str:
+    """What all the ways to write one class share: "1", "+1" and "1.0"."""
+    return str(number(label) + 0.0).removesuffix(".0") if is_number(label) else label.casefold()
+
+
+def _phrase_account(text: Text, classes: Mapping[str, int]) -> dict[str, int]:
+    labels = _phrase_labels(text)
+    labels.pop((0, len(text.tokens)), None)
+    kept = sum(label in classes for label in labels.values())
+    dropped = {"phrase labels.dropped.no_class": len(labels) - kept}
+    return {"phrase labels.read": len(labels), "phrase labels.kept": kept, **dropped}
+
+
 def sentence_columns(text: Text, classes: Mapping[str, int] | None) -> Json:
-    """classes: by a phrase's label, its class; None if the labels are no classes."""
+    """classes: by a phrase's label, as `_class` spells it; None if the labels are no classes."""
     if not (shape := text.shape()):
         if classes is not None:
             raise SemdistError(f"{str(text)[:60]!r} should be a tree like (3 (2 a) (3 gem)).")
@@ -196,7 +220,7 @@ def _phrase_labels(text: Text) -> dict[tuple[int, int], str]:
             spans[node], word = (word - 1, word), word - 1
         start, end = spans[node]
         spans[parents[node]] = start, spans.get(parents[node], (start, end))[1]
-        found[start, end] = labels[node] or ""
+        found[start, end] = _class(labels[node] or "")
     return found
 
 
