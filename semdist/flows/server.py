@@ -16,7 +16,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPConnection
 from importlib import import_module
 from typing import Any
@@ -54,12 +55,9 @@ def prefect_server(*, lasting: bool = False) -> Iterator[str]:
         yield _without_login(url).removesuffix("/api")
         return
     server.open()
-    with (
-        temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}),
-        tempfile.NamedTemporaryFile("w", prefix="semdist-login-") as file,
-    ):
-        print(server.login, file=file, flush=True)
-        yield f"{server.url.removesuffix('/api')}, with the login in {file.name}"
+    pages = server.url.removesuffix("/api")
+    with temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}):
+        yield f"{pages}, with the login in {server.write_login()}" if lasting else pages
 
 
 def _without_login(url: str) -> str:
@@ -68,6 +66,7 @@ def _without_login(url: str) -> str:
 
 def _require_answer(url: str) -> None:
     from prefect import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
@@ -75,6 +74,15 @@ def _require_answer(url: str) -> None:
                 f"The Prefect server at {_without_login(url)} does not answer "
                 f"({type(error).__name__}). Start it, or unset PREFECT_API_URL."
             )
+        # The health check asks for no login.
+        try:
+            client.hello()
+        except PrefectHTTPStatusError as refusal:
+            if refusal.response.status_code == HTTPStatus.UNAUTHORIZED:
+                raise SemdistError(
+                    f"The Prefect server at {_without_login(url)} refuses this client. Set "
+                    "PREFECT_API_AUTH_STRING to its login, or unset PREFECT_API_URL."
+                ) from None
 
 
 class _Server:
@@ -123,14 +131,29 @@ class _Server:
         finally:
             probe.close()
 
+    def write_login(self) -> str:
+        """Names a file that only this user reads. The server removes it, as it outlives a kill."""
+        assert self.process.stdin
+        descriptor, path = tempfile.mkstemp(prefix="semdist-login-")
+        os.write(self.process.stdin.fileno(), os.fsencode(path))
+        with open(descriptor, "w") as file:
+            print(self.login, file=file)
+        return path
+
 
 def _serve(descriptor: int, lasting: bool) -> None:
     servers: list[Any] = []
     wanted = threading.Event()
 
     def end_with_parent() -> None:
-        while os.read(sys.stdin.fileno(), 1):
+        # The parent sends a newline when it wants the server, and then the name of any login file.
+        told = b""
+        while part := os.read(sys.stdin.fileno(), 4096):
+            told += part
             wanted.set()
+        if login_file := told.removeprefix(b"\n"):
+            with suppress(OSError):
+                os.remove(login_file)
         for server in servers:
             server.should_exit = True
             time.sleep(_STOP_SECONDS if server.started else 0)
