@@ -1,19 +1,34 @@
-"""Run a Dask scheduler, its workers and a Prefect server on loopback, until Ctrl-C."""
+"""Run a Dask scheduler, its workers and a Prefect server on loopback, until Ctrl-C.
+
+A scheduler runs any code that it is sent, and the machine's other users reach loopback. So each
+start makes new TLS keys and a new Prefect login.
+"""
 
 import argparse
 import os
+import secrets
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from semdist.cluster.client import _shared_keys
 from semdist.flows.environment import configure
 
 HOST = "127.0.0.1"
 STOP_SECONDS = 10
+DASK = {
+    "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",
+    # Dask's pages show logs and tasks, and cannot ask for a login.
+    "DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES": "[]",
+    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+}
 
 
 def listens(port: int) -> bool:
@@ -38,13 +53,21 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def commands(options: argparse.Namespace, scheduler: str) -> dict[str, list[object]]:
-    private = ["--host", HOST, "--dashboard-address", f"{HOST}:0"]
-    worker = ["dask", "worker", scheduler, *private, "--nthreads", 1]
+def tls_settings(keys: str, *roles: str) -> dict[str, str]:
+    names = ["CA_FILE", *(f"{role}__{part}" for role in roles for part in ("KEY", "CERT"))]
+    return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": keys for name in names}
+
+
+def commands(options: argparse.Namespace, address: str, started: Path) -> dict[str, list[object]]:
+    private = ["--host", HOST, "--protocol", "tls", "--no-dashboard"]
+    # Dask opens this port even without a dashboard.
+    private += ["--dashboard-address", f"{HOST}:0"]
+    scheduler = ["dask", "scheduler", *private, "--port", options.scheduler_port]
+    worker = ["dask", "worker", address, *private, "--nthreads", 1]
     worker += ["--memory-limit", options.memory]
     return {
         "Prefect": ["prefect", "server", "start", "--host", HOST, "--port", options.prefect_port],
-        "The scheduler": ["dask", "scheduler", *private, "--port", options.scheduler_port],
+        "The scheduler": [*scheduler, "--scheduler-file", started],
         **{f"Worker {number + 1}": worker for number in range(options.workers)},
     }
 
@@ -57,7 +80,7 @@ def watch(children: dict[str, subprocess.Popen], until: Callable[[], object]) ->
         time.sleep(0.1)
 
 
-def stop(children: list[subprocess.Popen]) -> None:
+def stop(children: Collection[subprocess.Popen]) -> None:
     for child in children:
         child.terminate()
     deadline = time.monotonic() + STOP_SECONDS
@@ -72,31 +95,44 @@ def stop(children: list[subprocess.Popen]) -> None:
 
 def main() -> None:
     options = parse()
-    ports = options.scheduler_port, options.prefect_port
-    scheduler, api = f"tcp://{HOST}:{ports[0]}", f"http://{HOST}:{ports[1]}/api"
+    scheduler = f"tls://{HOST}:{options.scheduler_port}"
+    api = f"http://{HOST}:{options.prefect_port}/api"
     configure()
     os.environ.setdefault("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
     # Signals are only noted, so that a second Ctrl-C cannot cut the clean-up short.
     signals = []
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda received, _: signals.append(received))
-    children = {}
-    try:
-        for name, command in commands(options, scheduler).items():
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="semdist-cluster-")))
+        keys = stack.enter_context(_shared_keys(str(folder))).tls_ca_file
+        login = f"semdist:{secrets.token_hex(16)}"
+        prefect = {"PREFECT_API_URL": api, "PREFECT_API_AUTH_STRING": login}
+        settings, started = folder / "client.sh", folder / "scheduler.json"
+        settings.touch(0o600)
+        exports = (prefect | tls_settings(keys, "CLIENT")).items()
+        settings.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in exports))
+
+        for_prefect = prefect | {"PREFECT_SERVER_API_AUTH_STRING": login}
+        for_dask = DASK | tls_settings(keys, "CLIENT", "SCHEDULER", "WORKER")
+        children: dict[str, subprocess.Popen] = {}
+        stack.callback(stop, children.values())
+        for name, command in commands(options, scheduler, started).items():
             children[name] = subprocess.Popen(
                 [sys.executable, "-m", *map(str, command)],
-                env={**os.environ, "PREFECT_API_URL": api},
+                env=os.environ | (for_prefect if name == "Prefect" else for_dask),
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,
                 start_new_session=True,
             )
-        watch(children, until=lambda: signals or all(map(listens, ports)))
+        # The scheduler would log each probe of its port as a failed handshake.
+        watch(
+            children, until=lambda: signals or (started.exists() and listens(options.prefect_port))
+        )
         if not signals:
-            print(f"export PREFECT_API_URL={api}")
+            print(f"source {shlex.quote(str(settings))}")
             print(f"semdist build RECIPE --scheduler {scheduler}", flush=True)
         watch(children, until=lambda: signals)
-    finally:
-        stop(list(children.values()))
 
 
 if __name__ == "__main__":

@@ -6,23 +6,28 @@ import re
 import shlex
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
+import httpx
 import kubernetes_validate
 import psutil
 import pytest
 import yaml
 from dask.utils import parse_bytes, parse_timedelta
 from dask_jobqueue import SLURMCluster
-from distributed import Client
+from distributed import Client, Security
+from distributed.comm import get_address_host_port
 
 import semdist
 from semdist.cluster.client import _private
 from semdist.recipe import load_recipe
+from tests.prefect_client import post
 from tests.servers import free_port, running, wait_until
 from tests.support import CORPUS, unavailable, write_planted
 
@@ -48,7 +53,11 @@ def local_cluster(folder, home, workers):
     """Yields the script's process, and a function that gives every descendant seen so far."""
     command = [sys.executable, INFRA / "local-cluster.py", f"--workers={workers}"]
     command += [f"--scheduler-port={free_port()}", f"--prefect-port={free_port()}"]
+    (folder / "temporary files").mkdir()
     env = {**os.environ, "PREFECT_HOME": home, "PREFECT_UI_ENABLED": "false"}
+    env["TMPDIR"] = str(folder / "temporary files")
+    # Importing semdist.flows has set it in this process, and the script must do so itself.
+    env.pop("PREFECT_SERVER_ANALYTICS_ENABLED", None)
     seen = set()
 
     def family():
@@ -68,30 +77,80 @@ def local_cluster(folder, home, workers):
                     process.kill()
 
 
-def test_the_local_cluster_builds_on_loopback_and_leaves_nothing(tmp_path, prefect_home):
+def secret_files(folder):
+    return list(folder.glob("temporary files/semdist-cluster-*"))
+
+
+def assert_refuses_strangers(scheduler, api):
+    others = Security.temporary()
+    # They trust any scheduler, so that a refusal can only be the scheduler's.
+    for context in (
+        ssl.create_default_context(),
+        others.get_connection_args("client")["ssl_context"],
+    ):
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        with (
+            socket.create_connection(get_address_host_port(scheduler), timeout=60) as plain,
+            suppress(ssl.SSLError, ConnectionError),
+            context.wrap_socket(plain) as connection,
+        ):
+            assert not connection.recv(1), "the scheduler began Dask's handshake"
+    for login in None, ("semdist", "wrong"):
+        answer = httpx.post(f"{api}/flow_runs/count", auth=login, timeout=60, trust_env=False)
+        assert answer.status_code == 401
+
+
+def test_the_local_cluster_builds_for_its_user_alone_and_leaves_nothing(
+    tmp_path, prefect_home, semdist_cli
+):
     sentences = write_planted(tmp_path, files=1, documents=20)
     (tmp_path / "recipe.toml").write_text(CORPUS)
     with local_cluster(tmp_path, prefect_home, workers=2) as (script, family):
-        export, build = (script.stdout.readline().split() for _ in range(2))
+        source, build = (script.stdout.readline() for _ in range(2))
         assert build, (tmp_path / "log").read_text()
-        variable, api = export[1].split("=")
-        env = {**os.environ, variable: api, "PREFECT_HOME": str(tmp_path / "client")}
-        command = [sys.executable, "-m", *(word.replace("RECIPE", "recipe.toml") for word in build)]
-        subprocess.run(command, cwd=tmp_path, env=env, check=True, timeout=120)
-        with Client(build[-1], set_as_default=False) as client:
+        pasted = (
+            f"{source}{shlex.quote(sys.executable)} -m {build.replace('RECIPE', 'recipe.toml')}"
+        )
+        env = {**os.environ, "PREFECT_HOME": str(tmp_path / "client")}
+        subprocess.run(["bash", "-ec", pasted], cwd=tmp_path, env=env, check=True, timeout=120)
+
+        file, scheduler = Path(shlex.split(source)[1]), build.split()[-1]
+        settings = dict(word.split("=", 1) for word in shlex.split(file.read_text())[1::2])
+        api, login = settings["PREFECT_API_URL"], settings["PREFECT_API_AUTH_STRING"]
+        keys = settings["DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY"]
+        assert secret_files(tmp_path) == [file.parent] == [Path(keys).parent]
+        assert not any(os.stat(path).st_mode & 0o077 for path in (file.parent, file, keys))
+        assert_refuses_strangers(scheduler, api)
+        (tmp_path / "other.toml").write_text(f'store = "other"\n{CORPUS}')
+        refused = semdist_cli("build", "other.toml", status=2, PREFECT_API_URL=api)
+        assert "Set PREFECT_API_AUTH_STRING" in refused.stderr
+        assert post(api.replace("://", f"://{login}@"), "flow_runs/count")
+        security = Security(tls_ca_file=keys, tls_client_cert=keys, tls_client_key=keys)
+        with Client(scheduler, security=security, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
             assert list(client.nthreads().values()) == [1, 1]
+            info = client.scheduler_info()
+        for address, worker in info["workers"].items():
+            assert address.startswith("tls://")
+            assert worker["nanny"].startswith("tls://")
+        logs = f"http://127.0.0.1:{info['services']['dashboard']}/info/main/logs.html"
+        assert httpx.get(logs, timeout=60, trust_env=False).status_code == 404
 
         addresses = listening(alive(family()))
         assert {address.ip for address in addresses} == {"127.0.0.1"}
-        printed = {int(re.search(r":(\d+)", url)[1]) for url in (api, build[-1])}
+        printed = {int(re.search(r":(\d+)", url)[1]) for url in (api, scheduler)}
         assert printed < {address.port for address in addresses}
         servers = psutil.Process(script.pid).children()
         assert {each.environ()["PREFECT_SERVER_ANALYTICS_ENABLED"] for each in servers} == {"false"}
+        shown = source + build + " ".join(word for each in servers for word in each.cmdline())
 
         script.terminate()
         assert script.wait(30) == 0
-        wait_until(lambda: not alive(family()), seconds=2)
+        wait_until(lambda: not alive(family()), seconds=20)
+        shown += script.stdout.read() + (tmp_path / "log").read_text()
+    assert login.split(":")[1] not in shown
+    assert "PRIVATE KEY" not in shown
+    assert not secret_files(tmp_path)
     owls = sum(sentence.count("owl") for sentence in sentences)
     assert list(semdist.open(tmp_path / "store").frequencies(["owl"])["count"]) == [owls]
 
@@ -99,15 +158,23 @@ def test_the_local_cluster_builds_on_loopback_and_leaves_nothing(tmp_path, prefe
 @pytest.mark.parametrize("cause", ["Ctrl-C", "a death"])
 def test_the_local_cluster_ends_as_one(tmp_path, prefect_home, cause):
     with local_cluster(tmp_path, prefect_home, workers=1) as (script, family):
-        wait_until(lambda: len(family()) >= 3)
+        parent = psutil.Process(script.pid)
+
+        def command_lines():
+            return {" ".join(each.cmdline()): each for each in alive(parent.children())}
+
+        wait_until(lambda: any("-m dask worker" in line for line in command_lines()))
+        assert len(family()) >= 3
+        assert secret_files(tmp_path)
         if cause == "Ctrl-C":
             script.send_signal(signal.SIGINT)
             assert script.wait(30) == 0
         else:
-            next(each for each in family() if "scheduler" in each.cmdline()).kill()
+            next(p for line, p in command_lines().items() if "-m dask scheduler" in line).kill()
             assert script.wait(30) == 1
             assert "The scheduler ended with status -9" in (tmp_path / "log").read_text()
-        wait_until(lambda: not alive(family()), seconds=2)
+        wait_until(lambda: not alive(family()), seconds=20)
+    assert not secret_files(tmp_path)
 
 
 @pytest.fixture
