@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+# A GPU gives other bytes, so which worker took a task would decide them. JAX_PLATFORMS opts in.
+jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS") or "cpu")
 # XLA reads these at its first computation. It splits sums by the number of its threads, so one
 # thread gives the same bytes on any number of cores, and a worker keeps to its own core.
 os.environ["PJRT_NPROC"] = "1"
