@@ -18,7 +18,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from semdist.cluster.client import _shared_keys
+from semdist.cluster.client import shared_keys
 from semdist.flows.environment import configure
 
 HOST = "127.0.0.1"
@@ -105,7 +105,7 @@ def main() -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="semdist-cluster-")))
-        keys = stack.enter_context(_shared_keys(str(folder))).tls_ca_file
+        keys = stack.enter_context(shared_keys(str(folder))).tls_ca_file
         login = f"semdist:{secrets.token_hex(16)}"
         prefect = {"PREFECT_API_URL": api, "PREFECT_API_AUTH_STRING": login}
         settings, started = folder / "client.sh", folder / "scheduler.json"

@@ -35,6 +35,9 @@ _LOCAL_CONFIG = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.worker.memory.monitor-interval": "250ms",
+    # Dask's pages show logs and tasks, and cannot ask the machine's other users for a login.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     # The nanny would leave this in the client's environment.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
@@ -106,7 +109,9 @@ def _start_local(options: ClusterOptions, stack: ExitStack) -> LocalCluster:
         host="127.0.0.1",
         # A scheduler runs any code that it is sent, and the machine's other users reach loopback.
         security=True,
+        # Dask opens this port even without a dashboard.
         dashboard_address=_LOOPBACK,
+        scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
         # A fork has the environment of the first run in this process.
         env=dict(os.environ),
@@ -167,12 +172,12 @@ def _private(factory: type, arguments: dict[str, Any], stack: ExitStack) -> dict
     chosen = {"security", "protocol"} & {*arguments, *scheduler}
     if "shared_temp_directory" in accepted and not chosen:
         shared = arguments.get("shared_temp_directory") or site("shared-temp-directory") or "."
-        private["security"] = stack.enter_context(_shared_keys(shared))
+        private["security"] = stack.enter_context(shared_keys(shared))
     return private
 
 
 @contextmanager
-def _shared_keys(folder: str) -> Iterator[Security]:
+def shared_keys(folder: str) -> Iterator[Security]:
     """New TLS keys, in a file that only this user reads. dask-jobqueue's own would outlast it."""
     fresh = Security.temporary()
     folder = os.path.abspath(os.path.expanduser(os.path.expandvars(folder)))

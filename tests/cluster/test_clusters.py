@@ -4,9 +4,11 @@ import socket
 import ssl
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import dask
+import httpx
 import psutil
 import pytest
 from distributed.comm import get_address_host_port
@@ -141,6 +143,14 @@ def test_local_workers_take_tasks_only_from_their_own_client(executor):
     ):
         assert connection.recv(1) == b""
     assert executor._client.scheduler.address.startswith("tls://127.0.0.1:")
+
+
+def test_local_workers_and_their_scheduler_serve_no_pages(executor):
+    info = executor._client.scheduler_info()
+    ports = [own["services"]["dashboard"] for own in (info, *info["workers"].values())]
+    assert len(ports) == 3
+    for port, page in product(ports, ("health", "metrics", "info/main/logs.html")):
+        assert httpx.get(f"http://127.0.0.1:{port}/{page}", timeout=60).status_code == 404
 
 
 def test_an_adaptive_cluster_starts_from_no_worker():
