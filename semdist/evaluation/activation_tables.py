@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
 from semdist.errors import SemdistError
-from semdist.evaluation.benchmark import is_number, number
+from semdist.evaluation.benchmark import is_number, number, ungrouped_rows
 from semdist.evaluation.regression import MIN_ROWS
 from semdist.evaluation.tables import (
     MISSING,
@@ -133,7 +133,7 @@ def _voxels(
 ) -> pd.DataFrame:
     """The columns of activity, under their places in the header."""
     others = sorted(set(range(len(header))).difference(*roles.values()))
-    numbers = {}
+    rows, numbers = ungrouped_rows(rows, set(others)), {}
     for place in others:
         try:
             if (values := _voxel(url, header[place], place, rows)) is not None:
@@ -148,7 +148,6 @@ def _voxels(
             f"{url} has no column of numbers beside its phrases and trials. Start the name of "
             "each column of activity with roi_."
         )
-    _refuse_thousands(url, rows, list(map(int, table.columns)))
     if keys.duplicated().any():
         named = table.columns[named_as_voxels(names_of(header, table))]
         for place in others:
@@ -158,18 +157,6 @@ def _voxels(
     if keys["site"].nunique() > 1:
         table = measure(url, header, table, keys["site"])
     return without_covariates(url, header, table)
-
-
-def _refuse_thousands(url: str, rows: list[Row], places: list[int]) -> None:
-    """Beside 987, the comma in 1,005 is hardly a decimal one, as which it would be read."""
-    cells = [row.cells[place] for row in rows for place in places]
-    commas = [cell for cell in cells if "," in cell]
-    grouped = commas and all(re.fullmatch(r"[-−]?[1-9]\d?,\d{3}", cell) for cell in commas)
-    if grouped and any(re.fullmatch(r"[-−]?\d{3}", cell) for cell in cells):
-        raise SemdistError(
-            f"{url}: the comma in {commas[0]} may mark thousands or decimals. Save the numbers "
-            "without separators of thousands."
-        )
 
 
 def _refuse_mixing(

@@ -5,7 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import Score
-from semdist.evaluation.tables import read_table
+from semdist.evaluation.tables import Row, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,6 +127,15 @@ def ungrouped(cells: Sequence[str]) -> list[str]:
         if runs_on or two_marks or any(n.count(mark) > 1 for n in numbers):
             return [cell.replace(mark, "") if _DIGITS.fullmatch(cell) else cell for cell in cells]
     return list(cells)
+
+
+def ungrouped_rows(rows: Sequence[Row], places: Container[int]) -> list[Row]:
+    """The rows, with the columns at these places `ungrouped` as one."""
+    plain = iter(ungrouped([c for _, cells in rows for p, c in enumerate(cells) if p in places]))
+    return [
+        Row(line, [next(plain) if p in places else cell for p, cell in enumerate(cells)])
+        for line, cells in rows
+    ]
 
 
 def item_ids(names: Iterable[str]) -> list[str]:

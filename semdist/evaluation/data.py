@@ -43,7 +43,7 @@ class BenchmarkData(Stage):
     """
 
     kind: ClassVar[str] = "benchmarks"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
 
     hashes: dict[str, list[str]]
     folder: str | None
@@ -90,7 +90,7 @@ class BenchmarkData(Stage):
         return {"hashes": self.hashes, "spelling": self.spelling}
 
     def run(self, job: Job) -> Json:
-        sizes, columns = {}, {}
+        sizes, columns, left_out = {}, {}, {}
         account: dict[str, int] = {}
         for name, hashes in self.hashes.items():
             files = self._files(name)
@@ -102,12 +102,13 @@ class BenchmarkData(Stage):
             if name in self.own:
                 unit = f"rows of {name.replace('.', '_')}"
                 columns[name] = items.attrs["columns"]
+                left_out[name] = items.attrs.get("left_out", [])
                 counted = items.attrs.get("account", {})
                 account |= {f"{unit}.{key}": rows for key, rows in counted.items()}
             table = pa.Table.from_pandas(_respelled(items, self.spelling), preserve_index=False)
             job.out.write_table(f"{name}.parquet", table.replace_schema_metadata())
             sizes[name] = len(table)
-        own = {"columns": columns, "account": account} if self.own else {}
+        own = {"columns": columns, "left_out": left_out, "account": account} if self.own else {}
         return {"items": sizes, "phrasal": sorted(self.phrasal), **own}
 
     def _files(self, name: str) -> list[DataFile]:

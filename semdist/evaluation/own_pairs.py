@@ -9,7 +9,7 @@ import pandas as pd
 
 from semdist.composition.text import Text
 from semdist.errors import SemdistError
-from semdist.evaluation.benchmark import DataFile, is_number, number
+from semdist.evaluation.benchmark import DataFile, is_number, number, ungrouped_rows
 from semdist.evaluation.rated import RatedPairs, Rating, gather
 from semdist.evaluation.tables import (
     MISSING,
@@ -61,7 +61,7 @@ class OwnPairs(RatedPairs):
         header, rows = _table(file)
         columns = _columns(file.url, header, rows)
         given = []
-        for line, cells in rows:
+        for line, cells in ungrouped_rows(rows, columns.ratings):
             try:
                 given.append(_ratings(cells, columns))
             except SemdistError as error:

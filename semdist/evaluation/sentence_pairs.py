@@ -54,6 +54,8 @@ class SentencePairs(RatedPairs, Supervised):
         return file.rows(self._rating, "two sentences and a rating", self.columns)
 
     def _rating(self, fields: list[str]) -> Rating:
+        # A quotation that runs across both sentences looks like one quoted cell.
+        fields = [part for field in fields for part in field.split("\t")]
         first, second, value = fields if len(fields) == 3 else (fields[p] for p in self.places)
         if not (first and second):
             raise ValueError(fields)

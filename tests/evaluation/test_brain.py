@@ -205,7 +205,6 @@ def test_activations_as_people_save_them_give_the_same_images(text):
         (sheet("sub,adj,noun,v", "p1,a{n},b,{n}") + "\np2,a0,b,1", "v for 'a1 b' in p2"),
         (sheet("adj,noun,lag,x,y", "a{n},b,{n}00.5,.{n},.{n}"), "under lag are unlike the other"),
         (sheet("adj,noun,who,x,y", "a{n},b,{n},{n}.1,{n}.2"), "under who are unlike the other"),
-        (sheet(row='a{n},b,"1,00{n}",99{n}'), "the comma in 1,000 may mark thousands"),
         (sheet(row="a,b,{n},1"), "has 1 phrases, and the regression takes 5 to 1,000"),
         (sheet(row="a{n},b,1,2"), "has the same values for every phrase"),
         (sheet("adjective,noun,trial", "a{n},b,{n}"), "has no column of numbers"),
@@ -214,6 +213,15 @@ def test_activations_as_people_save_them_give_the_same_images(text):
 def test_unclear_activations_are_refused_with_the_cause(text, cause):
     with pytest.raises(SemdistError, match=f"^file0.*{cause}"):
         ACTIVATIONS.read(files(text))
+
+
+def test_separators_of_thousands_change_no_activation():
+    grouped, plain = (
+        np.stack(ACTIVATIONS.read(files(sheet(row=row)))["distances"])
+        for row in ('a{n},b,"1,00{n}",99{n}', "a{n},b,100{n},99{n}")
+    )
+    assert plain[0, 1] == 2
+    assert (grouped == plain).all()
 
 
 RANDOM = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from semdist.evaluation.benchmark import DataFile, number, ungrouped
 from semdist.evaluation.data import published_files
 from semdist.evaluation.labelled import LABELLED
 from semdist.evaluation.labelled_files import read_labelled
-from semdist.evaluation.sentence_pairs import SICK
+from semdist.evaluation.sentence_pairs import SICK, STSBENCHMARK
 from semdist.evaluation.sst import SST
 
 TEXTS = ["a fine film", 'dull, "very" dull', "I liked it", "no; never again"]
@@ -217,7 +217,7 @@ def test_an_items_id_depends_on_texts_that_an_export_lacks():
 
 def test_the_published_tasks_have_their_published_sizes(shared):
     folder, sizes = str(shared / "data/eval"), {}
-    for name, benchmark in ("sick", SICK), ("sst", SST):
+    for name, benchmark in ("sick", SICK), ("stsbenchmark", STSBENCHMARK), ("sst", SST):
         files = published_files(name, benchmark.all_files(), folder)
         hashes = [hashlib.sha256(file.data).hexdigest() for file in files]
         assert hashes == [pin.sha256 for pin in benchmark.all_files().values()]
@@ -225,6 +225,7 @@ def test_the_published_tasks_have_their_published_sizes(shared):
         sizes[name] = examples["split"].value_counts().to_dict()
     assert sizes == {
         "sick": {"train": 4500, "dev": 500},
+        "stsbenchmark": {"train": 5749, "dev": 1500},
         "sst": {"train": 8544, "dev": 1101, "test": 2210},
     }
     assert ((examples["split"] == "test") & (examples["label"] != 2)).sum() == 1821

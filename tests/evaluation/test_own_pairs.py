@@ -51,6 +51,19 @@ def test_a_row_for_each_rating_equals_a_column_for_each_rater():
     assert dict(zip(long["raters"][0], long["test"][0], strict=True)) == {"r1": 7, "r2": 5}
 
 
+@pytest.mark.parametrize(
+    ("cells", "ratings"),
+    [
+        (["800", "998", "1,001"], [800, 998, 1001]),
+        (["800", "998,5", "1.001"], [800, 998.5, 1001]),
+        (["1,125", "2,500", "7"], [1.125, 2.5, 7]),
+    ],
+)
+def test_a_column_decides_whether_its_commas_part_thousands(cells, ratings):
+    rows = (f"a{n};b;{cell}" for n, cell in enumerate(cells))
+    assert read("\n".join(["first;second;rating", *rows]))["rating"].tolist() == ratings
+
+
 def test_columns_and_rows_that_look_like_something_else():
     subjects = read("left,right,S1,S2,S3,mean\nowl,hawk,7,5,6,6\na,b,1,1,1,1\nc,d,2,3,4,3")
     assert subjects["item"].tolist() == ["a / b", "c / d", "hawk / owl"]
