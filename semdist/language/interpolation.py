@@ -20,7 +20,7 @@ from semdist.language.model import (
     probabilities_name,
 )
 from semdist.language.text import HELD_OUT_TEXT, Text, tuning_pieces
-from semdist.language.vocabulary import _MARKERS
+from semdist.language.vocabulary import MARKERS
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
@@ -120,7 +120,7 @@ class SameWords(Stage):
             table = vocabulary.folder.read_table(
                 f"frequencies/{part:05}.parquet", ["word", "count"]
             )
-            own = table.filter(~pc.field("word").isin(_MARKERS))["count"].to_numpy()
+            own = table.filter(~pc.field("word").isin(MARKERS))["count"].to_numpy()
             for least in counts:
                 counts[least] += int((own >= least).sum())
         return {name: min(most, counts[least]) for name, (most, least) in self.limits.items()}

@@ -59,7 +59,7 @@ class Semantic(LanguageModelTable):
     words: Literal["all", "content"] = "all"
     """Which words enter the history and have a fit. The others have the fit 1.
 
-    By default all of them for a product, and content words for a sum.
+    With `composition = "additive"`, the default is "content".
     """
     smoothing: NonNegativeFloat | None = None
     """Draw each p(c|w) toward p(c), as if by this many more uses of the word. Tuned if unset."""

@@ -14,7 +14,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Artifact, Json
 
 # Corpora that were prepared for other toolkits spell these out. They are read as unknown words.
-_MARKERS = ["<s>", END, UNKNOWN, "<unk>"]
+MARKERS = ["<s>", END, UNKNOWN, "<unk>"]
 _MEASURED_WORDS = 100_000_000
 
 
@@ -55,7 +55,7 @@ class OwnVocabulary(LanguageModelTable):
             table = vocabulary.folder.read_table(
                 f"frequencies/{part:05}.parquet", ["word", "count"]
             )
-            wanted = (pc.field("count") >= self.min_count) & ~pc.field("word").isin(_MARKERS)
+            wanted = (pc.field("count") >= self.min_count) & ~pc.field("word").isin(MARKERS)
             table = pa.concat_tables([*best, table.filter(wanted)])
             order = [("count", "descending"), ("word", "ascending")]
             best = [table.take(pc.sort_indices(table, order)[: self.max_words])]
