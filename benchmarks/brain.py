@@ -4,7 +4,8 @@
 
 The store needs a build of flows/recipes/brain.toml. A smaller SVD is the first columns of a larger
 one. The choice goes by a task of the same size: the ratings of `binder2016`, for 100 random sets of
-60 of its nouns that are not among the fMRI test's.
+60 of its nouns that are not among the fMRI test's. A second choice is made for each person, by the
+images of the other eight.
 """
 
 import argparse
@@ -48,11 +49,16 @@ def main(store):
     sets = [random.choice(len(table), len(nouns), replace=False) for _ in range(100)]
 
     print("dimensions  development  fMRI")
+    by_size = []
     for size in DIMENSIONS:
         development = np.mean([explained(vectors[own, :size], ratings[own]) for own in sets])
         test = LeaveTwoOut(products(stimuli[:, :size]))
-        accuracy = next(test.matches(images, np.arange(len(nouns))[None])).mean()
-        print(f"{size:10}  {development:11.3f}  {accuracy:.3f}")
+        by_size.append(next(test.matches(images, np.arange(len(nouns))[None])))
+        print(f"{size:10}  {development:11.3f}  {by_size[-1].mean():.3f}")
+    accuracies = np.mean(by_size, axis=1)
+    chosen = (accuracies.sum(axis=1, keepdims=True) - accuracies).argmax(axis=0)
+    own = accuracies[chosen, np.arange(len(chosen))]
+    print(f"By the other people: {own.mean():.3f}, with {np.take(DIMENSIONS, chosen)} dimensions")
 
 
 if __name__ == "__main__":
