@@ -67,7 +67,10 @@ def watch(client, scratch):
                     status = Path(f"/proc/{process.pid}/status").read_text()
                     peak = int(status.split("VmHWM:")[1].split()[0]) / 1000
                     cpu, io = process.cpu_times(), process.io_counters()
-                    seen[process.pid] = peak, cpu.user + cpu.system, io.read_chars, io.write_chars
+                    # Linux adds an ended worker's bytes to those of the process that forked it.
+                    forks = process.ppid() == client.pid
+                    moved = (0, 0) if forks else (io.read_chars, io.write_chars)
+                    seen[process.pid] = peak, cpu.user + cpu.system, *moved
         if (turn := turn + 1) % 6 == 0:
             most = max(most, size(scratch))
         time.sleep(0.5)
