@@ -1,6 +1,6 @@
 """Projects the main recipe, with its default epochs and sweeps, to all of English Wikipedia.
 
-    python -m benchmarks.sizing FOLDER/big --rate 217
+    python -m benchmarks.sizing FOLDER/big --rate 215
 
 FOLDER is that of `benchmarks.scale`, and the rate is that of empty tasks from `benchmarks.traffic`.
 A stage lasts as long as the slowest of its work, its bytes and its tasks' turns at the scheduler.
