@@ -103,6 +103,8 @@ def main():
                 decision = night(path, recipe + evaluation, executor)
                 wrong += (decision.status == "held") != must_hold
                 line.append(f"{label}: {decision.status:8}")
+                if not must_hold:
+                    line += decision.verdict.reasons
             if case != "base":
                 found = re.findall(
                     r"spaces.(\w+): neighbours agree (\S+)", str(decision.verdict.notes)

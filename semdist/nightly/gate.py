@@ -21,6 +21,8 @@ from semdist.store.artifact import Artifact, Json
 
 # The chance that any of a night's scores falls by sampling error alone and is confirmed.
 _FALSE_ALARMS = 0.01
+# On less text than this, seeds differ more: by over 0.04 for skip-gram on 2M words.
+_STEADY_WORDS, _WIDEST_SPREAD = 16e6, 0.05
 
 
 @dataclass
@@ -168,11 +170,20 @@ def _score_losses(
                     f"from {before:.0%} in {whose}."
                 )
         if key.model not in reseeded:
-            tolerance = _table(build, key.model).seed_spread if gate.score is None else gate.score
+            usual = seed_tolerance(_table(build, key.model), build.record["corpus"]["words"])
+            tolerance = usual if gate.score is None else gate.score
             if key.benchmark == HELD_OUT:
                 # A perplexity has no fixed scale, so it may rise by that share.
                 tolerance *= olds[-1].score
             yield from _score_loss(new, olds, tolerance, sigmas, gate.min_coverage)
+
+
+def seed_tolerance(table: type[SpaceModel] | type[LanguageModelTable], words: int) -> float:
+    """How far seeds may move a score. A bootstrap over items cannot see that."""
+    if not issubclass(table, SpaceModel) or "seed" not in table.model_fields:
+        return table.seed_spread
+    sparse_text = SpaceModel.seed_spread * (_STEADY_WORDS / max(words, 1)) ** 0.5
+    return max(table.seed_spread, min(sparse_text, _WIDEST_SPREAD))
 
 
 def _unpaired_perplexities(build: Build, current: Build) -> Iterator[str]:

@@ -18,6 +18,7 @@ class GateTable(Settings):
     """How far a headline score may fall, or by what share a perplexity may rise.
 
     Unset, it is about how far seeds differ: 0.02 for most models, and 0.08 for `lda`.
+    Below 16M words, a space that has a `seed` gets more, up to 0.05.
     """
     min_coverage: Share = 0.5
     """A score with less coverage than this holds no build."""

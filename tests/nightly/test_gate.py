@@ -7,6 +7,8 @@ import pytest
 import semdist
 from benchmarks.gate import shuffled
 from semdist.nightly import neighbours
+from semdist.nightly.gate import seed_tolerance
+from semdist.registry import SPACES
 from semdist.store import curation, matrix
 from semdist.store.folder import Folder
 from semdist.store.store import Store
@@ -180,3 +182,13 @@ def test_a_damaged_current_build_keeps_out_no_whole_one(night, corpus, tmp_path)
     decision = night(SPACE)
     assert decision.status == "promoted"
     assert "by its corpus alone" in decision.verdict.notes[0]
+
+
+def test_seeds_get_more_room_on_little_text_but_only_where_there_are_any():
+    def limits(model):
+        table = SPACES.get(model, "model")
+        return [round(seed_tolerance(table, words), 3) for words in (0, 2e6, 4e6, 16e6, 1e9)]
+
+    assert limits("skipgram") == limits("svd") == [0.05, 0.05, 0.04, 0.02, 0.02]
+    assert limits("explicit") == [0.02] * 5
+    assert limits("lda") == [0.08] * 5
