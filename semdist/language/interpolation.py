@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
-import pyarrow.compute as pc
 from pydantic import Field, PositiveFloat, model_validator
 
 from semdist.errors import SemdistError
@@ -20,7 +19,7 @@ from semdist.language.model import (
     probabilities_name,
 )
 from semdist.language.text import HELD_OUT_TEXT, Text, tuning_pieces
-from semdist.language.vocabulary import MARKERS
+from semdist.language.vocabulary import candidates
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
@@ -116,11 +115,8 @@ class SameWords(Stage):
     def _sizes(self, task: Task, vocabulary: Artifact) -> dict[str, int]:
         """Every vocabulary is the start of one ranking, so its size decides its words."""
         counts = dict.fromkeys((least for _, least in self.limits.values()), 0)
-        for part in range(len(vocabulary.info["bounds"]) + 1):
-            table = vocabulary.folder.read_table(
-                f"frequencies/{part:05}.parquet", ["word", "count"]
-            )
-            own = table.filter(~pc.field("word").isin(MARKERS))["count"].to_numpy()
+        for part in candidates(vocabulary):
+            own = part["count"].to_numpy()
             for least in counts:
                 counts[least] += int((own >= least).sum())
         return {name: min(most, counts[least]) for name, (most, least) in self.limits.items()}

@@ -1,5 +1,6 @@
 """The vocabulary of a language model that is trained on the text itself."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Artifact, Json
 
 # Corpora that were prepared for other toolkits spell these out. They are read as unknown words.
-MARKERS = ["<s>", END, UNKNOWN, "<unk>"]
+_MARKERS = ["<s>", END, UNKNOWN, "<unk>"]
 _MEASURED_WORDS = 100_000_000
 
 
@@ -51,18 +52,21 @@ class OwnVocabulary(LanguageModelTable):
     def _choose_words(self, sentences: int, task: Task, vocabulary: Artifact) -> tuple[int, int]:
         """Returns the size of the vocabulary, and the count of <UNK>."""
         best: list[pa.Table] = []
-        for part in range(len(vocabulary.info["bounds"]) + 1):
-            table = vocabulary.folder.read_table(
-                f"frequencies/{part:05}.parquet", ["word", "count"]
-            )
-            wanted = (pc.field("count") >= self.min_count) & ~pc.field("word").isin(MARKERS)
-            table = pa.concat_tables([*best, table.filter(wanted)])
+        for part in candidates(vocabulary):
+            table = pa.concat_tables([*best, part.filter(pc.field("count") >= self.min_count)])
             order = [("count", "descending"), ("word", "ascending")]
             best = [table.take(pc.sort_indices(table, order)[: self.max_words])]
         unknown = vocabulary.info["words"] - (pc.sum(best[0]["count"]).as_py() or 0)
         ending = pa.table([[UNKNOWN, END], [unknown, sentences]], schema=best[0].schema)
         task.out.write_table("words.parquet", pa.concat_tables([best[0], ending]).combine_chunks())
         return len(best[0]) + 2, unknown
+
+
+def candidates(vocabulary: Artifact) -> Iterator[pa.Table]:
+    """Part by part, each `word` that a model may have, with its `count`."""
+    for part in range(len(vocabulary.info["bounds"]) + 1):
+        table = vocabulary.folder.read_table(f"frequencies/{part:05}.parquet", ["word", "count"])
+        yield table.filter(~pc.field("word").isin(_MARKERS))
 
 
 def _count_sentences(task: Task, shards: list[Shard]) -> int:
