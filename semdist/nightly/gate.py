@@ -170,8 +170,9 @@ def _score_losses(
                     f"from {before:.0%} in {whose}."
                 )
         if key.model not in reseeded:
-            usual = seed_tolerance(_table(build, key.model), build.record["corpus"]["words"])
-            tolerance = usual if gate.score is None else gate.score
+            if (tolerance := gate.score) is None:
+                words = build.record["corpus"]["words"]
+                tolerance = seed_tolerance(_table(build, key.model), words)
             if key.benchmark == HELD_OUT:
                 # A perplexity has no fixed scale, so it may rise by that share.
                 tolerance *= olds[-1].score
