@@ -10,7 +10,7 @@ import numpy as np
 from semdist.errors import SemdistError, suggest
 from semdist.query.lexicon import Lexicon, PhraseLexicon
 from semdist.query.space import Space
-from semdist.store import cache
+from semdist.store import cache, npy
 from semdist.store.matrix import Matrix, refuse_dense
 
 _CHOICES = "input", "output", "sum"
@@ -91,7 +91,7 @@ class _Sum(Matrix):
     def _whole(self) -> np.ndarray:
         refuse_dense(*self.shape)
         path = cache.file(self.folder.url, self.folder.digest, "sum.npy", self._add)
-        return np.asarray(np.load(path, mmap_mode="r"))
+        return np.asarray(npy.mapped(path))
 
     def _add(self, path: Path) -> None:
         total = np.lib.format.open_memmap(path, "w+", self.dtype, self.shape)

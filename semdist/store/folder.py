@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import io
 import json
 import math
 import os
@@ -21,7 +20,7 @@ import pyarrow.parquet as pq
 
 from semdist.errors import DamagedError, NotFoundError, SemdistError, StorageError
 from semdist.storage import is_passing, locate, patiently
-from semdist.store import cache
+from semdist.store import cache, npy
 
 T = TypeVar("T")
 Bytes = bytes | memoryview
@@ -205,19 +204,14 @@ class Folder:
         """A read-only array: mapped if it is local or finished, else read into memory."""
         with self._undamaged(name):
             if self.is_local or self.digest:
-                return np.asarray(np.load(self.local(name), mmap_mode="r"))
-            array = np.load(io.BytesIO(self.read(name)))
-        array.flags.writeable = False
-        return array
+                return np.asarray(npy.mapped(self.local(name)))
+            return npy.parsed(self.read(name))
 
     def write_array(self, name: str, array: np.ndarray) -> None:
         """The bytes of `np.save`, which would copy a large array several times."""
-        array, header = np.ascontiguousarray(array), io.BytesIO()
-        np.lib.format.write_array_header_1_0(
-            header, np.lib.format.header_data_from_array_1_0(array)
-        )
-        cells = array.reshape(-1).view(np.uint8)
-        self.create(name, np.concatenate([np.frombuffer(header.getvalue(), np.uint8), cells]).data)
+        array = np.ascontiguousarray(array)
+        header = np.frombuffer(npy.header(array.dtype, array.shape), np.uint8)
+        self.create(name, np.concatenate([header, array.reshape(-1).view(np.uint8)]).data)
 
     def write_pieces(
         self, name: str, pieces: Iterable[Mapping[str, Any]], *, compress: bool = False

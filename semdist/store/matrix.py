@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from semdist.errors import SemdistError
-from semdist.store import cache
+from semdist.store import cache, npy
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
@@ -193,13 +193,12 @@ class Matrix:
             return self.part(0)
         refuse_dense(*self.shape)
         path = cache.file(self.folder.url, self.folder.digest, f"{self.name}.npy", self._assemble)
-        return np.load(path, mmap_mode="r")
+        return npy.mapped(path)
 
     def _assemble(self, path: Path) -> None:
         step = max(1, 2**22 // self.columns)
-        header = {"descr": self.dtype.str, "fortran_order": False, "shape": self.shape}
         with path.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
+            file.write(npy.header(self.dtype, self.shape))
             for _, block in self.blocks():
                 for row in range(0, block.shape[0], step):
                     file.write(dense(block[row : row + step]).data)

@@ -1,12 +1,17 @@
+import ast
 import errno
+import gc
 import hashlib
+import io
 import os
+import threading
 import uuid
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import semdist
 from semdist.errors import DamagedError, SemdistError
@@ -15,6 +20,8 @@ from semdist.store.artifact import Artifact, Spec
 from semdist.store.folder import Folder, Output
 from semdist.store.prune import Retention, prune
 from semdist.store.store import Store
+
+PLAIN_NUMBERS = st.sampled_from(["?", "u1", "i2", "i4", ">i4", "i8", "u8", "f2", "f4", "f8"])
 
 
 @pytest.fixture(params=["local", "remote"])
@@ -43,6 +50,48 @@ def test_pieces_are_read_one_at_a_time(folder, compress):
     folder.write_pieces("f", ({"x": piece, "y": -piece} for piece in pieces), compress=compress)
     for index, piece in enumerate(pieces):
         np.testing.assert_array_equal(folder.read_arrays("f", index), [piece, -piece])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(arrays(PLAIN_NUMBERS, array_shapes(max_dims=4, min_side=0, max_side=12)))
+def test_arrays_are_written_as_numpy_saves_them_and_read_back(folder, array):
+    name, saved = f"{uuid.uuid4().hex}.npy", io.BytesIO()
+    np.save(saved, array)
+    folder.write_array(name, array)
+    assert folder.read(name) == saved.getvalue()
+    read = folder.read_array(name)
+    np.testing.assert_array_equal(read, array, strict=True)
+    assert not read.flags.writeable
+
+
+def test_an_array_cut_anywhere_or_with_a_spoilt_header_is_damaged(folder):
+    folder.write_array("whole.npy", np.ones((3, 2), np.float32))
+    whole = folder.read("whole.npy")
+    changes = [(b"<f4", b"|O8"), (b"False", b"True "), (b"(3, 2)", b"(4, 2)"), (b"}", b"'")]
+    spoilt = [whole[:end] for end in range(len(whole))] + [whole.replace(*c) for c in changes]
+    for number, data in enumerate(spoilt):
+        folder.create(f"{number}.npy", data)
+        with pytest.raises(DamagedError, match=rf"/{number}\.npy is damaged"):
+            folder.read_array(f"{number}.npy")
+
+
+def test_an_array_may_be_read_in_the_middle_of_a_parse(folder):
+    """As another thread does when a collection lets it run. `np.load` fails this in 3.11.7."""
+    folder.write_array("a.npy", np.arange(6))
+    sums, thresholds, thread = set(), gc.get_threshold(), threading.get_ident()
+
+    def interrupt(*_):
+        if threading.get_ident() == thread:
+            sums.add(folder.read_array("a.npy").sum())
+
+    gc.callbacks.append(interrupt)
+    gc.set_threshold(5, 10**6)
+    try:
+        parsed = ast.literal_eval("[" + "(1,), " * 30 + "]")
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(interrupt)
+    assert (sums, parsed) == ({15}, [(1,)] * 30)
 
 
 def test_a_newer_format_is_refused(tmp_path):
