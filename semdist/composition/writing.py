@@ -42,12 +42,15 @@ def write_vectors(
     rows = corpus_rows(space, dictionary)
     has_vector = composer.known(dictionary, rows)
     lengths = pc.list_value_length(table["tokens"]).to_numpy()
-    missing = np.searchsorted(np.flatnonzero(~has_vector[ids]), offsets_of(lengths))
-    known = lengths - np.diff(missing)
+    known = covering = _count(has_vector[ids], lengths)
+    if function.token_rules:
+        # These keep punctuation, which may have a vector but cannot cover a text.
+        is_word = np.array([bool(composer.content([t])) for t in dictionary.to_pylist()], bool)
+        covering = _count((has_vector & is_word)[ids], lengths)
     sampled = np.ones(len(table), bool)
     if limit is not None:
         sampled = task.scratch.read_array(f"hashes-{task.index}.npy") < limit
-    chosen = sampled & (known > 0)
+    chosen = sampled & (covering > 0)
     tally = Counter(
         {
             "texts.read": len(table),
@@ -83,6 +86,11 @@ def write_vectors(
             tally["texts.kept"] += len(covered)
     tally["texts.dropped.zero_vector"] -= tally["texts.kept"]
     return [part.result() for part in written], tally
+
+
+def _count(marked: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """How many of each text's tokens are marked. It is quick where most are."""
+    return lengths - np.diff(np.searchsorted(np.flatnonzero(~marked), offsets_of(lengths)))
 
 
 def _batches(

@@ -51,6 +51,8 @@ SEEN = {topic: words[:-1] for topic, words in TOPICS.items()}
 MOODS = {"bird": 0, "ship": 1, "food": 3, "song": 4}
 PARSED = "(S (NP (NN Hawk)) (VP (VB perch) (NP (NN egg) (NN nest))))"
 LISTED = ["(2 (2 (2 owl) (2 ,)) (2 (2 hawk) (2 !)))", "hull, mast!"]
+# The treebank task teaches a network the full stop, and none of these words.
+FOREIGN = "Ugglan flyger."
 
 
 def write_tasks(folder):
@@ -68,7 +70,8 @@ def write_tasks(folder):
     ]
     files["corpus/mine.csv"] = ["text,label,split", *mine, "secret7 secret7 owl is owl,yes"]
     files["corpus/mine.csv"] += [f"{line},dev" for line in (*mine[:20], "hymn is hymn,no")]
-    files |= {"listed.txt": LISTED, "corpus/a.mrg": [PARSED], "corpus/a.txt": ["Owl isn't, hawk!"]}
+    files |= {"listed.txt": [*LISTED, FOREIGN], "corpus/a.mrg": [PARSED]}
+    files["corpus/a.txt"] = ["Owl isn't, hawk!"]
     for sst, sick, count in (
         ("train", "train", 150),
         ("dev", "trial", 20),
@@ -169,6 +172,8 @@ def test_published_tasks_are_scored_as_predict_answers_them_without_jax(tmp_path
     assert scores["mood", "sst", "all"] == np.mean(np.equal(answers, labels)) > 0.9
     assert min(scores["mood", "sst", "binary"], scores["mood", "sst", "plain"]) > 0.9
     np.testing.assert_array_equal(mood.compose(blank[0]), mood.compose(tests["sst"][0]))
+    assert FOREIGN not in list(mood.texts)
+    assert build.artifact("composed.mood").info["account"]["texts.dropped.no_known_word"] == 1
     with pytest.warns(UnknownWordsWarning):
         np.testing.assert_allclose(mood.vectors[:], list(map(mood.compose, LISTED)), atol=1e-5)
 
