@@ -2,7 +2,8 @@
 
 `np.load` evaluates a header with Python's parser, which before Python 3.11.8 raises SystemError
 at random when two threads use it (CPython's gh-106905). A lock would not hold back the threads of
-Dask, Numba or a notebook, so headers are matched here instead.
+Dask, Numba or a notebook, so headers are matched here instead. `DataFrame.query` parses too,
+and is likewise not used.
 """
 
 import io
@@ -12,14 +13,16 @@ from typing import BinaryIO
 
 import numpy as np
 
+_PLAIN = rb"[<>|](?:b1|[iu][1248]|f[248])"
 _HEADER = re.compile(
-    rb"\{'descr': '([<>|](?:b1|[iu][1248]|f[248]))', 'fortran_order': False, "
-    rb"'shape': \(([\d, ]*)\), \} *\n"
+    rb"\{'descr': '(%b)', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n" % _PLAIN
 )
 
 
 def header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     """What `np.save` writes before such an array's cells."""
+    if not re.fullmatch(_PLAIN, dtype.str.encode()):
+        raise TypeError(f"A stored array holds plain numbers, not {dtype}. Write a table instead.")
     file = io.BytesIO()
     fields = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, fields)

@@ -64,6 +64,13 @@ def test_arrays_are_written_as_numpy_saves_them_and_read_back(folder, array):
     assert not read.flags.writeable
 
 
+@pytest.mark.parametrize("dtype", ["i4,f4", "U3", "c8", "O"])
+def test_an_array_that_could_not_be_read_back_is_not_written(folder, dtype):
+    with pytest.raises(TypeError, match="plain numbers"):
+        folder.write_array("a.npy", np.zeros(2, dtype))
+    assert not folder.exists("a.npy")
+
+
 def test_an_array_cut_anywhere_or_with_a_spoilt_header_is_damaged(folder):
     folder.write_array("whole.npy", np.ones((3, 2), np.float32))
     whole = folder.read("whole.npy")
