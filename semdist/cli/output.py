@@ -35,7 +35,7 @@ def report_skipped(skipped: Mapping[str, str], most: int | None = 5) -> None:
 
 
 def print_scores(build: "Build") -> None:
-    scores = build.scores.query("subset == 'all'").to_dict("records")
+    scores = build.scores.loc[lambda rows: rows["subset"] == "all"].to_dict("records")
     columns = ["model", "composition", "benchmark", "metric", "score"]
     rows = [
         [

@@ -267,7 +267,7 @@ class Composers:
         """With what a stage tuned or fitted for these parameters, if any did."""
         function = COMPOSITIONS.get(model, "model").parse(parameters, model)
         key = json.dumps([model, bool(parameters), function.stated()])
-        if key not in self._kept:
+        if (composer := self._kept.get(key)) is None:
             if len(self._kept) >= _KEPT_COMPOSERS:
                 self._kept.clear()
             fitted = self._find(model, function, any_fit=function.needs_fit and not parameters)
@@ -283,8 +283,8 @@ class Composers:
                     f"{' with these parameters' if parameters else ''}. Add a [composed] table "
                     f'with model = "{model}" to the recipe, and build again.'
                 )
-            self._kept[key] = function.composer(self._space, fitted)
-        return self._kept[key]
+            composer = self._kept[key] = function.composer(self._space, fitted)
+        return composer
 
     def of_table(self, name: str, composed: Artifact) -> Composer:
         load = self._fits.get(f"composed.{name}{FIT_SUFFIX}")

@@ -28,33 +28,33 @@ class _Neighbours:
 
     def __init__(self, space: "Space") -> None:
         self.space = space
-        self._depth = 0
-        self._found: dict[str, np.ndarray] = {}
+        # How many neighbours are kept, and each word's. One value, as any thread may replace it.
+        self._memory: tuple[int, dict[str, np.ndarray]] = 0, {}
 
     def of(self, words: Words, places: np.ndarray, depth: int) -> np.ndarray:
         """(places, depth): the rows of the space that are nearest to each word, and then -1."""
-        if depth > self._depth or len(self._found) * self._depth > _REMEMBERED:
-            self._depth, self._found = max(depth, _TUNED_M[-1] + 2), {}
-        new = [place for place in np.unique(places) if words.tokens[place] not in self._found]
+        kept, found = self._memory
+        if depth > kept or len(found) * kept > _REMEMBERED:
+            kept, found = self._memory = max(depth, _TUNED_M[-1] + 2), {}
+        new = [place for place in np.unique(places) if words.tokens[place] not in found]
         step = max(1, _SEARCH_CELLS // len(self.space.matrix))
         for first in range(0, len(new), step):
             batch = new[first : first + step]
             cosines = self.space.search.cosines(words.vectors[batch])
             for place, own in zip(batch, cosines, strict=True):
-                self._found[words.tokens[place]] = self._best(
-                    own if lengths(words.vectors[[place]]) else own[:0]
+                found[words.tokens[place]] = _best(
+                    own if lengths(words.vectors[[place]]) else own[:0], kept
                 )
-        return np.stack([self._found[words.tokens[place]][:depth] for place in places])
+        return np.stack([found[words.tokens[place]][:depth] for place in places])
 
-    def _best(self, cosines: np.ndarray) -> np.ndarray:
-        """Ties go to the earlier row."""
-        distances = np.where(np.isnan(cosines), np.inf, -cosines)
-        limit = (
-            np.partition(distances, self._depth)[self._depth] if len(cosines) > self._depth else 2
-        )
-        rows = np.flatnonzero(distances <= min(limit, 2))
-        rows = rows[np.argsort(distances[rows], kind="stable")[: self._depth]]
-        return np.pad(rows.astype(np.int32), (0, self._depth - len(rows)), constant_values=-1)
+
+def _best(cosines: np.ndarray, depth: int) -> np.ndarray:
+    """Ties go to the earlier row."""
+    distances = np.where(np.isnan(cosines), np.inf, -cosines)
+    limit = np.partition(distances, depth)[depth] if len(cosines) > depth else 2
+    rows = np.flatnonzero(distances <= min(limit, 2))
+    rows = rows[np.argsort(distances[rows], kind="stable")[:depth]]
+    return np.pad(rows.astype(np.int32), (0, depth - len(rows)), constant_values=-1)
 
 
 class Kintsch(Tuned):

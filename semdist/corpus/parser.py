@@ -11,7 +11,7 @@ from semdist.corpus.accounts import Tally
 from semdist.corpus.batches import ANNOTATIONS, SENTENCES, Batch
 from semdist.corpus.dependencies import Word, annotations
 from semdist.corpus.leaves import read_leaves
-from semdist.corpus.spacy_models import pipeline
+from semdist.corpus.spacy_models import pipeline, split
 from semdist.corpus.tokenizer import NUMBER, Tokenizer
 from semdist.store.artifact import Json
 
@@ -44,7 +44,7 @@ def parsed(batch: Batch, parser: str, tokenizer: Tokenizer, tally: Tally) -> Bat
 
 def _one_sentence_each(nlp: Any, rows: list[Json]) -> Iterator[Any]:
     for row in rows:
-        document = nlp.make_doc(" ".join(row["text"].replace("\u0307", "").split()))
+        document = split(nlp.make_doc, " ".join(row["text"].replace("\u0307", "").split()))
         for token in document[1:]:
             token.is_sent_start = False
         yield document

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import threading
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,13 +15,20 @@ from semdist.errors import SemdistError
 _STRETCH = re.compile(r"(?s).{1,4000}(?!\S)|.{1,4000}")
 _IN_LATIN_WORD = re.compile(r"[A-Za-z\d]{2}|\d[.,]\d")
 _DICTIONARIES = {"ja": ("sudachipy", "sudachidict-core"), "th": ("pythainlp",), "vi": ("pyvi",)}
+_SPLITTING = threading.Lock()
+
+
+def split(tokenizer: Callable[[str], Any], text: str) -> Any:
+    """spaCy's document for `text`. Threads take turns, since Sudachi refuses a second caller."""
+    with _SPLITTING:
+        return tokenizer(text)
 
 
 def segment(language: str, text: str) -> str:
     """`text` with a space between any two of its words."""
     words = []
     for stretch in _STRETCH.findall(text):
-        for token in _tokenizer(language)(stretch):
+        for token in split(_tokenizer(language), stretch):
             start, end = token.idx, token.idx + len(token)
             # Chinese is cut into characters, and so would be the numbers and names within it.
             joined = language == "zh" and any(

@@ -117,8 +117,10 @@ class Build:
         """
         if name not in self._spaces:
             artifact = self.artifact(f"spaces.{name}")
-            self._spaces[name] = SPACES.get(artifact.kind, name).view(name, artifact)
-            self._spaces[name].composers.look_in(self._stages, self.artifact)
+            space = SPACES.get(artifact.kind, name).view(name, artifact)
+            space.composers.look_in(self._stages, self.artifact)
+            # Only now, or another thread might compose without what was tuned.
+            self._spaces.setdefault(name, space)
         return self._spaces[name]
 
     def counts(self, name: str) -> Counts:

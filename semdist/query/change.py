@@ -53,7 +53,8 @@ def moved_words(after: Space, before: Space, words: int, twin: Space | None) -> 
         distances - floor,
         *counts[1::-1],
     ]
-    table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))).query(f"excess > {_MARGIN}")
+    table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+    table = table[table["excess"] > _MARGIN]
     return table.sort_values("excess", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -45,5 +45,5 @@ def nearest_words(space: Space, words: list[str], k: int = 8) -> dict[str, list[
     """The neighbours of those `words` that have any."""
     if space.artifact.folder.is_left_out("vectors/"):
         return {}
-    found = space.neighbors(words, k).query("problem == ''")
+    found = space.neighbors(words, k).loc[lambda rows: rows["problem"] == ""]
     return {str(word): own.tolist() for word, own in found.groupby("query", sort=False)["word"]}

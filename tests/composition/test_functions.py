@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from semdist.composition.composer import Composer
 from semdist.composition.function import WIDE
 from semdist.composition.heads import find_head
 from semdist.composition.text import Text
@@ -180,6 +181,22 @@ def test_kintsch_adds_the_predicates_neighbours_that_suit_the_argument(tmp_path,
         near = sorted({*range(40)} - {u, v}, key=lambda n: -cosine(table[n], own))[:9]
         chosen = sorted(near, key=lambda n: -cosine(table[n], other))[:3]
         np.testing.assert_allclose(vector, table[[u, v, *chosen]].sum(axis=0), atol=1e-5)
+
+
+def test_kintsch_is_right_when_another_thread_makes_it_forget_midway(tmp_path, monkeypatch):
+    table = np.random.default_rng(1).normal(size=(40, 8))
+    space = stored_space(tmp_path, [f"w{n}" for n in range(40)], table)
+    composer, texts = space.composer("kintsch", m=9, k=3), ["w0 w1", "w2 w3"]
+    expected = Composer(space, composer.function).vectors(texts)
+    composer.vectors(texts[:1])
+
+    def interrupted(queries):
+        monkeypatch.undo()
+        composer.varied({"m": 500}).vectors(["w4 w5"])
+        return space.search.cosines(queries)
+
+    monkeypatch.setattr(space.search, "cosines", interrupted)
+    np.testing.assert_array_equal(composer.vectors(texts), expected)
 
 
 def test_tensors_are_compared_without_being_built(spaces):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+import semdist
 from benchmarks import harness
+from semdist.composition.composer import Composers
 from tests.support import CORPUS, TOPIC_OF, write_planted
 
 RECIPE = f"""{CORPUS}
@@ -57,6 +59,19 @@ def test_each_relation_gets_the_parameters_that_its_development_ratings_favour(t
         by_relation = composer.function.relations
         modifier_leads = {name: own["alpha"] > own["beta"] for name, own in by_relation.items()}
         assert modifier_leads == {"adjective-noun": True, "noun-noun": False, "verb-object": False}
+
+
+def test_a_space_is_tuned_for_a_thread_that_asks_while_another_opens_it(tuned, folder, monkeypatch):
+    build, found = semdist.open(folder / "store", build=tuned.id), []
+
+    def interrupted(composers, *stages):
+        monkeypatch.undo()
+        found.append(build.space("s").composer("weighted_additive").function)
+        composers.look_in(*stages)
+
+    monkeypatch.setattr(Composers, "look_in", interrupted)
+    assert build.space("s") is build.space("s")
+    assert found == [tuned.space("s").composer("weighted_additive").function]
 
 
 def test_test_ratings_change_no_parameter(tuned, folder, executor):

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import pytest
@@ -115,6 +116,12 @@ def test_a_missing_parser_is_named(tmp_path, setting):
     (tmp_path / "a").write_text("Owls hunt.")
     with pytest.raises(SemdistError, match=r"parser.*(no_such_model|no/folder)"):
         read_corpus(tmp_path, **setting)
+
+
+def test_threads_may_share_the_japanese_tokenizer():
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(Tokenizer("ja", splitter="ja").tokens, ["猫が好きです。" * 40] * 60))
+    assert found == [["猫", "が", "好き", "です"] * 40] * 60
 
 
 def test_japanese_needs_a_tokenizer(shared, tmp_path):
