@@ -39,26 +39,27 @@ def read_table(url: str, data: bytes, comments: bool = True) -> Table:
         raise SemdistError(f"{url} is a workbook or an archive. Save its table as CSV.")
     text = re.sub(r"\r+\n|\r", "\n", decode(url, data))
 
-    def split(delimiter: str) -> Iterator[Row]:
+    def split(delimiter: str, name: str = "") -> Iterator[Row]:
         lines = io.StringIO(text)
         if delimiter == " ":
             lines = io.StringIO(re.sub(r"(?m)^ +| +$", "", text.replace("\t", " ")))
-        for line, cells in split_rows(lines, delimiter, url, spaced=True):
+        for line, cells in split_rows(lines, delimiter, name, spaced=True):
             if not (comments and delimiter.join(cells).startswith("# ")):
                 yield Row(line, [cell.strip() for cell in cells])
 
+    # Without a name nothing is refused: under a wrong mark, a closing quote may seem to open.
     fits = {mark: _fit(list(islice(split(mark), _SAMPLE_ROWS))) for mark in "\t;|,"}
     # No text holds tabs. Among the others, the comma, which may be a decimal one, loses a tie.
     best = "\t" if fits["\t"] else max(fits, key=fits.__getitem__)
-    return Table(list(split(best if fits[best] else " ")), spaced=not fits[best])
+    return Table(list(split(best if fits[best] else " ", url)), spaced=not fits[best])
 
 
-def _fit(rows: list[Row]) -> int:
-    """How many rows have the commonest width; 0 unless most of those below any titles are split."""
+def _fit(rows: list[Row]) -> float:
+    """The share of rows with the commonest width; 0 unless most below any titles are split."""
     later = rows[len(rows) // 2 :]
     if 2 * sum(len(row.cells) > 1 for row in later) <= len(later):
         return 0
-    return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values())
+    return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values()) / len(rows)
 
 
 def column_key(name: str) -> str:

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from semdist.errors import SemdistError
@@ -117,10 +117,14 @@ texts = st.text(" ab1,;|\"'\n", min_size=1, max_size=8).filter(str.strip)
 @given(
     st.lists(st.tuples(texts, texts, st.integers(0, 70)), min_size=3, max_size=6),
     st.sampled_from(",;\t"),
+    st.sampled_from(["\r\n", ""]),
 )
-def test_what_a_csv_writer_writes_is_read_back(rows, delimiter):
+@example([("1", "1", 0), (";", "\n;", 0), (";", "\n;", 0)], ",", "\r\n")
+@example([("1", "1", 0), ("1", "1", 0), ("a,b;", "1", 0)], ",", "")
+def test_what_a_csv_writer_writes_is_read_back(rows, delimiter, end):
     rows = [(f"x{n} {a}", f"y{b}", rating / 10) for n, (a, b, rating) in enumerate(rows)]
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter).writerows([("first", "second", "rating"), *rows])
     expected = [[" ".join(a.split()), " ".join(b.split()), rating] for a, b, rating in rows]
-    assert read(file.getvalue())[["first", "second", "rating"]].to_numpy().tolist() == expected
+    text = file.getvalue().removesuffix("\r\n") + end
+    assert read(text)[["first", "second", "rating"]].to_numpy().tolist() == expected
