@@ -113,7 +113,7 @@ def _by_attribute(items: pd.DataFrame, predictions: np.ndarray) -> list[pd.DataF
     if not words.any():
         return [pd.DataFrame(np.nan, [0, 1], attributes)] * 2
     y, p = (np.where(covered, t, 0) for t in (_table(cells, items["rating"].to_numpy()), predicted))
-    weights = np.concatenate(list(resamples(words.sum(), 0)))
+    weights = np.concatenate(list(resamples(int(words.sum()), 0)))
 
     def mean(values: np.ndarray) -> np.ndarray:
         return weights @ values[words] / (weights @ covered[words])

@@ -38,7 +38,7 @@ def _cosines(space: Space, rows: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def probe(space: Space) -> pa.Table | None:
     """The frequent words, each with its standardised cosines to all of them; None if too few."""
-    words = space.words[: min(WORDS, (space.counts >= MIN_COUNT).sum())]
+    words = space.words[: min(WORDS, int((space.counts >= MIN_COUNT).sum()))]
     if len(words) < MIN_WORDS:
         return None
     cosines = _cosines(space, range(len(words))).astype(np.float64)
