@@ -44,8 +44,12 @@ def test_a_build_is_a_flow_run_with_a_task_for_each_stage(semdist_cli, prefect_a
 
     (run,) = runs_of(prefect_api, tmp_path / "recipe.toml")
     assert run["state_type"] == "COMPLETED"
-    wait_until(lambda: len(records_of(prefect_api, "task_runs", run)) == len(stages))
-    assert {task["name"] for task in records_of(prefect_api, "task_runs", run)} == set(stages)
+
+    def task_names():
+        return sorted(task["name"] for task in records_of(prefect_api, "task_runs", run))
+
+    # The server records tasks after the fact, and their names only once they run.
+    wait_until(lambda: task_names() == sorted(stages))
 
     port = free_port()
     (tmp_path / "remote.toml").write_text(f'store = "other"\n{EVERY_STAGE}{twin}')

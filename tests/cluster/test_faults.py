@@ -93,7 +93,8 @@ def test_no_process_outlives_a_local_run(rig, ending, prefect_home):
     commands = {" ".join(process.cmdline()): process for process in rig.processes()}
     assert any("multiprocessing" in command for command in commands)
     (server,) = (process for command, process in commands.items() if "flows.server" in command)
-    assert httpx.post(f"{server.environ()['PREFECT_API_URL']}/flows/filter").status_code == 401
+    flows = f"{server.environ()['PREFECT_API_URL']}/flows/filter"
+    assert httpx.post(flows, timeout=60, trust_env=False).status_code == 401
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if ending == signal.SIGINT else os.kill)(client.pid, ending)
     _, err = client.communicate(timeout=60)

@@ -133,6 +133,12 @@ def test_a_broken_tree_costs_only_itself(tmp_path, broken):
     assert (tally["trees.read"], tally["trees.dropped.malformed"]) == (4, 2)
 
 
+def test_a_tree_that_closes_early_is_dropped_whole_with_its_indented_lines(tmp_path):
+    (batch,), tally = read(tmp_path, f"{GOOD}(S (NP (NN a)))\n  (VP (VB b)))\n{GOOD}")
+    assert batch.sentences["tokens"].to_pylist() == [["owls", "hunt"]] * 2
+    assert (tally["trees.read"], tally["trees.dropped.malformed"]) == (3, 1)
+
+
 def test_too_many_broken_trees_refuse_the_file(tmp_path):
     assert read(tmp_path, GOOD * 99 + "(S1 (NP\n" * 11)[1]["trees.kept"] == 99
     with pytest.raises(SemdistError, match=r"a\.mrg: 11 of 109 trees .* line 197"):
@@ -165,9 +171,9 @@ def test_real_treebanks_lose_no_tree(shared, folder, trees):
 
 @given(st.lists(st.sampled_from([*"() \n", "(S1 ", "(NN a)", "2 x_1\n", "-4.5\n", "#", "é"])))
 def test_any_damage_between_two_trees_is_accounted_for(tmp_path_factory, pieces):
-    found, tally = read(
-        tmp_path_factory.mktemp("fuzz"), f"{GOOD}{''.join(pieces[:9])}\n\n1 y_1\n{GOOD}"
-    )
+    # An indented line would be damage to the tree above, and not between the two.
+    damage = "".join(pieces[:9]).lstrip()
+    found, tally = read(tmp_path_factory.mktemp("fuzz"), f"{GOOD}{damage}\n\n1 y_1\n{GOOD}")
     tokens = [line for batch in found for line in batch.sentences["tokens"].to_pylist()]
     assert tokens[0] == tokens[-1] == ["owls", "hunt"]
     assert len(tokens) == tally["trees.kept"] >= 2
