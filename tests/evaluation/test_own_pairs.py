@@ -120,7 +120,7 @@ texts = st.text(" ab1,;|\"'\n", min_size=1, max_size=8).filter(str.strip)
     st.sampled_from(["\r\n", ""]),
 )
 @example([("1", "1", 0), (";", "\n;", 0), (";", "\n;", 0)], ",", "\r\n")
-@example([("1", "1", 0), ("1", "1", 0), ("a,b;", "1", 0)], ",", "")
+@example([("1", "1", 0), ("1", "1", 0), ("1", "a,b;", 0)], ",", "")
 def test_what_a_csv_writer_writes_is_read_back(rows, delimiter, end):
     rows = [(f"x{n} {a}", f"y{b}", rating / 10) for n, (a, b, rating) in enumerate(rows)]
     file = io.StringIO()
