@@ -46,6 +46,15 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        """A class is built at its first use, where pydantic would read the caller's variables.
+
+        In a comprehension, that can crash early releases of Python 3.13 (CPython's gh-128396).
+        """
+        options["_parent_namespace_depth"] = 0
+        return super().model_rebuild(**options)
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: Any) -> Any:

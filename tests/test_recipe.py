@@ -1,7 +1,9 @@
 import pytest
+from pydantic import PydanticUserError
 
 from semdist.errors import SemdistError
 from semdist.recipe import load_recipe
+from semdist.settings import Settings
 from tests.support import CORPUS, EVERY_STAGE
 
 
@@ -50,3 +52,12 @@ def test_a_recipe_saved_on_windows_means_the_same(tmp_path):
     assert load_recipe(path) == clean
     assert (clean.name, clean.store) == ("my recipe", str(tmp_path / "store"))
     assert clean.corpus.paths == [str(tmp_path / "corpus")]
+
+
+def test_settings_never_read_their_callers_variables():
+    class Early(Settings):
+        value: "Local"
+
+    Local = int
+    with pytest.raises(PydanticUserError, match="not fully defined"):
+        Early(value=Local(1))
