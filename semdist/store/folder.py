@@ -80,18 +80,30 @@ class Folder:
                 raise _gone(url) from None
             raise
 
-    def exists(self, name: str) -> bool:
+    def _info(self, name: str) -> dict[str, Any] | None:
         # fsspec's own `exists` takes any fault for a missing file.
         try:
-            self._use(name, lambda filesystem, path: filesystem.info(path))
+            return self._use(name, lambda filesystem, path: filesystem.info(path))
         except _MISSING:
-            return False
-        return True
+            return None
+
+    def _is_stub(self, info: Mapping[str, Any]) -> bool:
+        """SeaweedFS keeps an empty object when an upload is cut. No file of ours is empty."""
+        return not self.is_local and info["type"] == "file" and info["size"] == 0
+
+    def exists(self, name: str) -> bool:
+        return (info := self._info(name)) is not None and not self._is_stub(info)
 
     def names(self) -> list[str]:
         """What lies directly in this folder, sorted; nothing if the folder is missing."""
+
+        def listed(filesystem: Any, path: str) -> list[str]:
+            if self.is_local:
+                return filesystem.ls(path, detail=False)
+            return [i["name"] for i in filesystem.ls(path, detail=True) if not self._is_stub(i)]
+
         try:
-            paths = self._use("", lambda filesystem, path: filesystem.ls(path, detail=False))
+            paths = self._use("", listed)
         except _MISSING:
             return []
         names = (path.rstrip("/").rpartition("/")[2] for path in paths)
@@ -115,7 +127,13 @@ class Folder:
             self._use(name, _remove_local if self.is_local else _remove_remote)
 
     def read(self, name: str) -> bytes:
-        return self._use(name, lambda filesystem, path: filesystem.cat_file(path))
+        def read(filesystem: Any, path: str) -> bytes:
+            data = filesystem.cat_file(path)
+            if not data and not self.is_local:
+                raise FileNotFoundError(errno.ENOENT, "Its upload was cut", path)
+            return data
+
+        return self._use(name, read)
 
     def create(self, name: str, data: Bytes) -> bool:
         """Write a file, unless it exists.
@@ -123,17 +141,24 @@ class Folder:
         True means that this call made it. After a lost reply, False may be said of its own file.
         """
 
-        def write(filesystem: Any, path: str) -> bool:
+        def write(filesystem: Any, path: str, stub: Mapping[str, Any] | None = None) -> bool:
             try:
                 if self.is_local:
                     _create_local(Path(path), data, self.durable)
+                elif stub:
+                    # Only one of several writers finds it still empty.
+                    filesystem.pipe_file(path, bytes(data), IfMatch=stub.get("ETag"))
                 else:
                     filesystem.pipe_file(path, bytes(data), mode="create")
             except OSError as error:
                 # Object stores disagree on which error a lost race raises.
-                if is_passing(error) or not self.exists(name):
+                if is_passing(error) or not (info := self._info(name)):
                     raise
-                return False
+                if not self._is_stub(info):
+                    return False
+                if stub:
+                    raise
+                return write(filesystem, path, info)
             return True
 
         return self._use(name, write)

@@ -75,6 +75,9 @@ def _check(stage: str, artifact: Artifact, name: str) -> Damage | None:
         sha256, size = hash_file(f"{artifact.folder.url}/{name}")
     except FileNotFoundError:
         return Damage(stage, artifact.path, name, "missing")
+    if not size:
+        # The manifest of an earlier release may list what a cut upload left.
+        return Damage(stage, artifact.path, name, "empty")
     if size != expected["bytes"]:
         return Damage(stage, artifact.path, name, f"{size:,} bytes, not {expected['bytes']:,}")
     return None if sha256 == expected["sha256"] else Damage(stage, artifact.path, name, "changed")

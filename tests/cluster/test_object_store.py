@@ -23,6 +23,8 @@ KINDS_OF_TASK = [
     "[composed.sentences] compose",
     "[evaluation.spaces.svd] score",
 ]
+MARKER = "bucket/store/semdist.json"
+FIRST_EVENT = "bucket/store/recipes/recipe/log/00000001.json"
 QUERY = """
 import sys, semdist
 space = semdist.open("s3://bucket/store").space("svd")
@@ -57,6 +59,10 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     rig.write(f'store = "s3://bucket/store"\n{recipe}')
     for number, task in enumerate(KINDS_OF_TASK):
         (rig.traps / str(number)).write_text(task)
+    # This server keeps an empty object when an upload is cut just before its body.
+    svd = f"bucket/store/{whole[0].artifact('spaces.svd').path}"
+    for path in f"{svd}/words.parquet", f"{svd}/manifest.json", FIRST_EVENT, MARKER:
+        s3.files.pipe_file(path, b"")
 
     rig.scheduler()
     rig.worker(prefix=blind_to(rig.folder))
@@ -87,7 +93,6 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
 
     expected = f"{whole[0].space('svd').neighbors('owl', k=1)['word'].item()} (43, 6)\n"
     assert query() == expected
-    svd = f"bucket/store/{whole[0].artifact('spaces.svd').path}"
     s3.files.rm([f"{svd}/words.parquet", *s3.files.find(f"{svd}/vectors")])
     assert query() == expected
 

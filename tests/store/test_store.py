@@ -7,6 +7,7 @@ import os
 import threading
 import uuid
 
+import fsspec
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -35,6 +36,18 @@ def test_the_first_writer_of_a_file_wins(folder):
     assert not folder.create("a/b", b"second")
     assert folder.read("a/b") == b"first"
     assert (folder / "a").names() == ["b"]
+
+
+def test_the_empty_object_that_a_cut_upload_leaves_is_no_file():
+    out = Output(f"memory://{uuid.uuid4().hex}")
+    out.create("sub/whole", b"1")
+    fsspec.filesystem("memory").pipe_file(f"{out.url}/part", b"")
+    assert (out.exists("part"), out.exists("sub"), out.names()) == (False, True, ["sub"])
+    with pytest.raises(FileNotFoundError):
+        out.read_json("part")
+    assert out.create("part", b"a retry's")
+    assert not out.create("part", b"another")
+    assert (out.read("part"), out.written["part"]["bytes"]) == (b"a retry's", 9)
 
 
 def test_an_output_notes_the_file_that_stands(folder):
@@ -75,7 +88,7 @@ def test_an_array_cut_anywhere_or_with_a_spoilt_header_is_damaged(folder):
     folder.write_array("whole.npy", np.ones((3, 2), np.float32))
     whole = folder.read("whole.npy")
     changes = [(b"<f4", b"|O8"), (b"False", b"True "), (b"(3, 2)", b"(4, 2)"), (b"}", b"'")]
-    spoilt = [whole[:end] for end in range(len(whole))] + [whole.replace(*c) for c in changes]
+    spoilt = [whole[:end] for end in range(1, len(whole))] + [whole.replace(*c) for c in changes]
     for number, data in enumerate(spoilt):
         folder.create(f"{number}.npy", data)
         with pytest.raises(DamagedError, match=rf"/{number}\.npy is damaged"):

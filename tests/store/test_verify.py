@@ -9,6 +9,8 @@ from benchmarks import harness
 from semdist.cli import verifying
 from semdist.errors import DamagedError, SemdistError
 from semdist.pipeline.job import Job
+from semdist.spaces.weighted import COLUMNS
+from semdist.store.folder import Folder
 from tests.support import CORPUS, EVERY_STAGE, hashes, shrink, write_planted
 
 
@@ -65,6 +67,25 @@ def test_damage_is_named_and_made_again_beside_it(
     np.testing.assert_array_equal(
         mended.space("skipgram").vectors, whole[0].space("skipgram").vectors
     )
+
+
+def test_an_empty_part_is_damage_even_if_its_manifest_agrees(build, tmp_path, monkeypatch, capsys):
+    write_planted(tmp_path, files=1)
+    recipe, create = (
+        f'{CORPUS}[counts.c]\n[spaces.s]\nmodel = "explicit"\ncounts = "c"',
+        Folder.create,
+    )
+
+    def cut(folder, name, data):
+        return create(folder, name, data) if name != COLUMNS else not create(folder, name, b"")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "create", cut)
+        assert build(recipe).artifact("spaces.s").manifest["files"][COLUMNS]["bytes"] == 0
+    assert not verifying.run(str(tmp_path / "store"), None, None)
+    assert f"{COLUMNS}  empty" in capsys.readouterr().out
+    assert len(build(recipe).artifact("spaces.s").folder.read_array(COLUMNS))
+    assert verifying.run(str(tmp_path / "store"), None, None)
 
 
 def test_verify_exits_1_until_the_file_is_restored(whole, semdist_cli, tmp_path):
