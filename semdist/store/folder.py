@@ -117,6 +117,7 @@ class Folder:
             return {
                 path[len(root) + 1 :]: Stat(info["size"], _modified(info))
                 for path, info in found.items()
+                if not self._is_stub(info)
             }
 
         return self._use("", find)
@@ -146,7 +147,7 @@ class Folder:
                 if self.is_local:
                     _create_local(Path(path), data, self.durable)
                 elif stub:
-                    # Only one of several writers finds it still empty.
+                    # Only one of several writers finds it still empty, unless they upload in parts.
                     filesystem.pipe_file(path, bytes(data), IfMatch=stub.get("ETag"))
                 else:
                     filesystem.pipe_file(path, bytes(data), mode="create")

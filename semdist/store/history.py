@@ -103,16 +103,23 @@ class History:
         try:
             return self.folder.read_json(f"builds/{build}.json")
         except DamagedError:
-            raise DamagedError(
-                f"The record {self.folder.url}/builds/{build}.json is damaged. Delete it, and "
-                "build its recipe again."
-            ) from None
+            raise self._damaged(f"builds/{build}.json") from None
         except FileNotFoundError:
             raise NotFoundError(f"The recipe '{self.recipe}' has no build '{build}'.") from None
 
     def sources(self, build: str) -> Json:
         """The names and hashes of a build's corpus files, which can be many."""
-        return self.folder.read_json(f"sources/{build}.json")
+        name = f"sources/{build}.json"
+        try:
+            return self.folder.read_json(name)
+        except (DamagedError, FileNotFoundError):
+            raise self._damaged(name) from None
+
+    def _damaged(self, name: str) -> DamagedError:
+        return DamagedError(
+            f"The record {self.folder.url}/{name} is damaged or missing. Delete what is left of "
+            "it, and build its recipe again."
+        )
 
     def add(self, record: Json, sources: Json) -> None:
         """Record a build whose artifacts are all finished. An earlier record of it stands."""

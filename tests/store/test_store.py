@@ -39,12 +39,15 @@ def test_the_first_writer_of_a_file_wins(folder):
 
 
 def test_the_empty_object_that_a_cut_upload_leaves_is_no_file():
-    out = Output(f"memory://{uuid.uuid4().hex}")
+    root = Folder(f"memory://{uuid.uuid4().hex}")
+    out = Output(f"{root.url}/made")
     out.create("sub/whole", b"1")
     fsspec.filesystem("memory").pipe_file(f"{out.url}/part", b"")
     assert (out.exists("part"), out.exists("sub"), out.names()) == (False, True, ["sub"])
     with pytest.raises(FileNotFoundError):
         out.read_json("part")
+    with pytest.raises(FileNotFoundError, match="A finished part is gone"):
+        Artifact.seal(root, "made", Spec("svd", 1, {}, {}), {"part": {"bytes": 0}}, {})
     assert out.create("part", b"a retry's")
     assert not out.create("part", b"another")
     assert (out.read("part"), out.written["part"]["bytes"]) == (b"a retry's", 9)

@@ -88,6 +88,22 @@ def test_an_empty_part_is_damage_even_if_its_manifest_agrees(build, tmp_path, mo
     assert verifying.run(str(tmp_path / "store"), None, None)
 
 
+@pytest.mark.parametrize(
+    ("kind", "harm"), [("builds", "cut"), ("sources", "cut"), ("sources", "deleted")]
+)
+def test_a_damaged_record_is_named_and_written_again(build, tmp_path, capsys, kind, harm):
+    write_planted(tmp_path, files=1)
+    first = build(CORPUS)
+    files, record = first.provenance["files"], next(tmp_path.glob(f"store/recipes/*/{kind}/*"))
+    record.write_text("{") if harm == "cut" else record.unlink()
+    assert not verifying.run(str(tmp_path / "store"), None, None)
+    assert f"{record} is damaged or missing. Delete" in capsys.readouterr().out
+    record.unlink(missing_ok=True)
+    again = build(CORPUS)
+    assert (again.id, again.provenance["files"]) == (first.id, files)
+    assert verifying.run(str(tmp_path / "store"), None, None)
+
+
 def test_verify_exits_1_until_the_file_is_restored(whole, semdist_cli, tmp_path):
     shutil.copytree(whole[1] / "store", tmp_path / "store")
     file = next(tmp_path.glob("store/artifacts/lda/*/words.parquet"))
