@@ -12,6 +12,8 @@ x-keys: &keys
   AWS_ACCESS_KEY_ID: ${SEMDIST_S3_KEY:?choose an access key for the S3 server}
   AWS_SECRET_ACCESS_KEY: ${SEMDIST_S3_SECRET:?choose a secret key for the S3 server}
 
+x-login: &login semdist:${SEMDIST_PREFECT_PASSWORD:?choose a password for Prefect}
+
 x-s3-client: &s3-client
   <<: *keys
   AWS_ENDPOINT_URL: http://s3:8333
@@ -47,6 +49,7 @@ services:
     <<: *semdist
     command: prefect server start --host 0.0.0.0 --port 4200
     environment:
+      PREFECT_SERVER_API_AUTH_STRING: *login
       PREFECT_UI_API_URL: http://127.0.0.1:4200/api
     ports: ["127.0.0.1:4200:4200"]
     volumes: ["prefect:/home/semdist"]
@@ -85,6 +88,7 @@ services:
     command: semdist build /recipes/${SEMDIST_RECIPE:-compose.toml} --scheduler tcp://scheduler:8786
     environment:
       <<: *s3-client
+      PREFECT_API_AUTH_STRING: *login
       PREFECT_API_URL: http://prefect:4200/api
     volumes: ["${SEMDIST_RECIPES:-./recipes}:/recipes:ro"]
     depends_on:

@@ -32,7 +32,11 @@ from tests.servers import free_port, running, wait_until
 from tests.support import CORPUS, unavailable, write_planted
 
 INFRA = Path(__file__).resolve().parents[2] / "infra"
-KEYS = {"SEMDIST_S3_KEY": "test-key", "SEMDIST_S3_SECRET": "test-secret"}
+KEYS = {
+    "SEMDIST_S3_KEY": "test-key",
+    "SEMDIST_S3_SECRET": "test-secret",
+    "SEMDIST_PREFECT_PASSWORD": "test-password",
+}
 
 
 def alive(processes):
@@ -212,6 +216,9 @@ def test_compose_publishes_on_loopback_and_gives_keys_only_to_s3_and_its_clients
         if (secret := service.get("environment", {}).get("AWS_SECRET_ACCESS_KEY"))
     }
     assert secrets == dict.fromkeys(["s3", "bucket", "worker", "build"], "test-secret")
+    server, client = (services[name]["environment"] for name in ("prefect", "build"))
+    assert server["PREFECT_SERVER_API_AUTH_STRING"] == "semdist:test-password"
+    assert client["PREFECT_API_AUTH_STRING"] == "semdist:test-password"
 
     [mount] = services["build"]["volumes"]
     recipe = load_recipe(services["build"]["command"][2].replace(mount["target"], mount["source"]))
