@@ -18,10 +18,10 @@ import numpy as np
 import pyarrow as pa
 
 from semdist.corpus.text import Shard, batched
+from semdist.language.trie import ABSENT
 from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Json
 
-ABSENT = -1
 # A task holds about this many symbols at a time, and 20 bytes for each.
 TASK_SYMBOLS = 8_000_000
 # KenLM's, for counts of 1, 2, and 3 or more.

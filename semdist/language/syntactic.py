@@ -117,10 +117,10 @@ class Parser(Predictor):
 
     @cached_property
     def _grammar(self) -> tuple[Any, ...]:
-        from semdist.language.kernels.parser import Corners, Table
+        from semdist.language.kernels.parser import Corners
 
-        tables = (Table(*trie) for trie in (self._rules, self._lexicon))
-        return *tables, Corners(*self._corners()), self.artifact.folder.read_array("heads.npy")
+        heads = self.artifact.folder.read_array("heads.npy")
+        return self._rules, self._lexicon, Corners(*self._corners()), heads
 
     def _corners(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fields of `Corners`. Left recursion is summed exactly, as a linear system."""

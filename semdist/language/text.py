@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.text import SHARD_INPUTS, Shard
-from semdist.language.counting import ABSENT
+from semdist.language.trie import ABSENT
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.ranges import cut

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semdist.language.counting import ABSENT
+# Fills a context that ends early.
+ABSENT = -1
 
 
 class Trie(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from semdist.compiling import kernel
+from semdist.language.trie import ABSENT
 
-ABSENT = -1
 # LAST and SECOND are the labels of the two latest children. In a frame with no child yet, SECOND
 # is its own left sibling. HEAD and OTHER are the words that the next word is predicted from: the
 # head so far, and the head of the latest child or, if that is HEAD itself, the GOVERNOR.

@@ -23,6 +23,7 @@ from semdist.language.kernels.frames import (
     rule_context,
     start,
 )
+from semdist.language.trie import Trie
 
 MAX_FRAMES = 2**20
 MAX_SITES = 2**17
@@ -34,17 +35,6 @@ _MIX = 0x2545F4914F6CDD1D
 # The columns of `Room.marks`, and of `Room.weights`.
 _SLOT, _POSITION, _NEXT, _STEP = range(4)
 _SUM, _BEST = range(2)
-
-
-class Table(NamedTuple):
-    """The fields of a `trie.Trie`."""
-
-    nodes: np.ndarray
-    starts: np.ndarray
-    rests: np.ndarray
-    keys: np.ndarray
-    shares: np.ndarray
-    size: int
 
 
 class Corners(NamedTuple):
@@ -113,7 +103,7 @@ def _place(keys: np.ndarray, low: int, high: int, key: int) -> int:
 
 
 @kernel()
-def _next_children(rules: Table, frames: np.ndarray, frame: int, out: np.ndarray) -> None:
+def _next_children(rules: Trie, frames: np.ndarray, frame: int, out: np.ndarray) -> None:
     out[:] = 0
     node = np.int64(0)
     for symbol in rule_context(frames, frame, len(out) - 1):
@@ -130,7 +120,7 @@ def _next_children(rules: Table, frames: np.ndarray, frame: int, out: np.ndarray
 
 
 @kernel()
-def _emit(lexicon: Table, head: int, other: int, word: int, out: np.ndarray) -> None:
+def _emit(lexicon: Trie, head: int, other: int, word: int, out: np.ndarray) -> None:
     """The word's probability under each tag. Every tag has been seen, so tag t is node t + 1."""
     nodes, starts, rests, keys, shares, size = lexicon
     for tag in range(len(out)):
@@ -193,8 +183,8 @@ def _enter(
 @kernel()
 def parse(
     words: np.ndarray,
-    rules: Table,
-    lexicon: Table,
+    rules: Trie,
+    lexicon: Trie,
     corners: Corners,
     takes_over: np.ndarray,
     beam: float,
