@@ -24,6 +24,7 @@ from semdist.language.model import LanguageModelTable
 from semdist.language.tables import check_language_models
 from semdist.locations import resolve
 from semdist.nightly.settings import GateTable
+from semdist.pipeline.order import inputs_first
 from semdist.pipeline.stage import Stage
 from semdist.registry import COMPOSITIONS, LANGUAGE_MODELS, SPACES, Registry
 from semdist.settings import Location, Settings, require_known_keys
@@ -131,11 +132,12 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
             n: CountsTable.parse({"seed": top.seed, **t}, where)
             for n, t, where in _tables("counts", top.counts)
         },
-        _members_first(
+        inputs_first(
             {
                 n: _model(SPACES, t, where, top.seed, base)
                 for n, t, where in _tables("spaces", top.spaces)
-            }
+            },
+            "spaces.",
         ),
         {n: _composed(t, where, top.seed) for n, t, where in _tables("composed", top.composed)},
         {
@@ -173,26 +175,6 @@ def _model(registry: Registry[type[M]], table: Json, where: str, seed: int, base
     model = registry.get(table.pop("model"), where)
     seeded = {"seed": seed, **table} if "seed" in model.model_fields else table
     return model.parse(seeded, where, base)
-
-
-def _members_first(spaces: dict[str, SpaceModel]) -> dict[str, SpaceModel]:
-    """The spaces in their order, except that each follows those that it is made of."""
-    ordered: dict[str, SpaceModel] = {}
-
-    def add(name: str, *owners: str) -> None:
-        if name in owners:
-            raise SemdistError(
-                f"[spaces.{name}] is made of itself: {', in '.join([name, *owners])}."
-            )
-        if name in spaces and name not in ordered:
-            for source in spaces[name].inputs().values():
-                if source.startswith("spaces."):
-                    add(source.removeprefix("spaces."), name, *owners)
-            ordered[name] = spaces[name]
-
-    for name in spaces:
-        add(name)
-    return ordered
 
 
 def _composed(table: Json, where: str, seed: int) -> tuple[ComposedTable, Composition]:

@@ -91,7 +91,7 @@ def test_mistakes_name_their_cause(planted, tmp_path):
         (table("a", "syntactic", ngram="b"), r"no table \[language_models.b\]"),
         (table("a", "ngram") + table("b", "semantic", ngram="a", space="simpel"), "'simple'"),
         (table("a", "ngram") + table("b", "interpolation", models=["a", "c"]), r"models\[1\]"),
-        (table("a", "ngram") + table("b", "interpolation", models=["a", "b"]), "built on itself"),
+        (table("a", "ngram") + table("b", "interpolation", models=["a", "b"]), "made of itself"),
         (table("b", "interpolation", models=["a", "a"], weights=[1]), "2 models and 1 weights"),
         (
             table("a", "ngram")
