@@ -10,7 +10,10 @@ from matplotlib.ticker import MaxNLocator
 from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.plots.axes import axes, colour, height_of_rows, plain
 from semdist.query.build import Build
+from semdist.query.composed import Composed
+from semdist.query.language import LanguageModel
 from semdist.query.space import Space
+from semdist.store.artifact import Json
 
 
 def headline_rows(
@@ -140,14 +143,26 @@ def ratings(
     return ax
 
 
-def loss(space: Space, *, ax: Axes | None = None) -> Axes:
-    """What a trained model minimised, as training went on.
+def recorded_loss(model: Space | Composed | LanguageModel) -> Json | None:
+    """A curve like a space's `info["loss"]`; None unless the model was trained by steps."""
+    if isinstance(model, Space):
+        return model.info.get("loss")
+    trained = model.composer.fitted if isinstance(model, Composed) else model.artifact
+    if not (trained and (reports := trained.info.get("epochs"))):
+        return None
+    steps = np.arange(1, len(reports) + 1) / trained.info.get("parts", 1)
+    values = [report["loss"] for report in reports]
+    return {"name": "training loss", "unit": "epoch", "steps": steps, "values": values}
+
+
+def loss(space: Space | Composed | LanguageModel, *, ax: Axes | None = None) -> Axes:
+    """What a trained space, network or neural language model minimised, as training went on.
 
     >>> loss(build.space("skipgram"))
     """
-    if not (curve := space.info.get("loss")):
+    if not (curve := recorded_loss(space)):
         raise SemdistError(
-            f"Space {space.name} recorded no loss. Only models that train by steps do. If it is "
+            f"{space.name} recorded no loss. Only models that train by steps do. If it is "
             "one of those, build again."
         )
     ax = axes(ax, 5.5, 3.5)

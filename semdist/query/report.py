@@ -15,9 +15,13 @@ from semdist import plots
 from semdist.errors import SemdistError
 from semdist.evaluation.paired import Key, difference
 from semdist.locations import resolve
+from semdist.plots.results import recorded_loss
 from semdist.query.build import Build
+from semdist.query.composed import Composed
 from semdist.query.export import created
+from semdist.query.language import LanguageModel
 from semdist.query.pages import render
+from semdist.query.space import Space
 from semdist.query.summaries import nearest_words, spread
 from semdist.query.topics import TopicSpace
 from semdist.store.artifact import Json
@@ -38,6 +42,11 @@ def write_report(build: Build, path: str | os.PathLike[str]) -> None:
 def _page(build: Build) -> str:
     provenance, ledger, previous = build.provenance, build.history.ledger(), build.previous()
     spaces = {name: build.space(name) for name in build.names("spaces")}
+    models: list[Space | Composed | LanguageModel] = [
+        *spaces.values(),
+        *map(build.composed, build.names("composed")),
+        *map(build.language_model, build.names("language_models")),
+    ]
     scores = _scores(build, previous)
     settings = {key: provenance[key] for key in ("recipe", "tuned")}
     return render(
@@ -53,11 +62,11 @@ def _page(build: Build) -> str:
             for stage, account in provenance["accounts"].items()
             for row in _by_unit(account)
         ],
-        losses={
-            name: _picture(partial(plots.loss, space), 4.2, 2.6)
-            for name, space in spaces.items()
-            if "loss" in space.info
-        },
+        losses=[
+            (model.name, _picture(partial(plots.loss, model), 4.2, 2.6))
+            for model in models
+            if recorded_loss(model)
+        ],
         scores=scores,
         score_picture=scores
         and _picture(partial(plots.scores, build), 8, plots.height_of_rows(len(scores))),

@@ -143,6 +143,8 @@ def test_an_export_has_the_embeddings_but_not_the_network(trained, tmp_path):
     assert (export.space("learned").vectors == trained[0].space("learned").vectors).all()
     with pytest.raises(NotFoundError, match="is an export"):
         export.language_model("lstm").probabilities("owl")
+    export.report(tmp_path / "report.html")
+    assert "The training loss of lstm" in (tmp_path / "report.html").read_text()
 
 
 def test_queries_need_no_cluster_and_no_compiler(trained, planted):
@@ -220,7 +222,10 @@ def test_mistakes_are_refused(here, tmp_path, monkeypatch):
     space = '[spaces.own]\nmodel = "embeddings"\nlanguage_model = "lm"\n'
     for text, message in [
         (space + table("lm", "ngram"), 'must name a table with model = "feedforward" or'),
-        (space + table("lm", "gru", space="own"), "cannot be built on itself"),
+        (
+            space + table("lm", "gru", space="own"),
+            "itself: spaces.own, in language_models.lm, in",
+        ),
         (table("lm", "srn", order=3), "unknown key 'order'"),
     ]:
         (tmp_path / "r.toml").write_text(CORPUS + text)
