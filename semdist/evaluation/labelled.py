@@ -109,13 +109,19 @@ def as_items(examples: pd.DataFrame) -> pd.DataFrame:
     """The examples that are not trained on.
 
     An export keeps their ids, so these are salted with two training texts: a guess at a text cannot
-    be checked. New rows seldom change which two, so builds can still be paired.
+    be checked.
     """
     salt = "".join(sorted(set(_keys(examples[examples["split"] == "train"])))[-2:])
     items = examples[examples["split"] != "train"].drop(columns="place").reset_index(drop=True)
     items.attrs = {}
     items.insert(0, "item", item_ids(_keys(items, salt)))
     return items
+
+
+def same_items(items: pd.DataFrame, others: pd.DataFrame) -> "pd.Series":
+    """By the id of each of `items`, its id among `others`, whose salt may differ."""
+    ours, theirs = (table.set_axis(item_ids(_keys(table)))["item"] for table in (items, others))
+    return theirs.reindex(ours.index).set_axis(ours)
 
 
 def _sides(table: pd.DataFrame) -> list[str]:

@@ -105,7 +105,13 @@ def _paired(
     chosen: np.ndarray,
     resample: Callable[[pd.DataFrame, np.ndarray], np.ndarray],
 ) -> Difference:
-    both = np.array([h.predictions.reindex(items["item"]).to_numpy(float) for h in (after, before)])
+    ids = earlier = items["item"]
+    # An export has no texts, and is paired by its ids.
+    if after.key.benchmark == OWN and "first" in items and "first" in before.items:
+        from semdist.evaluation.labelled import same_items
+
+        earlier = ids.map(same_items(after.items, before.items))
+    both = np.array([after.predictions.reindex(ids), before.predictions.reindex(earlier)], float)
     shared = ~np.isnan(both).any(axis=0) & chosen
     if after.key.benchmark == HELD_OUT:
         shared &= comparable(after.scores.info, before.scores.info)

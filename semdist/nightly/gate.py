@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from semdist.evaluation.paired import Headline, difference
+from semdist.evaluation.supervised import OWN
 from semdist.language.model import LanguageModelTable
 from semdist.language.perplexity import HELD_OUT
 from semdist.nightly import neighbours
@@ -48,7 +49,7 @@ def judge(build: Build, trusted: Sequence[Build], gate: GateTable, *, deep: bool
         # What only has another seed shows how much seeds differ, and so cannot fall further.
         reseeded = _reseeded(build, trusted[-1])
         verdict.reasons += _score_losses(build, trusted, gate, reseeded)
-        verdict.notes += _unpaired_perplexities(build, trusted[-1])
+        verdict.notes += _unpaired(build, trusted[-1])
         if finite:
             _check_neighbours(build, trusted, gate, reseeded, verdict)
         _forget_old_probes(trusted)
@@ -75,7 +76,8 @@ def _reseeded(build: Build, current: Build) -> set[str]:
 
     @cache
     def alike(new: str, old: str) -> bool:
-        if build.digest(new) == current.digest(old):
+        # A composed table without units has the same content over any space and any weights.
+        if build.digest(new) == current.digest(old) and build.artifact(new).kind != "composed":
             return True
         ours, theirs = build.inputs(new), current.inputs(old)
         return (
@@ -187,10 +189,10 @@ def seed_tolerance(table: type[SpaceModel] | type[LanguageModelTable], words: in
     return max(table.seed_spread, min(sparse_text, _WIDEST_SPREAD))
 
 
-def _unpaired_perplexities(build: Build, current: Build) -> Iterator[str]:
+def _unpaired(build: Build, current: Build) -> Iterator[str]:
     for key, new in build.headlines.items():
         old = current.headlines.get(key)
-        if key.benchmark == HELD_OUT and old and not difference(new, old).items:
+        if key.benchmark in (HELD_OUT, OWN) and old and not difference(new, old).items:
             yield f"{key} was not compared, since its vocabulary or its test text has changed."
 
 

@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import semdist
 from benchmarks import harness
 from benchmarks.serial import Serial
+from semdist import plots
 from semdist.composition.networks import inputs
 from semdist.composition.networks.composer import plain_composer
 from semdist.composition.networks.recursive import TreeLstm
@@ -157,6 +159,30 @@ def test_a_users_file_is_learnt_alike_on_workers_and_after_a_kill(executor, tmp_
     folders = [side.artifact("composed.own.fit").folder.url for side in (build, resumed)]
     assert hashes(f"{folders[0]}/weights") == hashes(f"{folders[1]}/weights")
     assert resumed.composed("other").training["loss"][1] != own.training["loss"][1]
+
+
+def test_the_gate_holds_a_network_that_new_training_rows_ruin(tmp_path):
+    write_tasks(tmp_path)
+    file, recipe = tmp_path / "corpus/mine.csv", OWN.replace('units = "sentences"', "")
+    rows = pd.read_csv(file).assign(split=["test"] * 60 + ["train"] * 141 + ["dev"] * 21)
+    rows.to_csv(file, index=False)
+    good = harness.night(tmp_path / "r.toml", recipe, Serial())
+    learnt = rows["split"] != "test"
+    rows.loc[learnt, "label"] = rows["label"].map({"yes": "no", "no": "yes"})
+    rows.loc[rows["split"] == "train", "text"] += " the"
+    rows.to_csv(file, index=False)
+    bad = harness.night(tmp_path / "r.toml", recipe, Serial())
+
+    old, new = (semdist.open(tmp_path / "store", night.build) for night in (good, bad))
+    ids = [set(side.predictions("own", "labelled")["item"]) for side in (old, new)]
+    assert ids[0].isdisjoint(ids[1])
+    before, after = (side.headline("own", "labelled").score for side in (old, new))
+    assert bad.status == "held"
+    assert f"to {after:.3f}, from {before:.3f} in the current build, on 60 shared" in "".join(
+        bad.verdict.reasons
+    )
+    axes = plots.loss(new.composed("own"), ax=Figure().subplots())
+    assert axes.lines[0].get_ydata().tolist() == new.composed("own").training["loss"].tolist()
 
 
 def test_published_tasks_are_scored_as_predict_answers_them_without_jax(tmp_path):
