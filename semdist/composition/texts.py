@@ -68,6 +68,7 @@ class TextFile(Stage):
     """A UTF-8 file with a text or a bracketed tree on each line. Only the client reads it."""
 
     kind: ClassVar[str] = "texts"
+    version: ClassVar[int] = 2
 
     url: str
     sha256: str

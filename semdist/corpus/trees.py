@@ -21,7 +21,14 @@ _PIECE = re.compile(
 _NO_WORD = frozenset(["-NONE-", "CODE", "ID"])
 _TRACE = re.compile(r"\*[A-Za-z]+\*(-\d+)?")
 _NESTED = re.compile(r"\(\s*+[^\s()]*+\s*+\(")
-_FLAT = re.compile(r"\(\s*(?:[A-Z][^\sa-z()]*|\d)\s++[^()]++(?:\(|\)[\s)]*+(?:\(|$)|$)")
+_WORDS_FIRST = re.compile(r"\(\s*(?:[A-Z][^\sa-z()]*|\d)\s++[^()]++\(")
+# Without inner brackets, only a treebank's label tells a tree from "(I loved it)" or "(NOT good)".
+_PENN = (
+    r"S|SBARQ?|SINV|SQ|(?:WH)?(?:NP|PP|ADJP|ADVP)|VP|QP|NX|NAC|NML|CONJP|FRAG|INTJ|LST|PRN|PRT|RRC"
+    r"|UCP|X|ROOT|NNP?S?|JJ[RS]?|RB[RS]?|VB[DGNPZ]?|CC|CD|DT|EX|FW|IN|LS|MD|PDT|POS|PRP\$?|RP|SYM"
+    r"|TO|UH|WDT|WP\$?|WRB"
+)
+_FLAT = re.compile(rf"\(\s*(?:(?:{_PENN})(?:[-=][A-Z\d]+)*|\d)\s++[^()]++(?:\)[\s)]*+(?:\(|$)|$)")
 _PRETERMINAL = re.compile(r"\([^\s()]+\s+[^\s()][^()]*\)")
 
 
@@ -52,7 +59,7 @@ class BrokenTreeError(SemdistError):
 def parse_tree(text: str, tokenizer: Tokenizer) -> Tree | None:
     """Read a query as a tree, or give None if it is ordinary text, such as "(barn) owl"."""
     text = text.strip()
-    if not (_NESTED.match(text) or _FLAT.match(text)):
+    if not any(shape.match(text) for shape in (_NESTED, _WORDS_FIRST, _FLAT)):
         return None
     try:
         (parses,) = parse_each([text], tokenizer)

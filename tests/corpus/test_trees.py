@@ -72,13 +72,26 @@ def test_untagged_words_become_preterminals():
     )
 
 
-@pytest.mark.parametrize("text", ["owl", "", "(barn) owl", "(barn owl)", "(US dollar) rate", "(A)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "owl",
+        "",
+        "(barn) owl",
+        "(barn owl)",
+        "(US dollar) rate",
+        "(A)",
+        "(NOT good)",
+        "(I won)",
+    ],
+)
 def test_text_in_brackets_is_no_tree(text):
     assert parse_tree(text, SPLIT) is None
 
 
 @pytest.mark.parametrize(
-    "text", ["(NP (JJ old)", "(NP old person", "(NP old))", "(NP (JJ))", "(S (. .))", "(A b) (C d)"]
+    "text",
+    ["(NP (JJ old)", "(NP old person", "(NP old))", "(NP (JJ))", "(S (. .))", "(X b) (C d)"],
 )
 def test_a_broken_query_is_refused(text):
     with pytest.raises(SemdistError, match="is not a tree"):
