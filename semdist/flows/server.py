@@ -5,6 +5,7 @@ users.
 """
 
 import atexit
+import fcntl
 import gc
 import os
 import re
@@ -16,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection
 from importlib import import_module
@@ -54,10 +55,24 @@ def prefect_server(*, lasting: bool = False) -> Iterator[str]:
         _require_answer(url)
         yield _without_login(url).removesuffix("/api")
         return
-    server.open()
+    with _turn_to_start():
+        server.open()
     pages = server.url.removesuffix("/api")
     with temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}):
         yield f"{pages}, with the login in {server.write_login()}" if lasting else pages
+
+
+@contextmanager
+def _turn_to_start() -> Iterator[None]:
+    """Servers that make or migrate one database at the same time fail."""
+    from prefect.settings import PREFECT_HOME
+
+    with ExitStack() as stack:
+        # Some clusters' file systems have no locks.
+        with suppress(OSError):
+            lock = stack.enter_context((PREFECT_HOME.value() / "semdist.lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _without_login(url: str) -> str:

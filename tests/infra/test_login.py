@@ -1,4 +1,4 @@
-"""The login file of the Prefect server that a command starts."""
+"""The lock and the login file of the Prefect server that a command starts."""
 
 import os
 import subprocess
@@ -8,9 +8,18 @@ from tests.servers import running, wait_until
 
 # The file does not depend on the servers' slow start, so this does not wait for it.
 BOTH_SERVERS = """
-import time
+import fcntl, os, time
 from semdist.flows import server
-server._Server.open = lambda self: None
+
+def alone(self):
+    with open(f"{os.environ['PREFECT_HOME']}/semdist.lock") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+    raise SystemExit("Another server could migrate the database meanwhile.")
+
+server._Server.open = alone
 with server.prefect_server():
     pass
 with server.prefect_server(lasting=True) as pages:
@@ -19,7 +28,7 @@ with server.prefect_server(lasting=True) as pages:
 """
 
 
-def test_only_a_lasting_server_has_a_login_file_and_it_goes_after_a_kill(tmp_path):
+def test_servers_start_in_turn_and_a_lasting_ones_login_file_goes_after_a_kill(tmp_path):
     env = {**os.environ, "TMPDIR": str(tmp_path), "PREFECT_HOME": str(tmp_path / "home")}
     env.pop("PREFECT_API_URL", None)
     command = sys.executable, "-c", BOTH_SERVERS
