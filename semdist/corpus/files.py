@@ -111,13 +111,17 @@ def peeked(stream: Any) -> tuple[bytes, BinaryIO]:
 
 class _Resumed(io.RawIOBase):
     def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+        self._head, self._rest, self._given = io.BytesIO(head), rest, 0
+
+    def tell(self) -> int:
+        return self._given
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        self._given += len(data)
         buffer[: len(data)] = data
         return len(data)
 

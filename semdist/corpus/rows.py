@@ -8,11 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from semdist.corpus.accounts import Tally
+from semdist.corpus.batches import groups
 from semdist.corpus.files import File
 from semdist.corpus.passages import Passage, record_lines
 from semdist.errors import SemdistError
 
 _ROWS_AT_ONCE = 64
+# Several times the dictionary of a column, beyond which writers store repeated texts in full.
+_FIRST_BYTES = 2**22
 
 
 def find_columns(names: Sequence[str], text_column: str | int) -> dict[str, int]:
@@ -41,8 +44,8 @@ def read_parquet(
             )
             columns = _parquet_columns(table.schema_arrow, file.name, text_column)
             names = list(dict.fromkeys(columns.values()))
-            groups = list(share(table.num_row_groups))
-            for rows in table.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False):
+            chosen = list(share(table.num_row_groups))
+            for rows in table.iter_batches(_ROWS_AT_ONCE, chosen, names, use_threads=False):
                 for row in rows.to_pylist():
                     yield passage({role: row[name] for role, name in columns.items()})
         except (pa.ArrowException, UnicodeDecodeError) as error:
@@ -51,14 +54,20 @@ def read_parquet(
             ) from None
 
 
-def text_bytes(file: File, text_column: str | int) -> int:
-    """The size of a Parquet file's texts, in which repeated ones may count once."""
-    with file.seekable() as stream:
-        table = pq.ParquetFile(stream)
-        name = _parquet_columns(table.schema_arrow, file.name, text_column)["text"]
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
-        return sum(c.total_uncompressed_size for c in chunks if c.path_in_schema == name)
+def text_bytes(file: File, text_column: str | int) -> float:
+    """About the size of the texts in a Parquet file that can seek, and has a row or more."""
+    texts = (row.text.encode() for row in read_parquet(file, text_column))
+    first = next(groups(texts, lambda text: len(text) + 100, _FIRST_BYTES))
+    table = pq.ParquetFile(file.raw)
+    name = _parquet_columns(table.schema_arrow, file.name, text_column)["text"]
+    parts = map(table.metadata.row_group, range(table.num_row_groups))
+    chunks = (part.column(place) for part in parts for place in range(part.num_columns))
+    stated = sum(c.total_uncompressed_size for c in chunks if c.path_in_schema == name)
+    # The stated size may count a repeated text once. Otherwise it is a better guide than the
+    # number of rows, since the first rows are often the longest.
+    if (size := sum(map(len, first))) > 1.25 * sum(map(len, set(first))):
+        return max(stated, size * table.metadata.num_rows / len(first))
+    return stated
 
 
 def _parquet_columns(schema: pa.Schema, name: str, text_column: str | int) -> dict[str, str]:

@@ -1,16 +1,19 @@
 """The size of a corpus that is not read yet, guessed from the start of a few of its files."""
 
+import io
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semdist.corpus.accounts import Tally
-from semdist.corpus.files import open_file
-from semdist.corpus.formats import PACKED_NAME
+from semdist.corpus.archives import members
+from semdist.corpus.batches import Batch
+from semdist.corpus.files import File, open_file
+from semdist.corpus.formats import PACKED_NAME, recognize_member
 from semdist.corpus.reader import Reader
 from semdist.corpus.rows import text_bytes
 from semdist.corpus.sources import Source
@@ -24,6 +27,8 @@ UNITS = "words", "sentences", "documents"
 # A sample has a word for every 60 bytes of the files, within these bounds.
 _LEAST_WORDS, _MOST_WORDS = 150_000, 500_000
 _FEWEST_FILES, _MOST_FILES = 4, 200
+# How far a file is unpacked beyond its sample, in stored bytes and in unpacked ones.
+_SKIM_STORED, _SKIM_UNPACKED = 2**21, 2**26
 # For a dump that is not downloaded yet: what a byte of English Wikipedia's holds.
 _DUMP_BYTE = {"words": 0.2, "sentences": 0.01, "documents": 0.0003}
 _ENGLISH = Size(words=500_000, distinct=40_000, exponent=0.62)
@@ -33,6 +38,8 @@ _WORD_SECONDS = {"wikipedia": 2.5e-6, "trees": 4e-6, "conllu": 4e-6}
 _TEXT_SECONDS, _SEGMENT_SECONDS, _PARSE_SECONDS = 0.7e-6, 1e-5, 1.2e-4
 _WORD_BYTES = 5.5
 
+Seen = Counter[str]
+"""A guess at some UNITS, with the "sampled" words and the bytes of "text" that it rests on."""
 Form = tuple[str | None, bool]
 Sample = tuple[Size, dict[Form, dict[str, float]]]
 """The sampled words, and the UNITS in a byte of each form of file."""
@@ -93,7 +100,9 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
 
 def _sample_all(corpus: Corpus) -> Sample:
     reader = corpus.reader.without_parser()
-    present = sorted((s for s in corpus.sources if s.sha256), key=lambda source: source.sha256)
+    present = [source for source in corpus.sources if source.sha256]
+    # The hash is a lot, by which a file comes early in proportion to its size.
+    present.sort(key=lambda source: int(source.sha256, 16) / max(source.size, 1))
     wanted = min(max(sum(s.size for s in present) / 60, _LEAST_WORDS), _MOST_WORDS)
     tokens: list[pa.Array] = []
     per_byte = {
@@ -117,36 +126,75 @@ def _sample(
 ) -> dict[str, float]:
     """The UNITS in a byte of these files. Adds about `wanted` of their words to `tokens`."""
     whole: Counter[str] = Counter()
-    most, size = wanted / min(len(sources), _FEWEST_FILES), 0
+    total, size, left = max(sum(source.size for source in sources), 1), 0, wanted
     for source in sources[:_MOST_FILES]:
-        seen, share = patiently(source.url, partial(_start, reader, source, most, tokens))
-        whole.update({unit: seen[unit] / share for unit in UNITS})
+        most = wanted * max(source.size / total, 1 / _FEWEST_FILES)
+        seen = patiently(source.url, partial(_guess, reader, source, most, tokens))
+        whole.update(seen)
         size += source.size
-        if (wanted := wanted - seen["words"]) <= 0:
+        if (left := left - seen["sampled"]) <= 0:
             break
     return {unit: whole[unit] / max(size, 1) for unit in UNITS}
 
 
-def _start(
-    reader: Reader, source: Source, most: float, tokens: list[pa.Array]
-) -> tuple[Counter[str], float]:
-    """The UNITS in a file's first `most` words, and the share of the file that those are."""
-    seen: Counter[str] = Counter()
+def _guess(reader: Reader, source: Source, most: float, tokens: list[pa.Array]) -> Seen:
+    """What a whole file holds, by its first `most` words."""
     with open_file(source.url) as file:
-        for batch in reader.read_open(file, str(source.kind.format), Tally()):
-            tokens.append(batch.sentences["tokens"].combine_chunks().flatten())
-            seen.update(
-                words=len(tokens[-1]),
-                sentences=len(batch.sentences),
-                documents=len(batch.documents),
-                text=pc.sum(pc.binary_length(batch.sentences["text"])).as_py(),
-            )
-            if seen["words"] >= most:
-                break
-        else:
-            return seen, 1
-        if source.kind.format != "parquet":
-            return seen, file.raw.tell() / source.size
-    # Parquet is read out of order, but says how much text it has.
-    with open_file(source.url) as file:
-        return seen, min(seen["text"] / text_bytes(file, reader.settings.text_column), 1)
+        seen = _start(reader, file, str(source.kind.format), most, tokens)
+        return _scaled(seen, source.size / max(file.raw.tell(), 1))
+
+
+def _start(reader: Reader, file: File, format: str, most: float, tokens: list[pa.Array]) -> Seen:
+    """What a file holds up to where this leaves `file.raw`, by its first `most` words."""
+    seen: Seen = Counter()
+    if format == "parquet":
+        # It is read out of order, but says how much text it has.
+        with file.seekable() as stream:
+            table = replace(file, compression=None, raw=stream)
+            if _fill(seen, reader.read_open(table, format, Tally()), most, tokens):
+                size = text_bytes(table, reader.settings.text_column)
+                seen = _scaled(seen, max(size / seen["text"], 1))
+            stream.seek(0, io.SEEK_END)
+        return seen
+    if format == "tar":
+        for member in members(file):
+            if own := recognize_member(member, file.name, reader.settings).format:
+                seen.update(_start(reader, member, own, most - seen["sampled"], tokens))
+            if seen["sampled"] >= most:
+                return _scaled(seen, _skim(file))
+        return seen
+    # Dropping the batches would close the stream.
+    batches = reader.read_open(file, format, Tally())
+    return _scaled(seen, _skim(file)) if _fill(seen, batches, most, tokens) else seen
+
+
+def _fill(seen: Seen, batches: Iterable[Batch], most: float, tokens: list[pa.Array]) -> bool:
+    """Add batches to `seen` and `tokens` until they have `most` words. Says whether they do."""
+    for batch in batches:
+        tokens.append(batch.sentences["tokens"].combine_chunks().flatten())
+        seen.update(
+            sampled=len(tokens[-1]),
+            words=len(tokens[-1]),
+            sentences=len(batch.sentences),
+            documents=len(batch.documents),
+            text=pc.sum(pc.binary_length(batch.sentences["text"])).as_py(),
+        )
+        if seen["sampled"] >= most:
+            return True
+    return False
+
+
+def _skim(file: File) -> float:
+    """Unpack more of a file, and say by what factor that multiplies the bytes that it has given.
+
+    A decompressor reads ahead, and packs a file's start worst, as that repeats nothing yet.
+    """
+    given, end = file.stream.tell(), file.raw.tell() + _SKIM_STORED
+    while file.raw.tell() < end and file.stream.tell() < given + _SKIM_UNPACKED:
+        if not file.stream.read(1 << 16):
+            break
+    return file.stream.tell() / given
+
+
+def _scaled(seen: Seen, factor: float) -> Seen:
+    return Counter({name: count * (factor if name in UNITS else 1) for name, count in seen.items()})
