@@ -67,16 +67,23 @@ class Composed(Stage):
             remedy="set or lower its max_units",
         )
 
+    def check(self, name: str, inputs: Sizes) -> None:
+        space, function = inputs["space"], composition_of(self.identity())
+        width, filled = (
+            function.width(int(space.columns)),
+            space.sparse and not function.keeps_zeros,
+        )
+        if (self.listing or self.sentences) and filled and width > _WIDEST:
+            raise SemdistError(
+                f"[{name}] {self.model} would store {width:,} numbers for each text, and the "
+                f"limit is {_WIDEST:,}. Remove `units`, or use a space of fewer dimensions."
+            )
+
     def run(self, job: Job) -> Json:
         space, fitted = job.inputs["space"], job.inputs.get("fitted")
         function = composition_of(fitted.info["function"] if fitted else self.identity())
         words = matrix.Matrix.of(space)
         width, sparse = function.width(words.columns), words.sparse and function.keeps_zeros
-        if (self.listing or self.sentences) and words.sparse and not sparse and width > _WIDEST:
-            raise SemdistError(
-                f"[{job.name}] {self.model} would store {width:,} numbers for each text, and the "
-                f"limit is {_WIDEST:,}. Remove `units`, or use a space of fewer dimensions."
-            )
         sources: list[Sentences | Listed] = []
         if self.listing:
             listing = job.inputs["listing"]

@@ -1,9 +1,9 @@
 """The settings that decide how corpus files become tokens."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt, ValidationInfo, field_validator
+from pydantic import AfterValidator, PositiveInt, ValidationInfo, field_validator
 
 from semdist.locations import resolve
 from semdist.settings import Settings
@@ -11,6 +11,19 @@ from semdist.settings import Settings
 Format = Literal[
     "wikipedia", "wikiextractor", "trees", "conllu", "parquet", "jsonl", "csv", "tsv", "text"
 ]
+
+
+def _text_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"'{encoding}' is not a text encoding. Use one such as 'utf-8' or 'latin-1'."
+        ) from None
+    return encoding
+
+
+Encoding = Annotated[str, AfterValidator(_text_encoding)]
 
 
 class ReadingSettings(Settings):
@@ -29,7 +42,7 @@ class ReadingSettings(Settings):
     """With "replace", 3.14 and 1990-91, but not 2nd, become the token `<NUM>`."""
     punctuation: Literal["drop", "keep"] = "drop"
     """With "keep", each mark and symbol is a token, and curly and Penn quotes become straight."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of all files but dumps and Parquet, which declare their own. A BOM is fine."""
     text_column: str | PositiveInt = "text"
     """The column or key that holds the text; or its number, in a table without a header."""
@@ -62,14 +75,3 @@ class ReadingSettings(Settings):
         if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", language):
             raise ValueError(f"'{language}' is not a language code. Use one such as 'en' or 'de'.")
         return language.lower().replace("_", "-")
-
-    @field_validator("encoding")
-    @classmethod
-    def _text_encoding(cls, encoding: str) -> str:
-        try:
-            "a".encode(encoding)
-        except (LookupError, ValueError):
-            raise ValueError(
-                f"'{encoding}' is not a text encoding. Use one such as 'utf-8' or 'latin-1'."
-            ) from None
-        return encoding

@@ -1,5 +1,6 @@
 """The held-out split: which documents no model may train on."""
 
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -35,7 +36,12 @@ class Split(Stage):
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["corpus"]
         words = text.words - self.dev - self.test
-        return Cost(text.cut(min(words, self.max_words or words)))
+        held_out = text.held_out | {role for role in ("dev", "test") if getattr(self, role)}
+        return Cost(replace(text.cut(min(words, self.max_words or words)), held_out=held_out))
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        if self.dev + self.test >= (words := inputs["corpus"].words):
+            raise _none_left(words)
 
     def run(self, job: Job) -> Json:
         corpus = job.inputs["corpus"]
@@ -88,10 +94,7 @@ class Split(Stage):
             roles[free[np.cumsum(mass[free]) - mass[free] < wanted]] = ROLES.index(role)
         free = np.flatnonzero(roles == _TRAIN)
         if not len(free):
-            raise SemdistError(
-                f"[corpus] held_out takes all {words.sum():,} words of the corpus, in whole "
-                f"documents (it has {len(words):,}), and leaves none to train on. Hold out less."
-            )
+            raise _none_left(words.sum(), f" (it has {len(words):,})")
         if self.max_words is not None:
             if mass[free[0]] > self.max_words:
                 raise SemdistError(
@@ -100,3 +103,10 @@ class Split(Stage):
                 )
             roles[free[np.cumsum(mass[free]) > self.max_words]] = ROLES.index("max_words")
         return np.where(named == _TRAIN, roles[copy_of], named)
+
+
+def _none_left(words: float, documents: str = "") -> SemdistError:
+    return SemdistError(
+        f"[corpus] held_out takes all {words:,.0f} words of the corpus, in whole "
+        f"documents{documents}, and leaves none to train on. Hold out less."
+    )

@@ -50,10 +50,7 @@ class Dependencies(Contexts):
         groups = batched(training_shards(job.inputs), _SURVEY_WORDS)
         job.map("list", partial(self._list, job.inputs["vocabulary"].info["size"]), groups)
         if not (columns := job.call("rank", _rank, len(groups))):
-            raise SemdistError(
-                f'[{job.name}] context = "dependency", but no dependency joins two words of the '
-                "vocabulary. Use CoNLL-U files, or set [corpus] parser."
-            )
+            raise no_dependencies(job.name)
         return Extent(columns, 3)
 
     def _list(self, words: int, task: Task, shards: list[Shard]) -> None:
@@ -127,6 +124,13 @@ class Dependencies(Contexts):
         keys = pa.array(table["word"].to_numpy() * stride + codes)
         wanted = arcs.word * stride + arcs.relation.indices.to_numpy()
         return pc.index_in(wanted, keys).fill_null(-1).to_numpy()
+
+
+def no_dependencies(name: str) -> SemdistError:
+    return SemdistError(
+        f'[{name}] context = "dependency", but no dependency joins two words of the '
+        "vocabulary. Use CoNLL-U files, or set [corpus] parser."
+    )
 
 
 def _add_up(tables: list[pa.Table]) -> pa.Table:

@@ -50,11 +50,7 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
     """Count the training text, and hand each range's cells to `write` on a worker."""
     vocabulary = job.inputs["vocabulary"]
     size = contexts.survey(job)
-    if size.columns > MAX_COLUMNS:
-        raise SemdistError(
-            f"[{job.name}] would have {size.columns:,} contexts, and the limit is "
-            f"{MAX_COLUMNS:,}. Use fewer positions, a smaller vocabulary or fewer documents."
-        )
+    require_columns(job.name, size.columns)
     if vocabulary.info["words"] * size.reach * contexts.scale >= 2**63:
         raise SemdistError(f"[{job.name}]: the total would pass 2⁶³. Use a narrower window.")
     bounds = job.call("cut", partial(_cut_ranges, size), vocabulary.folder)
@@ -66,11 +62,19 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
     return Counted(bounds, job.map("add rows", add, list(pairwise(bounds))), size.columns, account)
 
 
+def require_columns(name: str, columns: float) -> None:
+    if columns > MAX_COLUMNS:
+        raise SemdistError(
+            f"[{name}] would have {columns:,.0f} contexts, and the limit is "
+            f"{MAX_COLUMNS:,}. Use fewer positions, a smaller vocabulary or fewer documents."
+        )
+
+
 def counting_cost(text: cost.Size, reach: float, columns: float) -> cost.Cost:
     """For a plan. text: the vocabulary's size. reach: a word's contexts each time it occurs."""
     pairs = text.words * reach
     # In English, 160M pairs fill 27M cells, and 650M fill 78M.
-    size = text.matrix(text.rows, columns, min(pairs, 23 * pairs**0.74))
+    size = text.matrix(text.rows, columns, text.guess(min(pairs, 23 * pairs**0.74), 4))
     return cost.Cost(
         size,
         1e-7 * text.words + 4e-8 * pairs,

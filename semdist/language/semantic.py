@@ -94,8 +94,39 @@ class Semantic(LanguageModelTable):
         return SemanticPredictor(artifact)
 
     def estimate(self, inputs: Sizes) -> Cost:
-        tuned = None in (self.smoothing, self.decay, self.weight)
-        return Cost(inputs["ngram"], tuned * 0.035 * inputs["space"].columns)
+        held_out = inputs["vocabulary"].held_out | inputs["text"].held_out
+        tuned = "dev" in held_out and None in (self.smoothing, self.decay, self.weight)
+        columns = inputs["space"].columns
+        return Cost(
+            inputs["ngram"],
+            tuned * 0.035 * columns,
+            # Tuning reads the table, and so does predicting the held-out text.
+            held=bool(held_out) * 4 * self._rows(inputs) * columns,
+            remedy=self._remedy,
+        )
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        self._require_fewer(name, self._rows(inputs), inputs["space"].columns)
+
+    def _rows(self, inputs: Sizes) -> float:
+        """The words that both the n-gram model and the space have, perhaps less the stop words."""
+        text, limits = inputs["vocabulary"], inputs["ngram"].settings
+        words = text.own_words(limits["min_count"], limits["max_words"])
+        return text.guess(min(words, inputs["space"].rows), 1.25)
+
+    @property
+    def _remedy(self) -> str:
+        return (
+            f"give spaces.{self.space} fewer dimensions, as with contexts = 2000, or lower the "
+            "n-gram's max_words"
+        )
+
+    def _require_fewer(self, name: str, rows: float, columns: float) -> None:
+        if rows * columns > MAX_CELLS:
+            raise SemdistError(
+                f"[{name}]: {rows:,.0f} words of {columns:,.0f} dimensions are past the limit of "
+                f"{MAX_CELLS:,} values. To fit, {self._remedy}."
+            )
 
     def run(self, job: Job) -> Json:
         ngram, space = job.inputs["ngram"], job.inputs["space"]
@@ -125,12 +156,7 @@ class Semantic(LanguageModelTable):
             wanted &= np.isin(ids, words.ids(known["word"].filter(known["content"])))
         rows = np.flatnonzero(wanted)[np.argsort(ids[wanted])]
         matrix, scale = space_matrix(space), column_scale(space)
-        if len(rows) * matrix.columns > MAX_CELLS:
-            raise SemdistError(
-                f"[{name}]: {len(rows):,} words of {matrix.columns:,} dimensions are past the "
-                f"limit of {MAX_CELLS:,} values. Give spaces.{self.space} fewer, as with "
-                "contexts = 2000, or lower the n-gram's max_words."
-            )
+        self._require_fewer(name, len(rows), matrix.columns)
         counts = words.counts[ids[rows]]
         filled, prior = np.zeros(len(rows), bool), np.zeros(matrix.columns)
         for span, block in distributions(matrix, rows, scale):

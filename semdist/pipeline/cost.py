@@ -1,17 +1,21 @@
 """How large a stage's result will be, and what making it will take."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import exp, inf, lgamma
 from typing import Self
 
 from semdist.errors import SemdistError
-from semdist.store.artifact import Artifact
+from semdist.store.artifact import Artifact, Json
 
 # What a worker holds between tasks: Python, the libraries and the compiled kernels.
 _WORKER_BYTES = 250e6
 # What a task holds of data that is cut to a fixed size.
 _TASK_BYTES = 400e6
 _HEAD_EXPONENT = 0.28
+
+LEANS = 0, -1, 1
+"""The best guess, and the lowest and highest within its doubt. A refusal must hold in all."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,23 @@ class Size:
     sentences: float = 1
     documents: float = 1
     distinct: float = 1
-    exponent: float = 0
+    exponent: float = 0.62
     rows: float = 1
     columns: float = 1
     cells: float = 1
+    language: str = "en"
+    parsed: bool = True
+    """Whether the corpus may have dependencies."""
+    held_out: frozenset[str] = frozenset()
+    """Which of "dev" and "test" have text."""
+    settings: Json = field(default_factory=dict)
+    """The `identity` of the stage that it is the size of."""
+    lean: int = 0
+    """Which way guesses err, and by how many times their doubt. See LEANS."""
+
+    def guess(self, number: float, doubt: float = 2) -> float:
+        """A number that may be wrong by the factor `doubt`, either way."""
+        return number * doubt**self.lean
 
     def cut(self, words: float) -> Self:
         """The size of this many words of like text."""
@@ -42,9 +59,18 @@ class Size:
             distinct=share**self.exponent * self.distinct,
         )
 
-    def matrix(self, rows: float, columns: float, cells: float = float("inf")) -> Self:
+    def matrix(self, rows: float, columns: float, cells: float = inf) -> Self:
         rows, columns = max(rows, 1), max(columns, 1)
         return replace(self, rows=rows, columns=columns, cells=min(cells, rows * columns))
+
+    def own_words(self, min_count: int, max_words: int) -> float:
+        """How many words a language model takes from this text, whatever [vocabulary] keeps."""
+        # Under Heaps' law, this share of the distinct words occurs `min_count` times or more.
+        share = exp(
+            lgamma(min_count - self.exponent) - lgamma(min_count) - lgamma(1 - self.exponent)
+        )
+        share = self.guess(share) if min_count > 1 else 1
+        return min(share * self.distinct, self.words / min_count, max_words)
 
     def head(self, rows: float, columns: float) -> Self:
         """The most frequent words and contexts of counts, which have more than their share."""
@@ -64,19 +90,27 @@ class Size:
     def measured(self, artifact: Artifact) -> Self:
         """This size, with all that a finished stage's manifest tells in place of guesses."""
         info = artifact.info
+        known = replace(self, settings=artifact.settings)
+        if artifact.kind == "corpus":
+            return replace(known, words=sum(shard["words"] for shard in info["shards"]))
         if "training_words" in info:
-            return self.cut(sum(info["training_words"]))
+            return known.cut(sum(info["training_words"]))
+        if artifact.kind == "held_out_text":
+            return replace(known, held_out=frozenset(filter(info.get, ("dev", "test"))))
         if artifact.kind == "vocabulary":
-            return replace(self, words=info["words"]).matrix(info["size"], 1)
+            text = {"words": info["words"], "distinct": info["distinct"]}
+            known = replace(known, language=info["tokenizer"]["language"], **text)
+        if artifact.kind in ("vocabulary", "collocations"):
+            return known.matrix(info["size"], 1)
         if artifact.kind == "counts":
             words, contexts = info["shape"]
-            return self.matrix(words, contexts, sum(info["cells"]))
+            return known.matrix(words, contexts, sum(info["cells"]))
         if not (layout := info.get("vectors")):
-            return self
+            return known
         files = artifact.manifest["files"]
         cells = sum(files[name]["bytes"] / 4 for name in files if name.endswith(".data.npy"))
         rows = sum(rows for _, rows in layout["parts"])
-        return self.matrix(rows, layout["columns"], cells if layout["sparse"] else float("inf"))
+        return known.matrix(rows, layout["columns"], cells if layout["sparse"] else inf)
 
 
 Sizes = Mapping[str, Size]
@@ -89,12 +123,16 @@ class Cost:
 
     size: Size
     seconds: float = 0
-    workers: float = float("inf")
+    workers: float = inf
     """How many can share the work."""
     held: float = 0
     """What one task must hold, however it is cut."""
     spread: float = 0
     """What stays in memory between tasks, shared among the workers."""
+    blocks: float = inf
+    """The most that `spread` is cut into. A task trains on a copy of one."""
+    fixed: float = 0
+    """The least that a task needs beside its model. An estimate allows more for every task."""
     stored: float = 0
     scratch: float = 0
     remedy: str = "lower [corpus] max_words"
@@ -104,23 +142,27 @@ class Cost:
         return self.seconds / self._sharing(workers)
 
     def least_memory(self, workers: int) -> float:
-        """With less than this, a worker cannot finish."""
-        return _WORKER_BYTES + self.held + self.spread / self._sharing(workers)
+        """With less than this, a worker cannot finish. A task holds its block and a copy."""
+        task = self.fixed + 2 * self.spread / self.blocks
+        return _WORKER_BYTES + self.held + max(self.spread / self._sharing(workers), task)
 
     def resident(self, workers: int) -> float:
         """What it adds to a worker's memory. One that passes a block on holds it twice at first."""
-        return self.held + 2 * self.spread / self._sharing(workers)
+        return self.held + 2 * self.spread / self._sharing(workers) + self.spread / self.blocks
 
     def _sharing(self, workers: int) -> float:
         return max(1, min(workers, self.workers))
 
-    def require_memory(self, name: str, workers: int, memory: float) -> None:
-        if (need := self.least_memory(workers)) > memory:
-            more = " or --workers" if self.spread > self.held and workers < self.workers else ""
-            raise SemdistError(
-                f"[{table_named(name)}] needs at least {amount(need)} of memory on a worker, "
-                f"which has {amount(memory)}. Raise --memory{more}, or {self.remedy}."
-            )
+
+def require_memory(name: str, costs: Iterable[Cost], workers: int, memory: float) -> None:
+    """costs: a stage's, in each of LEANS."""
+    cost = min(costs, key=lambda cost: cost.least_memory(workers))
+    if (need := cost.least_memory(workers)) > memory:
+        more = " or --workers" if cost.least_memory(2 * workers) < need else ""
+        raise SemdistError(
+            f"[{table_named(name)}] needs at least {amount(need)} of memory on a worker, "
+            f"which has {amount(memory)}. Raise --memory{more}, or {cost.remedy}."
+        )
 
 
 def peak_memory(costs: Iterable[Cost], workers: int) -> float:

@@ -5,24 +5,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from semdist.corpus.survey import survey
+from semdist.corpus.survey import Survey, survey
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Size, amount, may_join, peak_memory, table_named
+from semdist.pipeline.cost import (
+    LEANS,
+    Cost,
+    Size,
+    Sizes,
+    amount,
+    may_join,
+    peak_memory,
+    require_memory,
+    table_named,
+)
 from semdist.pipeline.graph import Graph
 from semdist.pipeline.plan import Step
+from semdist.pipeline.stage import Stage
 from semdist.store.artifact import MANIFEST, fingerprint
 from semdist.store.folder import Folder
 
 _START_SECONDS = 10
-# A guess may be twice too high, and must not refuse a build that would have fitted.
-_DOUBT = 0.5
+# A guess may be wrong by this factor, and must not refuse a build that would have worked.
+_DOUBT = 2
+# Heaps' law overshoots the vocabulary of repeated text by more, so memory gets a lower lean too.
+_LOWEST = -2
 # The formulas say little about a smaller build, which soon finds out for itself.
 _LEAST_REFUSED = 10e6
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """costs: of the stages that must run. least: the same, if the corpus is guessed too large.
+    """costs: of the stages that must run. leans: each, with its inputs in LEANS and _LOWEST.
 
     after: the stages that each of them reads. memory: a worker's. room: the store's free disk.
     The last two are infinite where they are not known.
@@ -30,7 +43,7 @@ class Forecast:
 
     words: float
     costs: dict[str, Cost]
-    least: dict[str, Cost]
+    leans: dict[str, tuple[Stage, list[Sizes]]]
     after: dict[str, list[str]]
     workers: int
     memory: float
@@ -53,9 +66,10 @@ class Forecast:
         return sum(cost.stored for cost in self.costs.values()) + scratch
 
     def require_room(self) -> None:
-        for name, cost in self.least.items():
-            cost.require_memory(name, self.workers, self.memory)
-        if _DOUBT * self.disk > max(self.room, _LEAST_REFUSED):
+        for name, (stage, leans) in self.leans.items():
+            stage.require_possible(name, leans[: len(LEANS)])
+            require_memory(name, map(stage.estimate, leans), self.workers, self.memory)
+        if self.disk / _DOUBT > max(self.room, _LEAST_REFUSED):
             name, cost = max(self.costs.items(), key=lambda item: item[1].stored + item[1].scratch)
             raise SemdistError(
                 f"The build needs about {amount(self.disk)} of disk, and the store has "
@@ -88,10 +102,28 @@ def forecast(graph: Graph, steps: Sequence[Step], workers: int, memory: float) -
     stored = {step.name: step.artifact for step in steps}
     reading = survey(graph.corpus, graph.store, stored["corpus"], bool(stored["vocabulary"]))
     steps = _distinct(graph, steps)
-    costs, least = (_costs(graph, steps, reading.cost(doubt)) for doubt in (1, _DOUBT))
+    every = [_costs(graph, steps, _reading(graph, reading, lean)) for lean in (*LEANS, _LOWEST)]
+    costs = every[0][0]
+    leans = {name: (graph.stages[name], [inputs[name] for _, inputs in every]) for name in costs}
     after = {step.name: list(step.inputs.values()) for step in steps}
     words = reading.cost().size.words
-    return Forecast(words, costs, least, after, workers, memory, _room(graph.store.root))
+    return Forecast(words, costs, leans, after, workers, memory, _room(graph.store.root))
+
+
+def _reading(graph: Graph, found: Survey, lean: int) -> Cost:
+    """The corpus stage's cost, with what is known of its files in its size."""
+    cost, sources, reader = found.cost(_DOUBT**lean), graph.corpus.sources, graph.corpus.reader
+    formats = {kind.format for source in sources for kind in (source.kind, *source.kind.members)}
+    size = replace(
+        cost.size,
+        # A small or artificial text can have more frequent words than Heaps' law gives it.
+        distinct=cost.size.distinct * (_DOUBT if lean > 0 else 1),
+        language=reader.tokenizer.language,
+        parsed=bool(reader.settings.parser) or "conllu" in formats,
+        held_out=frozenset(source.role for source in sources) - {"train"},
+        lean=lean,
+    )
+    return replace(cost, size=size)
 
 
 def _distinct(graph: Graph, steps: Sequence[Step]) -> list[Step]:
@@ -105,16 +137,22 @@ def _distinct(graph: Graph, steps: Sequence[Step]) -> list[Step]:
     return list(firsts.values())
 
 
-def _costs(graph: Graph, steps: Sequence[Step], reading: Cost) -> dict[str, Cost]:
+def _costs(
+    graph: Graph, steps: Sequence[Step], reading: Cost
+) -> tuple[dict[str, Cost], dict[str, Sizes]]:
+    """The costs of the stages that must run, and every stage's inputs."""
     sizes: dict[str, Size] = {}
+    inputs: dict[str, Sizes] = {}
     costs = {}
     for step in steps:
-        inputs = {role: sizes[source] for role, source in step.inputs.items()}
-        cost = reading if step.name == "corpus" else graph.stages[step.name].estimate(inputs)
-        sizes[step.name] = cost.size.measured(step.artifact) if step.artifact else cost.size
-        if not step.artifact:
-            costs[step.name] = cost
-    return costs
+        name, stage = step.name, graph.stages[step.name]
+        inputs[name] = {role: sizes[source] for role, source in step.inputs.items()}
+        cost = reading if name == "corpus" else stage.estimate(inputs[name])
+        if step.artifact:
+            sizes[name] = cost.size.measured(step.artifact)
+        else:
+            sizes[name], costs[name] = replace(cost.size, settings=stage.identity()), cost
+    return costs, inputs
 
 
 def _room(root: Folder) -> float:

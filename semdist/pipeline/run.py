@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from semdist.cluster.executor import Executor, WorkLost
 from semdist.errors import DamagedError, SemdistError
-from semdist.pipeline.cost import Cost, Size, may_join
+from semdist.pipeline.cost import LEANS, Cost, Size, may_join, require_memory
 from semdist.pipeline.job import Job, Progress
 from semdist.pipeline.plan import Step
 from semdist.pipeline.stage import Stage
@@ -59,8 +59,9 @@ class Runner:
             if artifact := self._store.find(spec):
                 return Outcome(name, stage.inputs(), artifact)
             # A plan guessed the inputs' sizes, and could not ask a remote worker for its memory.
-            cost = stage.estimate({role: Size().measured(a) for role, a in inputs.items()})
-            with self._admitted(name, cost, progress):
+            leans = [{r: Size(lean=n).measured(a) for r, a in inputs.items()} for n in LEANS]
+            stage.require_possible(name, leans)
+            with self._admitted(name, list(map(stage.estimate, leans)), progress):
                 started = time.perf_counter()
                 job = partial(Job, name, self._store, spec, inputs, self._executor, progress)
                 artifact = self._make(stage, spec, job)
@@ -68,13 +69,14 @@ class Runner:
             return Outcome(name, stage.inputs(), artifact, "built", seconds)
 
     @contextmanager
-    def _admitted(self, name: str, cost: Cost, progress: Progress) -> Iterator[None]:
+    def _admitted(self, name: str, costs: Sequence[Cost], progress: Progress) -> Iterator[None]:
         """Wait until the workers have room for a stage's model beside those of the others."""
+        cost = costs[0]
         if not (cost.held or cost.spread):
             yield
             return
         workers, memory = self._executor.workers(), self._executor.memory()
-        cost.require_memory(name, workers, memory)
+        require_memory(name, costs, workers, memory)
         with self._room:
             while not may_join(cost, self._running, workers, memory):
                 progress.note("waiting for memory")

@@ -1,9 +1,10 @@
 """A stage: settings, the stages that it reads, and the job that makes its artifact."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job
 from semdist.settings import Settings
@@ -46,6 +47,19 @@ class Stage(Settings):
     def estimate(self, inputs: Sizes) -> Cost:
         """For a plan: what `run` will take. By default that is unknown, and counts as nothing."""
         return Cost(next(iter(inputs.values()), Size()))
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        """Raise SemdistError if the stage `name` cannot be made of such inputs."""
+
+    def require_possible(self, name: str, leans: Sequence[Sizes]) -> None:
+        """Refuse what `check` refuses in each of LEANS. A plan asks, and so does a run."""
+        refusals = []
+        for inputs in leans:
+            try:
+                return self.check(name, inputs)
+            except SemdistError as error:
+                refusals.append(str(error))
+        raise SemdistError(refusals[0] + " The size is an estimate." * (len(set(refusals)) > 1))
 
     @abstractmethod
     def run(self, job: Job) -> Json:

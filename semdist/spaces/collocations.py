@@ -9,6 +9,7 @@ While passes run, ids go on from the vocabulary's; then words and phrases are ra
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from typing import ClassVar
 
 import numpy as np
@@ -59,8 +60,9 @@ class Collocations(Stage):
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
+        size = text.matrix(min(text.guess(text.rows, 4), text.settings["max_size"] or inf), 1)
         return Cost(
-            text, 3e-7 * (self.passes + 1) * text.words, scratch=4 * self.passes * text.words
+            size, 3e-7 * (self.passes + 1) * text.words, scratch=4 * self.passes * text.words
         )
 
     def run(self, job: Job) -> Json:

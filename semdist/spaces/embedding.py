@@ -10,7 +10,7 @@ from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
-from semdist.spaces.model import SpaceModel, copy_file
+from semdist.spaces.model import SMALLER, SpaceModel, copy_file
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json, Spec
 
@@ -19,8 +19,12 @@ if TYPE_CHECKING:
 
 Vectors = Literal["input", "output", "sum"]
 
+# What a task needs beside its block and the copy that it trains or saves.
+BESIDE_BLOCK = 130e6
 # Sound vectors have components near 1.
 _LARGEST_COMPONENT = 1e3
+# With more blocks than this, a task's copy of one is a small part of what its worker holds.
+_FEW_BLOCKS = 4
 
 
 class Embedding(SpaceModel):
@@ -91,6 +95,13 @@ class _Choice(Stage):
         if self.vectors == "sum":
             rows = rows + matrix.Matrix.of(trained).part(part)
         return matrix.write_part(task.out, f"{part:05}", rows)
+
+
+def smaller_blocks(blocks: int) -> str:
+    """The remedy for a model that is trained in this many blocks."""
+    return (
+        f"raise its partitions above {blocks}, or {SMALLER}" if blocks <= _FEW_BLOCKS else SMALLER
+    )
 
 
 def require_bounded(name: str, learning_rate: float, *blocks: np.ndarray) -> None:

@@ -21,12 +21,19 @@ from semdist.cluster.rotation import (
 )
 from semdist.counts.stage import CountsTable, part_name
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Sizes
+from semdist.pipeline.cost import Cost, Sizes, table_named
 from semdist.pipeline.job import Job, Task
 from semdist.spaces import buckets
 from semdist.spaces.buckets import SIDES
-from semdist.spaces.embedding import Embedding, Vectors, diverged, require_bounded
-from semdist.spaces.model import SMALLER, Seed, loss_curve, require_enough, table_of
+from semdist.spaces.embedding import (
+    BESIDE_BLOCK,
+    Embedding,
+    Vectors,
+    diverged,
+    require_bounded,
+    smaller_blocks,
+)
+from semdist.spaces.model import Seed, loss_curve, more_words, require_enough, table_of
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -71,16 +78,40 @@ class Glove(Embedding):
     def estimate(self, inputs: Sizes) -> Cost:
         counts = inputs["counts"]
         size = counts.matrix(counts.rows, self.dimensions)
-        epoch = self._seconds(counts.cells)
+        epoch, blocks = self._seconds(counts.cells), self._partitions(counts.cells)
         return Cost(
             size,
             2e-7 * counts.cells + self.epochs * epoch,
-            min(self.partitions or partitions_for(counts.cells, TILE_CELLS), useful_groups(epoch)),
+            min(blocks, useful_groups(epoch)),
             spread=2 * size.bytes,
+            blocks=blocks,
+            fixed=BESIDE_BLOCK,
             stored=2 * size.bytes,
             scratch=4 * size.bytes + 8 * counts.cells,
-            remedy=SMALLER,
+            remedy=smaller_blocks(blocks),
         )
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        name, counts = table_named(name), inputs["counts"]
+        if not CountsTable(**counts.settings).square:
+            raise SemdistError(
+                f"[{name}] needs counts of words with words, which [counts.{self.counts}] are not. "
+                "Use a window or the sentence, without `positions` or `context_words`."
+            )
+        remedy = more_words(inputs["vocabulary"])
+        require_enough(name, "dimensions", self.dimensions, counts.rows, remedy)
+        fewest = min(
+            max(sqrt(counts.cells / _MOST_CELLS), counts.rows / _MOST_SLOTS), MAX_PARTITIONS
+        )
+        if (partitions := self._partitions(counts.cells)) < fewest:
+            raise SemdistError(
+                f"[{name}] partitions = {partitions} would give one task too many of the "
+                f"{counts.cells:,.0f} counts. Remove it, or set {2 ** ceil(log2(fewest))} or more: "
+                "it need not follow the number of workers."
+            )
+
+    def _partitions(self, cells: float) -> int:
+        return self.partitions or partitions_for(cells, TILE_CELLS)
 
     def _seconds(self, cells: float) -> float:
         """About what one core takes for an epoch."""
@@ -91,26 +122,12 @@ class Glove(Embedding):
 
         counts, name = job.inputs["counts"], table_of(job)
         words, cells = counts.info["shape"][0], sum(counts.info["cells"])
-        if not CountsTable.of(counts).square:
-            raise SemdistError(
-                f"[{name}] needs counts of words with words, which [counts.{self.counts}] are not. "
-                "Use a window or the sentence, without `positions` or `context_words`."
-            )
         if not cells:
             raise SemdistError(
                 f"[{name}] has nothing to train on: [counts.{self.counts}] found no two words "
                 "together. Lower min_count, or add text."
             )
-        require_enough(job, "dimensions", self.dimensions, words)
-        partitions = self.partitions or partitions_for(cells, TILE_CELLS)
-        fewest = min(max(sqrt(cells / _MOST_CELLS), words / _MOST_SLOTS), MAX_PARTITIONS)
-        if partitions < fewest:
-            raise SemdistError(
-                f"[{name}] partitions = {partitions} would give one task too many of the {cells:,} "
-                f"counts. Remove it, or set {2 ** ceil(log2(fewest))} or more: it need not follow "
-                "the number of workers."
-            )
-        width = padded(self.dimensions) + LANES
+        partitions, width = self._partitions(cells), padded(self.dimensions) + LANES
         least = max(sqrt(cells / TASK_CELLS), words * width / TASK_NUMBERS)
         trainer = _Trainer(
             job.scratch,

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pydantic import PositiveInt, PrivateAttr, field_validator
 
 from semdist.corpus.files import open_file
+from semdist.corpus.settings import Encoding
 from semdist.corpus.tokenizer import Tokenizer
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
@@ -20,7 +21,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.settings import Location
 from semdist.spaces.model import SpaceModel
 from semdist.spaces.vector_files import read_vectors
-from semdist.storage import hash_file
+from semdist.storage import hash_file, patiently
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 
@@ -36,18 +37,16 @@ class Imported(SpaceModel):
     """A word2vec (text or binary), GloVe or fastText .vec file. It may be compressed."""
     max_words: PositiveInt | None = None
     """Read only this many vectors from the file's start, where the most frequent words are."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """That of the file's keys."""
 
     _sha256: str = PrivateAttr("")
+    _dimensions: int = PrivateAttr(1)
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            return codecs.lookup(name).name
-        except LookupError:
-            raise ValueError(f"there is no encoding {name!r}.") from None
+    def _one_spelling(cls, name: str) -> str:
+        return codecs.lookup(name).name
 
     def inputs(self) -> dict[str, str]:
         return {"vocabulary": "vocabulary"}
@@ -55,15 +54,20 @@ class Imported(SpaceModel):
     def with_files(self, hash_of: Callable[[str], str]) -> Self:
         known = self.model_copy()
         known._sha256 = hash_of(self.path)
+        known._dimensions = patiently(self.path, self._first_length)
         return known
+
+    def _first_length(self) -> int:
+        with open_file(self.path) as file:
+            return len(next(read_vectors(file, self.encoding))[1])
 
     def identity(self) -> Json:
         return {**self.model_dump(exclude={"path"}), "sha256": self._sha256}
 
     def estimate(self, inputs: Sizes) -> Cost:
-        """A plan does not read the file, so this only gives later stages a usual size."""
+        """A plan reads one vector, and takes the file to have about as many as the vocabulary."""
         words = inputs["vocabulary"]
-        return Cost(words.matrix(min(self.max_words or words.rows, words.rows), 300))
+        return Cost(words.matrix(min(self.max_words or words.rows, words.rows), self._dimensions))
 
     def fit(self, job: Job) -> Json:
         return job.call("read", partial(self._read, job.inputs["vocabulary"]), self.path)

@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from semdist.cluster.rotation import Partitions, groups_for, partitions_for, rotate
 from semdist.corpus.text import TEXT_INPUTS, training_shards
 from semdist.corpus.vocabulary import read_column
-from semdist.pipeline.cost import Cost, Sizes
+from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import buckets
-from semdist.spaces.model import Seed, SpaceModel, loss_curve, require_enough
+from semdist.spaces.model import Seed, SpaceModel, loss_curve, more_words, require_enough
 from semdist.spaces.topics.blocks import Blocks, footprint, share_out
 from semdist.spaces.topics.results import write_results
 from semdist.spaces.topics.sampler import Sampler
@@ -97,6 +97,14 @@ class Lda(SpaceModel):
             remedy="lower its topics, max_words or partitions",
         )
 
+    def check(self, name: str, inputs: Sizes) -> None:
+        words = inputs["vocabulary"]
+        self._require_words(name, words, min(words.rows, self.max_words or words.rows))
+
+    def _require_words(self, name: str, vocabulary: Size, own: float) -> None:
+        remedy = "raise its max_words" if own == self.max_words else more_words(vocabulary)
+        require_enough(name, "topics", self.topics, own, remedy, "words to model")
+
     def _seconds(self, tokens: float) -> float:
         """About what one core takes to sample this many."""
         return tokens * (6e-8 + 1.5e-10 * self.topics)
@@ -104,7 +112,7 @@ class Lda(SpaceModel):
     def fit(self, job: Job) -> Json:
         vocabulary = job.inputs["vocabulary"]
         ids, text = self.word_ids(vocabulary.folder), vocabulary.info["words"]
-        require_enough(job, "topics", self.topics, len(ids), "content words")
+        self._require_words(job.name, Size().measured(vocabulary), len(ids))
         tokens = int(read_column(vocabulary.folder, "count")[ids].sum())
 
         shards, listed = training_shards(job.inputs), job.inputs["corpus"].info["shards"]

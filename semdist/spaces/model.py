@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Sizes, table_named
+from semdist.pipeline.cost import Cost, Size, Sizes, table_named
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
@@ -84,13 +84,22 @@ def table_of(job: Job) -> str:
     return table_named(job.name)
 
 
-def require_enough(job: Job, key: str, wanted: int, available: int, what: str = "words") -> None:
-    """Refuse a space with more dimensions than it has words to span them."""
-    if wanted > available:
+def require_enough(
+    name: str, key: str, wanted: int, available: float, remedy: str, what: str = "words"
+) -> None:
+    """Refuse a space with more dimensions than it has words to span them. remedy: gives more."""
+    if wanted > round(available):
         raise SemdistError(
-            f"[{table_of(job)}] {key} = {wanted} is more than the {available:,} {what} that it "
-            f"has. Lower {key} or [vocabulary] min_count, or add text."
+            f"[{table_named(name)}] {key} = {wanted} is more than the {available:,.0f} {what} that "
+            f"it has. Lower {key}, or {remedy}."
         )
+
+
+def more_words(vocabulary: Size) -> str:
+    """What would make this vocabulary larger."""
+    if vocabulary.rows == vocabulary.settings["max_size"]:
+        return "raise [vocabulary] max_size"
+    return "lower [vocabulary] min_count, or add text"
 
 
 def copy_file(source: Artifact, task: Task, name: str) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import Seed, loss_curve, require_enough
+from semdist.spaces.model import Seed, loss_curve
 from semdist.spaces.sketch import Sketch, power, sketch_cost
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
 from semdist.spaces.weighted import WeightedSpace, times_projection
@@ -84,8 +84,6 @@ class Nmf(WeightedSpace):
 
     def fit_columns(self, job: Job, width: int) -> Json:
         words, rank = job.inputs["counts"].info["shape"][0], self.dimensions
-        require_enough(job, "dimensions", rank, words)
-        require_enough(job, "dimensions", rank, width, "contexts")
         wide = min(rank + _SPARE, words, width)
         tiles = Tiles.write(job, self, wide, words)
         factors = _Factors(tiles, rank)

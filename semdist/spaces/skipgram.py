@@ -1,7 +1,7 @@
 """`skipgram`: word2vec's skip-gram with negative sampling, trained by block rotation."""
 
 from dataclasses import dataclass
-from math import log2, sqrt
+from math import inf, log2, sqrt
 from typing import ClassVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from semdist.corpus.text import Shard
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.spaces import word2vec
-from semdist.spaces.model import SMALLER, require_enough
+from semdist.spaces.embedding import BESIDE_BLOCK, smaller_blocks
 from semdist.spaces.word2vec import (
     COLUMNS,
     ROWS,
@@ -60,32 +60,34 @@ class SkipGram(Word2Vec):
         text = inputs["vocabulary"]
         size = text.matrix(text.rows, self.dimensions)
         pairs = self.kept_words(text.words) * (self.window + 1)
-        most = min(partitions_for(text.words, BLOCK_WORDS), text.rows / BUCKET_WORDS)
+        blocks = self._blocks(text.rows, text.words)
         epoch = self._seconds(text.words)
         return Cost(
             size,
             self.epochs * epoch,
-            min(self.partitions or most, useful_groups(epoch / EPOCH_ROUNDS)),
+            min(blocks, useful_groups(epoch / EPOCH_ROUNDS)),
             spread=2 * size.bytes,
+            blocks=blocks,
+            fixed=BESIDE_BLOCK,
             stored=2 * size.bytes,
             # Two checkpoints, and the pairs of two rounds.
             scratch=4 * size.bytes + 2 * 4 * pairs / EPOCH_ROUNDS,
-            remedy=SMALLER,
+            remedy=smaller_blocks(blocks),
         )
 
     def layout(self, job: Job, words: int, text: int) -> Layout:
         counts, keep = word2vec.frequencies(self.vocabulary(job).folder, self.sample)
         mass = counts * keep
-        most = min(words / BUCKET_WORDS, _HEAVIEST_SHARE * mass.sum() / mass.max())
-        blocks = self.partitions or min(
-            partitions_for(text, BLOCK_WORDS), 2 ** int(log2(max(most, 1)))
-        )
-        require_enough(job, "partitions", blocks, words)
+        blocks = self._blocks(words, text, _HEAVIEST_SHARE * mass.sum() / mass.max())
         task_words = word2vec.TASK_PAIRS / (self.window + 1)
         round_words = min(-(-text // EPOCH_ROUNDS), task_words * blocks**2)
         least = max(sqrt(round_words / task_words), 8 * words * self.dimensions / TASK_BYTES)
         groups = groups_for(job, blocks, least, self._seconds(round_words))
         return Layout(blocks, groups, round_words)
+
+    def _blocks(self, words: float, text: float, most: float = inf) -> int:
+        most = max(min(words / BUCKET_WORDS, most), 1)
+        return self.partitions or min(partitions_for(text, BLOCK_WORDS), 2 ** int(log2(most)))
 
     def _seconds(self, words: float) -> float:
         """About what one core takes to train on this much text."""

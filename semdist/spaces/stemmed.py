@@ -9,6 +9,7 @@ from pydantic import Field
 
 from semdist.composition.function import WIDE
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.derived import Derived, member_rows, runs
 from semdist.store import matrix
@@ -31,16 +32,17 @@ class Stemmed(Derived):
     def members(self) -> dict[str, str]:
         return {"space": self.space}
 
-    def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
-        source = Matrix.of(members[0])
-        language = job.inputs["vocabulary"].info["tokenizer"]["language"]
-        if language.lower().partition("-")[0] != "en":
-            raise SemdistError(f"[{job.name}] stems only English, and the corpus is '{language}'.")
-        if source.columns > WIDE:
+    def check(self, name: str, inputs: Sizes) -> None:
+        if (language := inputs["vocabulary"].language).lower().partition("-")[0] != "en":
+            raise SemdistError(f"[{name}] stems only English, and the corpus is '{language}'.")
+        if (columns := inputs["space"].columns) > WIDE:
             raise SemdistError(
-                f"[{job.name}] spaces.{self.space} has {source.columns:,} dimensions, and the "
+                f"[{name}] spaces.{self.space} has {columns:,.0f} dimensions, and the "
                 f"limit is {WIDE:,}. Set its `contexts`, or stem a dense space."
             )
+
+    def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
+        source = Matrix.of(members[0])
         stems = job.call("stems", _write_families, None)
         parts = job.map("mix", partial(self._write, source), runs(words, source.columns))
         layout = matrix.layout(parts, source.columns, sparse=source.sparse)

@@ -13,7 +13,7 @@ from semdist.counts.stage import CountsTable
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import Seed, copy_file, require_enough
+from semdist.spaces.model import Seed, copy_file
 from semdist.spaces.sketch import Sketch, power, sketch_cost
 from semdist.spaces.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.weighted import WeightedSpace, most_frequent, times_projection, unscaled_part
@@ -89,19 +89,17 @@ class Svd(WeightedSpace):
         size = whole.matrix(whole.rows, self.dimensions)
         return replace(cost, size=size, stored=stored, remedy=remedy)
 
-    def fit(self, job: Job) -> Json:
-        if self.core and CountsTable.of(job.inputs["counts"]).context == "document":
+    def check(self, name: str, inputs: Sizes) -> None:
+        if self.core and CountsTable(**inputs["counts"].settings).context == "document":
             raise SemdistError(
-                f"[{job.name}] core would leave the rarer words out of every document's vector. "
+                f"[{name}] core would leave the rarer words out of every document's vector. "
                 "Remove it."
             )
-        return super().fit(job)
+        super().check(name, inputs)
 
     def fit_columns(self, job: Job, width: int) -> Json:
         counts = job.inputs["counts"]
         words = counts.info["shape"][0]
-        require_enough(job, "dimensions", self.dimensions, words)
-        require_enough(job, "dimensions", self.dimensions, width, "contexts")
         core = min(self.core or words, words)
         wide = min(self.dimensions + _SPARE, core, width)
         tiles = Tiles.write(job, self, wide, core)

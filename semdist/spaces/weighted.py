@@ -11,7 +11,7 @@ from semdist.counts.weighting import Formula, Weigher, context_totals
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Size, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import SpaceModel
+from semdist.spaces.model import SpaceModel, more_words, require_enough
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows
 
@@ -36,10 +36,31 @@ class WeightedSpace(Formula, SpaceModel):
         counts = inputs["counts"]
         if self.contexts is None:
             return counts
-        columns = min(self.contexts, counts.columns)
+        # It is not known how many of them are made of a content word.
+        columns = min(self.contexts, counts.columns, counts.guess(counts.columns))
         # The fullest columns are those of stop words, which are left out.
         share = 0.6 * (columns / counts.columns) ** 0.17
         return counts.matrix(counts.rows, columns, share * counts.cells)
+
+    @property
+    def rank(self) -> int:
+        """How many words and contexts it needs."""
+        return getattr(self, "dimensions", 0)
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        counts = inputs["counts"]
+        if self.contexts and CountsTable(**counts.settings).context == "document":
+            raise SemdistError(
+                f"[{name}] contexts chooses among words, and counts.{self.counts} has "
+                "documents. For fewer of those, set [corpus] max_words."
+            )
+        require_enough(name, "dimensions", self.rank, counts.rows, more_words(inputs["vocabulary"]))
+        self._require_contexts(name, self.weighted_size(inputs).columns)
+
+    def _require_contexts(self, name: str, width: float) -> None:
+        own = width == self.contexts
+        remedy = "raise its `contexts`" if own else f"give [counts.{self.counts}] more of them"
+        require_enough(name, "dimensions", self.rank, width, remedy, "contexts")
 
     @abstractmethod
     def fit_columns(self, job: Job, width: int) -> Json:
@@ -63,13 +84,9 @@ class WeightedSpace(Formula, SpaceModel):
                 f"[{job.name}]: counts.{self.counts} is empty, since no two words of the "
                 "vocabulary share a sentence. Lower min_count or subsample less, or add text."
             )
-        if self.contexts and CountsTable.of(counts).context == "document":
-            raise SemdistError(
-                f"[{job.name}] contexts chooses among words, and counts.{self.counts} has "
-                "documents. For fewer of those, set [corpus] max_words."
-            )
         if not (width := job.call("columns", self._write_columns, counts)):
             raise SemdistError(f"[{job.name}] contexts: the vocabulary has no content words.")
+        self._require_contexts(job.name, width)
         return self.fit_columns(job, width)
 
     def columns(self, counts: Artifact) -> np.ndarray:

@@ -17,12 +17,13 @@ from semdist.corpus.text import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.corpus.vocabulary import read_column
 from semdist.counts.contexts import keep_chances
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.spaces import buckets
 from semdist.spaces.collocations import Collocations, Text
 from semdist.spaces.embedding import Embedding, diverged, require_bounded
-from semdist.spaces.model import Seed, loss_curve, require_enough, table_of
+from semdist.spaces.model import Seed, loss_curve, more_words, require_enough, table_of
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
@@ -116,10 +117,14 @@ class Word2Vec(Embedding):
     def vocabulary(self, job: Job) -> Artifact:
         return job.inputs["joined" if self.phrases else "vocabulary"]
 
+    def check(self, name: str, inputs: Sizes) -> None:
+        words, remedy = inputs.get("joined", inputs["vocabulary"]), more_words(inputs["vocabulary"])
+        for key in "dimensions", "partitions":
+            require_enough(name, key, getattr(self, key, None) or 1, words.rows, remedy)
+
     def fit(self, job: Job) -> Json:
         vocabulary, name = self.vocabulary(job), table_of(job)
         words, text = vocabulary.info["size"], job.inputs["vocabulary"].info["words"]
-        require_enough(job, "dimensions", self.dimensions, words)
         blocks, groups, round_words = self.layout(job, words, text)
         planned = list(self._plan(training_shards(job.inputs), round_words))
         rounds = tuple(round for round, _ in planned)

@@ -8,13 +8,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks import harness
+from semdist.cli.planning import show
 from semdist.cluster.client import capacity
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.rotation import useful_groups
@@ -112,11 +113,131 @@ def test_the_size_of_65m_words_is_foreseen(wikipedia):
 
 
 def test_a_model_too_large_for_a_worker_is_refused_by_its_setting(tmp_path, shared):
-    tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 20_000"
+    tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 40_000"
     ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), room=1e15)
     with pytest.raises(SemdistError, match=r"\[spaces.s\] needs .* or --workers, .* dimensions"):
         ahead.require_room()
-    replace(ahead, workers=16).require_room()
+    replace(ahead, workers=32).require_room()
+
+
+@pytest.fixture(scope="module")
+def counted(tmp_path_factory, serial):
+    """A folder whose store knows a text of 30,000 words, each of which occurs twice."""
+    folder = tmp_path_factory.mktemp("counted")
+    words = ["".join(letters) for letters in islice(product("bdfgklmnprstvz", repeat=4), 30_000)]
+    lines = (" ".join(words[start : start + 20]) for start in range(0, len(words), 20))
+    (folder / "a.txt").write_text("\n\n".join(f"{line} {line}" for line in lines))
+    harness.build(folder / "recipe.toml", f"[corpus]\npaths = ['a.txt']\n{EVERY_WORD}", serial)
+    return folder
+
+
+EVERY_WORD = "[vocabulary]\nmin_count = 1\n"
+SPACE = "[counts.w]\n[spaces.s]\nmodel = "
+PPMI = SPACE + "'explicit'\ncounts = 'w'\n"
+LSTM = "[language_models.l]\nmodel = 'lstm'\nmin_count = 1\n"
+SEMANTIC = """
+[language_models.t]
+model = "ngram"
+min_count = 1
+[language_models.m]
+model = "semantic"
+ngram = "t"
+space = "s"
+"""
+
+
+@pytest.mark.parametrize(
+    ("tables", "remedy"),
+    [
+        (SPACE + "'skipgram'\ndimensions = 3000\npartitions = 2", "partitions above 2"),
+        (SPACE + "'skipgram'\ndimensions = 1400\npartitions = 1", "partitions above 1"),
+        (SPACE + "'glove'\ncounts = 'w'\ndimensions = 1400\npartitions = 1", "partitions above 1"),
+        (LSTM + "max_words = 32_000\ndimensions = 1024", "max_words or dimensions"),
+    ],
+)
+def test_what_is_known_to_kill_a_worker_of_1gb_is_refused(counted, tables, remedy):
+    ahead = replace(foretold(counted, "a.txt", EVERY_WORD + tables, 1, 1e9), room=1e15)
+    with pytest.raises(SemdistError, match=f"needs at least .* Raise --memory, or .*{remedy}"):
+        ahead.require_room()
+
+
+def test_what_dask_can_spill_is_not_refused_but_warned_of(counted, capsys):
+    tables = SPACE + "'skipgram'\ndimensions = 3000\npartitions = 8"
+    foretold(counted, "a.txt", EVERY_WORD + tables)
+    for memory, warned in ("1GB", True), ("3GB", False):
+        show(counted / "recipe.toml", workers=1, memory=memory)
+        assert ("[spaces.s] may not fit" in capsys.readouterr().out) == warned
+
+
+def test_a_language_model_has_words_of_its_own(counted):
+    tables = f"[vocabulary]\nmax_size = 10\n{LSTM}max_words = 3000"
+    assert foretold(counted, "a.txt", tables).costs["language_models.l"].size.rows == 3000
+
+
+@pytest.mark.parametrize(
+    ("held_out", "tuned", "cells"),
+    [("", False, 0), ("test = 100", False, 3000 * 2000), ("dev = 100", True, 3000 * 2000)],
+)
+def test_a_semantic_model_costs_what_its_held_out_text_calls_for(counted, held_out, tuned, cells):
+    ngram = SEMANTIC.replace("min_count = 1", "min_count = 1\nmax_words = 3000")
+    tables = f"held_out = {{{held_out}}}\n{EVERY_WORD}{PPMI}contexts = 2000{ngram}"
+    cost = foretold(counted, "a.txt", tables).costs["language_models.m"]
+    assert (cost.seconds > 0, cost.held) == (tuned, 4 * cells)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ("held_out = {dev = 40_000, test = 20_000}", "takes all 60,000 words"),
+        (f"[vocabulary]\nmax_size = 100\n{SPACE}'cbow'", r"the 100 words .* raise .* max_size\.$"),
+        ("[counts.w]\ncontext = 'dependency'", "no dependency joins"),
+        (f"[vocabulary]\nmin_count = 2\n{SPACE}'cbow'\ndimensions = 90_000", "is an estimate"),
+        (SPACE + "'lda'\ntopics = 500\nmax_words = 100", r"raise its max_words\.$"),
+        (SPACE + "'svd'\ncounts = 'w'\ncontexts = 100", "raise its `contexts`"),
+        (SPACE + "'nmf'\ncounts = 'w'\ndimensions = 1_000_000", "Lower dimensions, or lower"),
+        (f"{EVERY_WORD}{SPACE}'svd'\ncounts = 'w'\ndimensions = 30_001", r"30,000 .* add text\.$"),
+        (f"{SPACE}'glove'\ncounts = 'x'\n[counts.x]\npositions = 'sides'", "words with words"),
+        (EVERY_WORD + PPMI + SEMANTIC, "20,000 words of 30,000 dimensions are past the limit"),
+        (f"{EVERY_WORD}{PPMI}[spaces.t]\nmodel = 'stemmed'\nspace = 's'", "limit is 4,096"),
+        (f"{EVERY_WORD}[counts.w]\nwindow = 2000\npositions = 'each'", "120,000,000 contexts"),
+    ],
+)
+def test_an_impossible_recipe_is_refused_by_its_plan(counted, tables, message):
+    with pytest.raises(SemdistError, match=message):
+        foretold(counted, "a.txt", tables).require_room()
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        LSTM + "max_words = 100_000\ndimensions = 1024",
+        PPMI.replace("]", "]\npositions = 'sides'", 1)
+        + "[composed.c]\nspace = 's'\nmodel = 'sif'\nunits = 'sentences'",
+    ],
+)
+def test_a_limit_that_wikipedia_is_far_past_is_refused_on_a_guess(tmp_path, shared, tables):
+    with pytest.raises(SemdistError, match="limit"):
+        foretold(tmp_path, shared / "data/enwiki", tables).require_room()
+
+
+def test_a_guess_within_its_doubt_refuses_nothing(tmp_path, shared, wikipedia):
+    rows = wikipedia.costs["vocabulary"].size.rows
+    for tables in (
+        f"held_out = {{dev = {int(1.9 * wikipedia.words)}}}",
+        # It would need 1.3 GB with half the guessed vocabulary, and repeated text has less.
+        f"{SPACE}'cbow'\ndimensions = {int(2.1e9 / 24 / rows)}",
+    ):
+        replace(
+            foretold(tmp_path, shared / "data/enwiki", tables, 1, 1e9), room=1e15
+        ).require_room()
+
+
+def test_imported_vectors_have_their_files_width_and_a_text_encoding(counted, tmp_path):
+    (tmp_path / "v.txt").write_text("owl" + " 1" * 25)
+    tables = f"{SPACE}'imported'\npath = '{tmp_path}/v.txt'"
+    assert foretold(counted, "a.txt", tables).costs["spaces.s"].size.columns == 25
+    with pytest.raises(SemdistError, match="'hex' is not a text encoding"):
+        foretold(counted, "a.txt", tables + "\nencoding = 'hex'")
 
 
 def test_a_full_disk_is_refused_by_the_largest_stage_but_not_on_a_guess_alone(wikipedia):
@@ -133,7 +254,7 @@ def seeds(count, more=""):
 def test_models_that_train_side_by_side_add_up_as_far_as_memory_allows(tmp_path, shared):
     one, three = (foretold(tmp_path, shared / "data/enwiki", seeds(n)) for n in (1, 3))
     model = one.costs["spaces.s0"]
-    assert three.peak_memory == pytest.approx(one.peak_memory + 2 * model.spread)
+    assert three.peak_memory == pytest.approx(one.peak_memory + 2 * model.resident(2))
     assert three.disk == pytest.approx(one.disk + 2 * (model.stored + model.scratch))
     cramped = replace(three, memory=one.peak_memory)
     assert cramped.peak_memory == one.peak_memory

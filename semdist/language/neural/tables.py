@@ -29,8 +29,10 @@ from semdist.spaces.model import Seed
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
-# A task holds each embedding about ten times: Adam's two moments, and all three before and after.
 MAX_CELLS = 2**25
+# A task holds the embeddings with Adam's two moments, and most of that again as it saves them.
+_COPIES = 5.5
+_JAX_BYTES = 330e6
 DEV_WORDS = 25_000
 _DEFAULT_TOKENS = 10_000_000
 _MOST_EPOCHS = 5
@@ -78,18 +80,32 @@ class Neural(OwnVocabulary):
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
-        size = text.matrix(min(text.rows, self.max_words), self.dimensions)
+        size = text.matrix(text.own_words(self.min_count, self.max_words), self.dimensions)
         token = 1.5e-5 + 9e-10 * self.hidden * (self.dimensions + self.hidden)
-        seconds = self._epochs(text.words) * text.words * token
-        return Cost(size, seconds, 1, stored=size.bytes, scratch=4 * text.words + 9 * size.bytes)
+        return Cost(
+            size,
+            self._epochs(text.words) * text.words * token,
+            workers=1,
+            held=_COPIES * size.bytes,
+            fixed=_JAX_BYTES,
+            stored=size.bytes,
+            scratch=4 * text.words + 9 * size.bytes,
+            remedy="lower its max_words or dimensions",
+        )
+
+    def check(self, name: str, inputs: Sizes) -> None:
+        self._require_fewer(name, self.estimate(inputs).size.rows + 2)
+
+    def _require_fewer(self, name: str, words: float) -> None:
+        if words * self.dimensions > MAX_CELLS:
+            raise SemdistError(
+                f"[{name}]: {words:,.0f} words of {self.dimensions:,} dimensions are past the "
+                f"limit of {MAX_CELLS:,} values. Lower its max_words or dimensions."
+            )
 
     def run(self, job: Job) -> Json:
         size, tokens, info = self.write_words(job)
-        if size * self.dimensions > MAX_CELLS:
-            raise SemdistError(
-                f"[{job.name}]: {size:,} words of {self.dimensions:,} dimensions are past the "
-                f"limit of {MAX_CELLS:,} values. Lower its max_words or dimensions."
-            )
+        self._require_fewer(job.name, size)
         names, started = job.call("start", partial(self._start, job.name), job.inputs.get("space"))
         parts = Parts.deal(job, tokens, self.seed)
         epochs = self._epochs(tokens)
