@@ -41,7 +41,7 @@ class Size:
     """Which of "dev" and "test" have text."""
     settings: Json = field(default_factory=dict)
     """The `identity` of the stage that it is the size of."""
-    lean: int = 0
+    lean: float = 0
     """Which way guesses err, and by how many times their doubt. See LEANS."""
 
     def guess(self, number: float, doubt: float = 2) -> float:

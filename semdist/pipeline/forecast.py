@@ -28,7 +28,7 @@ _START_SECONDS = 10
 # A guess may be wrong by this factor, and must not refuse a build that would have worked.
 _DOUBT = 2
 # Heaps' law overshoots the vocabulary of repeated text by more, so memory gets a lower lean too.
-_LOWEST = -2
+_LOWEST = -1.5
 # The formulas say little about a smaller build, which soon finds out for itself.
 _LEAST_REFUSED = 10e6
 
@@ -110,7 +110,7 @@ def forecast(graph: Graph, steps: Sequence[Step], workers: int, memory: float) -
     return Forecast(words, costs, leans, after, workers, memory, _room(graph.store.root))
 
 
-def _reading(graph: Graph, found: Survey, lean: int) -> Cost:
+def _reading(graph: Graph, found: Survey, lean: float) -> Cost:
     """The corpus stage's cost, with what is known of its files in its size."""
     cost, sources, reader = found.cost(_DOUBT**lean), graph.corpus.sources, graph.corpus.reader
     formats = {kind.format for source in sources for kind in (source.kind, *source.kind.members)}

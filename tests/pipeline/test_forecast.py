@@ -113,11 +113,11 @@ def test_the_size_of_65m_words_is_foreseen(wikipedia):
 
 
 def test_a_model_too_large_for_a_worker_is_refused_by_its_setting(tmp_path, shared):
-    tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 40_000"
+    tables = "[spaces.s]\nmodel = 'skipgram'\ndimensions = 20_000"
     ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), room=1e15)
     with pytest.raises(SemdistError, match=r"\[spaces.s\] needs .* or --workers, .* dimensions"):
         ahead.require_room()
-    replace(ahead, workers=32).require_room()
+    replace(ahead, workers=16).require_room()
 
 
 @pytest.fixture(scope="module")
@@ -224,8 +224,8 @@ def test_a_guess_within_its_doubt_refuses_nothing(tmp_path, shared, wikipedia):
     rows = wikipedia.costs["vocabulary"].size.rows
     for tables in (
         f"held_out = {{dev = {int(1.9 * wikipedia.words)}}}",
-        # It would need 1.3 GB with half the guessed vocabulary, and repeated text has less.
-        f"{SPACE}'cbow'\ndimensions = {int(2.1e9 / 24 / rows)}",
+        # It would need 1.2 GB with half the guessed vocabulary, and repeated text has less.
+        f"{SPACE}'cbow'\ndimensions = {int(1.9e9 / 24 / rows)}",
     ):
         replace(
             foretold(tmp_path, shared / "data/enwiki", tables, 1, 1e9), room=1e15
