@@ -69,10 +69,8 @@ class Composed(Stage):
 
     def check(self, name: str, inputs: Sizes) -> None:
         space, function = inputs["space"], composition_of(self.identity())
-        width, filled = (
-            function.width(int(space.columns)),
-            space.sparse and not function.keeps_zeros,
-        )
+        width = function.width(int(space.columns))
+        filled = space.sparse and not function.keeps_zeros
         if (self.listing or self.sentences) and filled and width > _WIDEST:
             raise SemdistError(
                 f"[{name}] {self.model} would store {width:,} numbers for each text, and the "

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from functools import partial
 from itertools import pairwise
-from math import exp, inf, lgamma
+from math import inf
 from typing import ClassVar
 
 import numpy as np
@@ -40,10 +40,9 @@ class Vocabulary(Stage):
         return SHARD_INPUTS
 
     def estimate(self, inputs: Sizes) -> Cost:
-        text, least = inputs["split"], self.min_count
-        # Under Heaps' law, this share of the distinct words occurs `least` times or more.
-        share = exp(lgamma(least - text.exponent) - lgamma(least) - lgamma(1 - text.exponent))
-        rows = min(share * text.distinct, text.words / least, self.max_size or inf)
+        text = inputs["split"]
+        # A plan's corpus already leans, in its distinct words too.
+        rows = text.vocabulary(self.min_count, self.max_size or inf, doubt=1)
         stored = 0.3 * text.words + 8 * text.distinct
         return Cost(text.matrix(rows, 1), 2e-7 * text.words, text.words / TASK_WORDS, stored=stored)
 

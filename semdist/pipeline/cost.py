@@ -63,13 +63,13 @@ class Size:
         rows, columns = max(rows, 1), max(columns, 1)
         return replace(self, rows=rows, columns=columns, cells=min(cells, rows * columns))
 
-    def own_words(self, min_count: int, max_words: int) -> float:
-        """How many words a language model takes from this text, whatever [vocabulary] keeps."""
+    def vocabulary(self, min_count: int, max_words: float, doubt: float = 2) -> float:
+        """How many words a vocabulary with these limits takes from this text."""
         # Under Heaps' law, this share of the distinct words occurs `min_count` times or more.
         share = exp(
             lgamma(min_count - self.exponent) - lgamma(min_count) - lgamma(1 - self.exponent)
         )
-        share = self.guess(share) if min_count > 1 else 1
+        share = self.guess(share, doubt) if min_count > 1 else 1
         return min(share * self.distinct, self.words / min_count, max_words)
 
     def head(self, rows: float, columns: float) -> Self:
