@@ -112,7 +112,7 @@ def _paired(
 
         earlier = ids.map(same_items(after.items, before.items))
     both = np.array([after.predictions.reindex(ids), before.predictions.reindex(earlier)], float)
-    shared = ~np.isnan(both).any(axis=0) & chosen
+    shared = ~np.isnan(both).any(axis=0) & chosen & (after.metric == before.metric)
     if after.key.benchmark == HELD_OUT:
         shared &= comparable(after.scores.info, before.scores.info)
     # The same items are covered, so the two are resampled alike.

@@ -193,7 +193,7 @@ def _unpaired(build: Build, current: Build) -> Iterator[str]:
     for key, new in build.headlines.items():
         old = current.headlines.get(key)
         if key.benchmark in (HELD_OUT, OWN) and old and not difference(new, old).items:
-            yield f"{key} was not compared, since its vocabulary or its test text has changed."
+            yield f"{key} was not compared, since its vocabulary or its test has changed."
 
 
 def _table(build: Build, model: str) -> type[SpaceModel] | type[LanguageModelTable]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from semdist.composition.networks.composer import plain_composer
 from semdist.composition.networks.recursive import TreeLstm
 from semdist.composition.networks.training import Learner
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
+from semdist.evaluation.paired import difference
 from semdist.pipeline.graph import build_graph
 from semdist.recipe import load_recipe
 from tests.composition.support import stored_space
@@ -181,6 +183,8 @@ def test_the_gate_holds_a_network_that_new_training_rows_ruin(tmp_path):
     assert f"to {after:.3f}, from {before:.3f} in the current build, on 60 shared" in "".join(
         bad.verdict.reasons
     )
+    rated = replace(old.headline("own", "labelled"), metric="pearson")
+    assert difference(new.headline("own", "labelled"), rated).items == 0
     axes = plots.loss(new.composed("own"), ax=Figure().subplots())
     assert axes.lines[0].get_ydata().tolist() == new.composed("own").training["loss"].tolist()
 

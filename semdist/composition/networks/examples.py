@@ -52,6 +52,7 @@ class Examples(Stage):
     """
 
     kind: ClassVar[str] = "examples"
+    version: ClassVar[int] = 2
 
     task: str
     hashes: list[str]
