@@ -35,9 +35,13 @@ class Split(Stage):
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["corpus"]
-        words = text.words - self.dev - self.test
+        words = text.words * (1 - text.aside) - self.dev - self.test
+        kept = text.cut(min(words, self.max_words or words))
+        if self.max_words and words > self.max_words:
+            # Its words no longer lean with the corpus's, but its vocabulary is as much in doubt.
+            kept = replace(kept, distinct=text.guess(kept.distinct, 2**text.exponent))
         held_out = text.held_out | {role for role in ("dev", "test") if getattr(self, role)}
-        return Cost(replace(text.cut(min(words, self.max_words or words)), held_out=held_out))
+        return Cost(replace(kept, held_out=held_out))
 
     def check(self, name: str, inputs: Sizes) -> None:
         if self.dev + self.test >= (words := inputs["corpus"].words):

@@ -34,6 +34,8 @@ _DUMP_BYTE = {"words": 0.2, "sentences": 0.01, "documents": 0.0003}
 _ENGLISH = Size(words=500_000, distinct=40_000, exponent=0.62)
 # The share of words seen once is Heaps' exponent where the sample ends. It rises with more text.
 _RISE, _STEEPEST = 1.25, 0.75
+# A sample with this share of the guessed words is the whole corpus.
+_WHOLE = 0.99
 _WORD_SECONDS = {"wikipedia": 2.5e-6, "trees": 4e-6, "conllu": 4e-6}
 _TEXT_SECONDS, _SEGMENT_SECONDS, _PARSE_SECONDS = 0.7e-6, 1e-5, 1.2e-4
 _WORD_BYTES = 5.5
@@ -49,11 +51,15 @@ _SAMPLED: dict[str, Sample] = {}
 
 @dataclass
 class Survey:
-    """read: the UNITS that are in the store. unread: a guess at the others. sample: its words."""
+    """read: the UNITS that are in the store. unread: a guess at the others. sample: its words.
+
+    aside: how many of all those words are in held-out files.
+    """
 
     read: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
     sample: Size = _ENGLISH
+    aside: float = 0
     seconds: float = 0
     tasks: int = 0
     download: int = 0
@@ -61,9 +67,14 @@ class Survey:
     def cost(self, doubt: float = 1) -> Cost:
         """The corpus stage's, with the guesses in its size multiplied by `doubt`."""
         words, sentences, documents = (max(self.read[u] + doubt * self.unread[u], 1) for u in UNITS)
-        distinct = doubt * self.sample.cut(self.read["words"] + self.unread["words"]).distinct
+        total = max(self.read["words"] + self.unread["words"], 1)
+        distinct = self.sample.cut(total).distinct
+        if doubt > 1 and self.sample.words < _WHOLE * total:
+            # A sample of artificial or ordered text says little about the words of the rest.
+            distinct = max(distinct, _ENGLISH.cut(total).distinct)
+        size = Size(words, sentences, documents, doubt * distinct, self.sample.exponent)
         return Cost(
-            Size(words, sentences, documents, distinct, self.sample.exponent),
+            replace(size, aside=self.aside / total),
             self.seconds,
             self.tasks,
             stored=self.download + self.unread["words"] * _WORD_BYTES,
@@ -74,10 +85,11 @@ class Survey:
 def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool) -> Survey:
     """stored: the corpus, if it is read. counted: whether its vocabulary is known too."""
     found = Survey(download=corpus.absent_bytes)
-    packs = [] if stored else [(pack, store.find(pack.spec)) for _, pack in corpus.packs]
-    for artifact in filter(None, [stored, *(artifact for _, artifact in packs)]):
-        for shard in artifact.info["shards"]:
-            found.read.update({unit: shard[unit] for unit in UNITS})
+    packs = [] if stored else [(role, pack, store.find(pack.spec)) for role, pack in corpus.packs]
+    shards = [{**s, "role": role} for role, _, own in packs if own for s in own.info["shards"]]
+    for shard in stored.info["shards"] if stored else shards:
+        found.read.update({unit: shard[unit] for unit in UNITS})
+        found.aside += shard["words"] * (shard["role"] != "train")
     if counted:
         return found
 
@@ -87,12 +99,13 @@ def survey(corpus: Corpus, store: Store, stored: Artifact | None, counted: bool)
     found.sample, per_byte = _SAMPLED[key]
     extra = _PARSE_SECONDS * bool(corpus.reader.settings.parser)
     extra += _SEGMENT_SECONDS * bool(corpus.reader.tokenizer.segmenter)
-    for pack in (pack for pack, artifact in packs if not artifact):
+    for pack in (pack for _, pack, artifact in packs if not artifact):
         found.tasks += 1
         for source in pack.sources:
             rates = per_byte[_form(source)] if source.sha256 else _DUMP_BYTE
             share = source.size / (pack.piece.count if pack.piece else 1)
             found.unread.update({unit: share * rates[unit] for unit in UNITS})
+            found.aside += share * rates["words"] * (source.role != "train")
             each = _WORD_SECONDS.get(str(source.kind.format), _TEXT_SECONDS) + extra
             found.seconds += share * rates["words"] * each
     return found

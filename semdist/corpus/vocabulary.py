@@ -41,8 +41,7 @@ class Vocabulary(Stage):
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["split"]
-        # A plan's corpus already leans, in its distinct words too.
-        rows = text.vocabulary(self.min_count, self.max_size or inf, doubt=1)
+        rows = text.vocabulary(self.min_count, self.max_size or inf)
         stored = 0.3 * text.words + 8 * text.distinct
         return Cost(text.matrix(rows, 1), 2e-7 * text.words, text.words / TASK_WORDS, stored=stored)
 

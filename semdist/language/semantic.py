@@ -111,7 +111,7 @@ class Semantic(LanguageModelTable):
     def _rows(self, inputs: Sizes) -> float:
         """The words that both the n-gram model and the space have, perhaps less the stop words."""
         text, limits = inputs["vocabulary"], inputs["ngram"].settings
-        words = text.vocabulary(limits["min_count"], limits["max_words"])
+        words = text.own_words(limits["min_count"], limits["max_words"])
         return text.guess(min(words, inputs["space"].rows), 1.25)
 
     @property

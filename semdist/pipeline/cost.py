@@ -39,6 +39,8 @@ class Size:
     """Whether the corpus may have dependencies."""
     held_out: frozenset[str] = frozenset()
     """Which of "dev" and "test" have text."""
+    aside: float = 0
+    """The share of a corpus's words that are in held-out files."""
     settings: Json = field(default_factory=dict)
     """The `identity` of the stage that it is the size of."""
     lean: float = 0
@@ -63,14 +65,20 @@ class Size:
         rows, columns = max(rows, 1), max(columns, 1)
         return replace(self, rows=rows, columns=columns, cells=min(cells, rows * columns))
 
-    def vocabulary(self, min_count: int, max_words: float, doubt: float = 2) -> float:
+    def vocabulary(self, min_count: int, max_words: float) -> float:
         """How many words a vocabulary with these limits takes from this text."""
         # Under Heaps' law, this share of the distinct words occurs `min_count` times or more.
         share = exp(
             lgamma(min_count - self.exponent) - lgamma(min_count) - lgamma(1 - self.exponent)
         )
-        share = self.guess(share, doubt) if min_count > 1 else 1
         return min(share * self.distinct, self.words / min_count, max_words)
+
+    def own_words(self, min_count: int, max_words: int) -> float:
+        """From [vocabulary]'s size, how many words a language model with these limits takes."""
+        if self.lean >= 0 or min_count == 1:
+            return self.vocabulary(min_count, max_words)
+        # Nearly all of a text's distinct words may occur once, as the ids in a log do.
+        return min(self.rows if min_count <= self.settings["min_count"] else 1, max_words)
 
     def head(self, rows: float, columns: float) -> Self:
         """The most frequent words and contexts of counts, which have more than their share."""

@@ -232,6 +232,29 @@ def test_a_guess_within_its_doubt_refuses_nothing(tmp_path, shared, wikipedia):
         ).require_room()
 
 
+def test_held_out_files_are_no_training_text(counted, tmp_path):
+    (tmp_path / "b.txt").write_text("The owl flew.\n" * 100)
+    stored, fresh = counted, tmp_path
+    for folder in stored, fresh:
+        ahead = foretold(folder, tmp_path / "b.txt", f"held_out = {{test = '{counted}/a.txt'}}")
+        assert ahead.costs["vocabulary"].size.words == pytest.approx(300, rel=0.2)
+
+
+def test_a_dull_start_does_not_refuse_a_text_for_too_few_words(counted, tmp_path):
+    text = "the owl flew\n" * 150_000 + (counted / "a.txt").read_text()
+    (tmp_path / "b.txt").write_text(text)
+    ahead = foretold(tmp_path, "b.txt", f"{EVERY_WORD}{SPACE}'cbow'")
+    assert ahead.costs["vocabulary"].size.rows < 10
+    ahead.require_room()
+
+
+def test_words_that_may_occur_only_once_refuse_no_language_model(counted):
+    tables = EVERY_WORD + PPMI + SEMANTIC.replace("min_count = 1", "min_count = 3")
+    foretold(
+        counted, "a.txt", tables.replace("[counts.w]", "[counts.w]\npositions = 'each'")
+    ).require_room()
+
+
 def test_imported_vectors_have_their_files_width_and_a_text_encoding(counted, tmp_path):
     (tmp_path / "v.txt").write_text("owl" + " 1" * 25)
     tables = f"{SPACE}'imported'\npath = '{tmp_path}/v.txt'"

@@ -80,7 +80,7 @@ class Neural(OwnVocabulary):
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
-        size = text.matrix(text.vocabulary(self.min_count, self.max_words), self.dimensions)
+        size = text.matrix(text.own_words(self.min_count, self.max_words), self.dimensions)
         token = 1.5e-5 + 9e-10 * self.hidden * (self.dimensions + self.hidden)
         return Cost(
             size,
