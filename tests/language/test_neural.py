@@ -218,7 +218,7 @@ def test_starting_from_a_space_keeps_its_geometry(trained, dimensions):
     assert found @ found.T == pytest.approx(expected @ expected.T, abs=1e-3)
 
 
-def test_mistakes_are_refused(here, tmp_path, monkeypatch):
+def test_mistakes_are_refused(tmp_path, monkeypatch):
     space = '[spaces.own]\nmodel = "embeddings"\nlanguage_model = "lm"\n'
     for text, message in [
         (space + table("lm", "ngram"), 'must name a table with model = "feedforward" or'),
@@ -231,9 +231,22 @@ def test_mistakes_are_refused(here, tmp_path, monkeypatch):
         (tmp_path / "r.toml").write_text(CORPUS + text)
         with pytest.raises(SemdistError, match=message):
             load_recipe(tmp_path / "r.toml")
-    monkeypatch.setattr(tables, "MAX_CELLS", 300)
-    with pytest.raises(SemdistError, match="45 words of 8 dimensions are past the limit"):
-        here(CORPUS + table("lm", "lstm", **SMALL))
+    (tmp_path / "r.toml").write_text(CORPUS + table("lm", "lstm"))
     monkeypatch.setitem(sys.modules, "optax", None)
     with pytest.raises(SemdistError, match=r"\[language_models.lm\] .*semdist\[neural\]"):
-        build_graph(load_recipe(tmp_path / "recipe.toml"))
+        build_graph(load_recipe(tmp_path / "r.toml"))
+
+
+def test_embeddings_are_refused_one_value_past_the_limit(here, planted, monkeypatch):
+    counts = Counter(word for sentence in planted[2]["train"] for word in sentence)
+    # The others occur once. A model has <UNK> and </s> too.
+    words = sum(count >= 10 for count in counts.values()) + 2
+    monkeypatch.setattr(tables, "MAX_CELLS", 8 * words - 1)
+    with pytest.raises(SemdistError, match=r"past the limit .* is an estimate"):
+        here(CORPUS + table("lm", "lstm", **SMALL))
+    # [vocabulary]'s size does not tell how many words are this frequent, so the stage counts.
+    with pytest.raises(SemdistError, match=f"{words} words of 8 dimensions are past the limit"):
+        here(CORPUS + table("lm", "lstm", **SMALL, min_count=10))
+    monkeypatch.setattr(tables, "MAX_CELLS", 8 * words)
+    build = here(CORPUS + table("lm", "lstm", **SMALL, epochs=1))
+    assert len(build.language_model("lm").words) == words
