@@ -10,9 +10,6 @@ from threadpoolctl import threadpool_limits
 class Done:
     result: Any
 
-    def release(self):
-        pass
-
 
 class Serial:
     def __init__(self):

@@ -41,4 +41,7 @@ class Executor(Protocol):
         """The bytes that the smallest worker may use; infinite if none has a limit."""
 
     def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
-        """Each future's place in `futures` and its result, as it arrives. Raises its error."""
+        """Each future's place in `futures` and its result, as it arrives. Raises its error.
+
+        The cluster then forgets that result, so its future is of no more use.
+        """

@@ -279,9 +279,7 @@ class _Round:
     def _follow(self, marks: deque[Future], ahead: int, stride: int) -> None:
         """Wait until only `ahead` marks are unfinished. Each stands for `stride` steps."""
         while len(marks) > ahead:
-            self.job.gather([marks[0]])
-            # Held longer, a mark that died with its worker would have its steps trained again.
-            marks.popleft().release()
+            self.job.gather([marks.popleft()])
             self.job.progress.advance(stride)
 
 

@@ -123,6 +123,9 @@ class DaskExecutor:
                     done.put(index)
                     continue
                 raise self._explain(error) from error.__cause__
+            # Held longer, a result that died with its worker would be made again, perhaps after
+            # its stage has ended.
+            futures[index].release()
             waiting -= 1
             yield index, result
 

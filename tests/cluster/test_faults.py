@@ -12,7 +12,7 @@ from semdist.cluster.blame import Blame
 from tests.cluster.kills import build_through_kills
 from tests.cluster.rig import midway, refusal, result
 from tests.servers import wait_until
-from tests.support import CORPUS, EVERY_STAGE, hashes
+from tests.support import CORPUS, EVERY_STAGE, hashes, small_cluster
 
 
 def test_a_build_resumes_after_its_client_and_its_scheduler_are_killed(rig, whole):
@@ -26,6 +26,24 @@ def test_a_task_that_keeps_killing_workers_is_named(rig):
     rig.worker()
     message = refusal(rig.start_build())
     assert re.search(r"keeps killing its workers: \[corpus\] read, \S+/corpus/1.txt\.", message)
+
+
+def test_a_result_that_has_arrived_is_not_made_again_when_its_worker_dies(tmp_path):
+    runs = tmp_path / "runs"
+
+    def early():
+        with runs.open("a") as file:
+            file.write("run\n")
+
+    with small_cluster(workers=1) as executor:
+        futures = [executor.submit("early", early)]
+        assert list(executor.completed(futures)) == [(0, None)]
+        # The scheduler reads a client's messages in order, so it has now heard of any release.
+        ((_, worker),) = executor.completed([executor.submit("next", os.getpid)])
+        os.kill(worker, signal.SIGKILL)
+        ((_, successor),) = executor.completed([executor.submit("last", os.getpid, spare=True)])
+    assert successor != worker
+    assert runs.read_text() == "run\n"
 
 
 def test_workers_that_expire_together_blame_no_task():
