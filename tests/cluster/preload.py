@@ -42,7 +42,7 @@ def _keep_diary(path):
 
 
 def _set_traps(traps):
-    armed = []
+    armed, probes = [], set()
 
     def spring():
         if armed:
@@ -50,15 +50,19 @@ def _set_traps(traps):
                 armed[0].unlink(missing_ok=True)
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def create(*args):
+    def create(folder, *args):
         """Die just after the task's first file, which leaves it half done."""
-        created = write(*args)
-        spring()
+        created = write(folder, *args)
+        # A new worker probes the store before the task begins.
+        if folder.url not in probes:
+            spring()
         return created
 
     def run(code, pickled, *args):
-        about = pickle.loads(pickled).about
-        armed[:] = [trap for trap in traps.iterdir() if _text(trap) in about]
+        envelope = pickle.loads(pickled)
+        if probe := envelope.needs.probe:
+            probes.add(probe.url)
+        armed[:] = [trap for trap in traps.iterdir() if _text(trap) in envelope.about]
         result = plain(code, pickled, *args)
         spring()
         return result
