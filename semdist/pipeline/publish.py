@@ -64,7 +64,7 @@ def record(graph: Graph, outcomes: Sequence[Outcome]) -> str:
         "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
     }
     graph.history.add(description, graph.sources)
-    # Tasks of a killed run may have written here after their stage was finished.
+    # A killed run's task, or an upload that timed out, may have written here after its stage ended.
     for path in paths:
         store.scratch(path).remove()
     return build

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 import s3fs
@@ -9,7 +10,7 @@ import s3fs
 from semdist.storage import patiently
 from tests.cluster.rig import midway, refusal, result
 from tests.prefect_client import post, runs_of
-from tests.servers import S3Server
+from tests.servers import S3Server, wait_until
 from tests.support import EVERY_STAGE, hashes, unavailable
 
 KINDS_OF_TASK = [
@@ -78,7 +79,6 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     copy = rig.folder / "copy"
     s3.files.get("bucket/store", str(copy), recursive=True)
     assert hashes(copy / "artifacts") == hashes(whole[1] / "store/artifacts")
-    assert not hashes(copy / "scratch")
     recorded = [path.read_bytes() for path in copy.rglob("*.json")]
     (run,) = runs_of(prefect_api, rig.folder / "recipe.toml")
     logs = post(prefect_api, "logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
@@ -95,6 +95,18 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     assert query() == expected
     s3.files.rm([f"{svd}/words.parquet", *s3.files.find(f"{svd}/vectors")])
     assert query() == expected
+
+    def swept():
+        """Only a run that records a build sweeps, so each is of a new recipe."""
+        again = shutil.copy(rig.folder / "recipe.toml", rig.folder / f"again-{next(runs)}.toml")
+        assert result(rig.start("build", again, "--json"))["build"] == whole[0].id
+        # This server lists an emptied folder too.
+        return not any(map(s3.files.isfile, s3.files.find("bucket/store/scratch")))
+
+    # The restarted server may yet finish an upload that timed out, as this one stands for.
+    runs, scratch = count(), svd.replace("artifacts/svd/", "scratch/svd-")
+    s3.files.pipe_file(f"{scratch}/step-1/late.npy", b"late")
+    wait_until(swept, 20)
 
     rig.env["AWS_SECRET_ACCESS_KEY"] = "wrong-secret"
     message = refusal(rig.start("plan", "recipe.toml"))
