@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal, or a line a minute, and each stage's end."""
+"""Progress on standard error: bars, or else a line a minute, and each stage's end."""
 
 import threading
 import time
@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.text import Text
 
 LINE_SECONDS = 60.0
 
@@ -45,7 +47,8 @@ class Bar:
         """Where there are no bars, a line a minute, whether or not the stage gets any further."""
         with self._printing:
             now = time.monotonic()
-            if self._bars.console.is_terminal or now < self._printed + LINE_SECONDS:
+            console = self._bars.console
+            if console.is_terminal or console.is_jupyter or now < self._printed + LINE_SECONDS:
                 return
             self._printed = now
         share = f"{self._step} {self._done / max(1, self._total):.0%}" if self._step else "starting"
@@ -58,6 +61,32 @@ class Bar:
             return ""
         pace = (time.monotonic() - self._began) / done
         return f"{timedelta(seconds=round(pace * max(0, self._total - self._done)))} left"
+
+
+class _NotebookOutput:
+    """One output of a Jupyter cell, drawn again and again. Rich's own would need ipywidgets."""
+
+    def __init__(self, bars: Progress) -> None:
+        from IPython.display import DisplayHandle
+
+        self.lines: list[Text] = []
+        self._bars, self._handle, self._ended = bars, DisplayHandle(), threading.Event()
+        self._handle.display(self._picture())
+        self._thread = threading.Thread(target=self._keep_drawing, daemon=True)
+        self._thread.start()
+
+    def _picture(self) -> Padding:
+        # Unlike a group, padding shows itself as HTML.
+        return Padding(Group(*self.lines, self._bars.get_renderable()), 0)
+
+    def _keep_drawing(self) -> None:
+        while not self._ended.wait(0.5):
+            self._handle.update(self._picture())
+
+    def close(self) -> None:
+        self._ended.set()
+        self._thread.join()
+        self._handle.update(Padding(Group(*self.lines), 0))
 
 
 class Display:
@@ -76,15 +105,20 @@ class Display:
             transient=True,
             refresh_per_second=4,
             redirect_stdout=False,
-            disable=not console.is_terminal,
+            disable=console.is_jupyter or not console.is_terminal,
         )
+        self._notebook: _NotebookOutput | None = None
 
     def __enter__(self) -> Self:
+        if self._bars.console.is_jupyter:
+            self._notebook = _NotebookOutput(self._bars)
         self._bars.__enter__()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._bars.__exit__(None, None, None)
+        if self._notebook:
+            self._notebook.close()
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Bar]:
@@ -103,4 +137,8 @@ class Display:
             self._bars.remove_task(bar.id)
 
     def finished(self, name: str, status: str, seconds: float) -> None:
-        self._bars.console.print(f"{status:<6} {name:<32} {seconds:7.1f} s", soft_wrap=True)
+        line = f"{status:<6} {name:<32} {seconds:7.1f} s"
+        if self._notebook:
+            self._notebook.lines.append(Text(line))
+        else:
+            self._bars.console.print(line, soft_wrap=True)

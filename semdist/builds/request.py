@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from semdist.builds.graph import Graph
 from semdist.recipe import Recipe
@@ -11,10 +12,11 @@ from semdist.recipe import Recipe
 
 @dataclass
 class Request:
-    """A recipe, and the function that makes its graph."""
+    """A recipe, and the function that makes its graph. connect: opens the cluster."""
 
     recipe: Recipe
     graph_of: Callable[[Recipe], Graph]
+    connect: Callable[..., Any] | None = None
 
     @cached_property
     def graph(self) -> Graph:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from semdist.builds.decision import Decision, Held, apply_retention, night_summary
-from semdist.builds.graph import build_graph, current_sources, evaluation_graph
+from semdist.builds.graph import build_graph, evaluation_graph
 from semdist.builds.planner import Planner
-from semdist.builds.publish import build_id, publish, summary, writing
+from semdist.builds.publish import build_id
 from semdist.builds.request import FROM_COMMAND, Request
+from semdist.builds.unchanged import build_without_flow, is_current
 from semdist.cli.output import print_build, report_skipped
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
@@ -41,28 +42,14 @@ def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
     recipe = load_recipe(path)
     options = recipe.cluster.overridden(**flags)
     request = Request(recipe, evaluation_graph if flow == "evaluate" else build_graph)
-    result = (
-        _night_without_flow(request) if flow == "nightly" else _build_without_flow(request, options)
-    )
+    if flow == "nightly":
+        result = _night_without_flow(request)
+    else:
+        report_skipped(request.graph.sources["skipped"])
+        result = build_without_flow(request, options)
     result = result or _run_flow(flow, request, options, flags)
     store = Store.at(recipe.store)
     return Build(store, store.history(recipe.name), result["build"]), result
-
-
-def _build_without_flow(request: Request, options: ClusterOptions) -> Json | None:
-    """Publish a build whose stages are all stored, or refuse one that cannot be made."""
-    planner = _planner(request)
-    if planner.pending:
-        from semdist.cluster.client import capacity
-
-        planner.check(*capacity(options))
-        return None
-    if _is_current(planner):
-        return summary(planner.outcomes())
-    with writing(request.recipe) as lease:
-        # Planned again under the lease, which keeps pruning away from what is found.
-        planner = Planner(request.graph.held_by(lease))
-        return None if planner.pending else publish(planner.graph, planner.outcomes(), lease)
 
 
 def _night_without_flow(request: Request) -> Json | None:
@@ -73,7 +60,7 @@ def _night_without_flow(request: Request) -> Json | None:
         planner = _planner(request)
     except UnreadableError:
         return None
-    if planner.pending or not _is_current(planner):
+    if planner.pending or not is_current(planner):
         return None
     outcomes = planner.outcomes()
     return night_summary(planner.graph, outcomes, Decision(build_id(outcomes)))
@@ -82,13 +69,6 @@ def _night_without_flow(request: Request) -> Json | None:
 def _planner(request: Request) -> Planner:
     report_skipped(request.graph.sources["skipped"])
     return Planner(request.graph)
-
-
-def _is_current(planner: Planner) -> bool:
-    """Whether the planned build is current, and no part of its record must be written again."""
-    build, history = build_id(planner.outcomes()), planner.graph.history
-    recorded = build in history.builds() and bool(current_sources(history))
-    return recorded and build == history.current()
 
 
 def _run_flow(flow: str, request: Request, options: ClusterOptions, flags: Json) -> Json:

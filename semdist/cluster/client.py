@@ -47,16 +47,25 @@ _LOCAL_CONFIG = {
 
 @contextmanager
 def connect(
-    options: ClusterOptions, needs: Needs | None = None, check: Callable[[], None] = lambda: None
+    options: ClusterOptions,
+    needs: Needs | None = None,
+    check: Callable[[], None] = lambda: None,
+    *,
+    address: str | None = None,
+    security: Security | None = None,
+    most: int = 1,
 ) -> Iterator[DaskExecutor]:
-    """An executor for the length of a run. A cluster that this starts, it closes."""
+    """An executor for the length of a run. A cluster that this starts, it closes.
+
+    address, security, most: those of a running cluster, which replaces the one of `options`.
+    """
     require_open_files(local_workers(options))
     with ExitStack() as stack:
         for name in "distributed", "distributed.client", "tornado.application":
             stack.enter_context(_quiet(name))
-        if options.scheduler is not None:
-            cluster: Any = options.scheduler
-            client, most = stack.enter_context(_open_client(cluster)), 1
+        cluster: Any = address or options.scheduler
+        if cluster is not None:
+            client = stack.enter_context(_open_client(cluster, security))
         else:
             # Dask cannot close a cluster that was interrupted as it started.
             with deferred_interrupts("Stopping as soon as the cluster has started."):
@@ -73,9 +82,18 @@ def connect(
         yield executor
 
 
-def _open_client(cluster: Any) -> Client:
+def access_to(client: Any) -> dict[str, Any]:
+    """How `connect` reaches a client's cluster with a client of its own, whose end frees tasks."""
+    if not isinstance(client, Client):
+        raise SemdistError(f"`client` is a Dask Client, not a {type(client).__name__}.")
+    if client.status != "running" or not client.scheduler:
+        raise SemdistError(f"The Dask client is {client.status}. Pass one that is running.")
+    return {"address": client.scheduler.address, "security": client.security}
+
+
+def _open_client(cluster: Any, security: Security | None = None) -> Client:
     try:
-        return Client(cluster, set_as_default=False)
+        return Client(cluster, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         address = getattr(cluster, "scheduler_address", cluster)
         hint = " It needs Dask's TLS settings too." if address.startswith("tls") else ""

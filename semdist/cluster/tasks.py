@@ -47,6 +47,10 @@ class DaskExecutor:
         self._topic = f"semdist-{uuid.uuid4().hex}"
         self._watch = Watch(client, self._topic, self._admit, wait, checks)
 
+    @property
+    def client(self) -> Client:
+        return self._client
+
     def workers(self) -> int:
         self._watch.look()
         return max(self._most, len(self._watch.workers()))

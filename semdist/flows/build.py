@@ -7,6 +7,7 @@ from prefect import flow
 from semdist.builds.graph import build_graph, evaluation_graph
 from semdist.builds.publish import publish, writing
 from semdist.builds.request import FROM_COMMAND, Request
+from semdist.cluster.client import connect
 from semdist.flows.stages import run_stages
 from semdist.recipe import load_recipe
 from semdist.store.artifact import Json
@@ -35,4 +36,4 @@ def _run(request: Request, **flags: Any) -> Json:
     options = request.recipe.cluster.overridden(**flags)
     with writing(request.recipe) as lease:
         graph = request.graph.held_by(lease)
-        return publish(graph, run_stages(graph, options, lease), lease)
+        return publish(graph, run_stages(graph, options, lease, request.connect or connect), lease)

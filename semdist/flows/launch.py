@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from semdist.cluster import forks
 from semdist.cluster.options import ClusterOptions
@@ -11,9 +11,13 @@ from semdist.flows.server import prefect_server
 
 @contextmanager
 def launched(options: ClusterOptions) -> Iterator[None]:
-    # The run's log still reaches Prefect's server. Here, bars and one message replace it.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     if options.is_local:
         forks.prepare()
-    with prefect_server():
+    with quiet_server():
         yield
+
+
+def quiet_server() -> AbstractContextManager[str]:
+    # The run's log still reaches Prefect's server. Here, bars and one message replace it.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    return prefect_server()

@@ -45,7 +45,7 @@ def prefect_server(*, persistent: bool = False) -> Iterator[str]:
     persistent: whether a server started here also runs schedules and serves Prefect's pages.
     """
     # Reading the settings imports most of Prefect, and the server can do the same meanwhile.
-    server = None if os.environ.get("PREFECT_API_URL") else _Server(persistent)
+    server = None if os.environ.get("PREFECT_API_URL") else _server(persistent)
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
     url = PREFECT_API_URL.value()
@@ -60,6 +60,16 @@ def prefect_server(*, persistent: bool = False) -> Iterator[str]:
     pages = server.url.removesuffix("/api")
     with temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}):
         yield f"{pages}, with the login in {server.write_login()}" if persistent else pages
+
+
+_started: dict[bool, "_Server"] = {}
+
+
+def _server(persistent: bool) -> "_Server":
+    """One server does for all the runs of this process."""
+    if persistent not in _started or _started[persistent].process.poll() is not None:
+        _started[persistent] = _Server(persistent)
+    return _started[persistent]
 
 
 @contextmanager
@@ -124,7 +134,11 @@ class _Server:
                 start_new_session=True,
             )
         # Prefect sends its last logs when threads are joined, which comes before this.
-        atexit.register(self.process.communicate)
+        assert self.process.stdin
+        atexit.register(self.process.wait)
+        atexit.register(self.process.stdin.close)
+        # A fork that held the pipe open would keep the server alive.
+        os.register_at_fork(after_in_child=self.process.stdin.close)
 
     def open(self) -> None:
         """Returns when it answers."""
@@ -161,12 +175,12 @@ def _serve(descriptor: int, persistent: bool) -> None:
     wanted = threading.Event()
 
     def end_with_parent() -> None:
-        # The parent sends a newline when it wants the server, and then the name of any login file.
+        # The parent sends a newline for each use, and then the name of any login file.
         told = b""
         while part := os.read(sys.stdin.fileno(), 4096):
             told += part
             wanted.set()
-        if login_file := told.removeprefix(b"\n"):
+        if login_file := told.lstrip(b"\n"):
             with suppress(OSError):
                 os.remove(login_file)
         for server in servers:

@@ -1,0 +1,68 @@
+"""A recipe as a dict, which may hold a DataFrame wherever a recipe file names a table's file."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semdist.errors import SemdistError
+from semdist.files.frames import as_parquet, as_tsv
+from semdist.recipe import Recipe, RecipeFile, parse_recipe
+from semdist.store.store import Store
+
+_FOLDER = "cache/frames"
+
+
+def recipe_from(tables: Mapping[str, Any]) -> Recipe:
+    """What a recipe.toml with these tables would be, in the working folder.
+
+    DataFrames are saved in the store under their hashes, since workers read only files.
+    """
+    path = Path.cwd() / "recipe.toml"
+    files: dict[str, bytes] = {}
+    names: list[str] = []
+
+    def saved(frame: pd.DataFrame | pd.Series, keys: tuple[str, ...]) -> str:
+        if frame.empty:
+            raise SemdistError(f"The DataFrame under {'.'.join(keys)} is empty.")
+        if keys[0] == "corpus" and keys[-1] != "stop_words":
+            name, data = "texts.parquet", as_parquet(frame)
+        elif keys[0] == "corpus":
+            name, data = "words.txt", frame.to_csv(index=False, header=False).encode()
+        else:
+            frame = frame.to_frame("text") if isinstance(frame, pd.Series) else frame
+            stem = "ratings" if keys[:2] == ("evaluation", "benchmarks") else "table"
+            names.append(stem := re.sub(r"[^\w-]+", "-", str(frame.attrs.get("name", stem))))
+            number = f"-{names.count(stem)}" if names.count(stem) > 1 else ""
+            name, data = f"{stem}{number}.tsv", as_tsv(frame)
+        name = f"{_FOLDER}/{hashlib.sha256(data).hexdigest()[:16]}/{name}"
+        files[name] = data
+        return (store.root / name).url
+
+    def plain(value: Any, *keys: str) -> Any:
+        """As TOML would give it."""
+        if isinstance(value, pd.DataFrame | pd.Series):
+            return saved(value, keys)
+        if isinstance(value, Mapping):
+            return {key: plain(inner, *keys, str(key)) for key, inner in value.items()}
+        if isinstance(value, list | tuple | np.ndarray):
+            return [plain(inner, *keys) for inner in value]
+        if isinstance(value, np.generic):
+            return value.item()
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    top = {"store": plain(tables["store"], "store")} if "store" in tables else {}
+    store = Store.at(RecipeFile.parse(top, "at the top", path.parent).store)
+    if isinstance(tables.get("corpus"), pd.DataFrame | pd.Series):
+        tables = {**tables, "corpus": {"paths": tables["corpus"]}}
+    recipe = parse_recipe(path, plain(tables))
+    for name, data in files.items():
+        if not store.root.exists(name):
+            store.create()
+            store.root.create(name, data)
+    return recipe
