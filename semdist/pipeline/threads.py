@@ -1,0 +1,148 @@
+"""A worker's cores, shared between its tasks and the threads that those start.
+
+A thread computes only while it holds a core, so a worker is never oversubscribed. Each task holds
+one from its start. A task that has work for several threads borrows the cores that others leave.
+"""
+
+import heapq
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class _Cores:
+    """A semaphore that serves the waiter of the lowest rank first."""
+
+    def __init__(self) -> None:
+        self.count = 1
+        self._busy = 0
+        self._lock = threading.Lock()
+        self._waiting: list[tuple[int, int, threading.Event]] = []
+
+    def acquire(self, rank: int) -> None:
+        with self._lock:
+            if self._busy < self.count:
+                self._busy += 1
+                return
+            granted = threading.Event()
+            heapq.heappush(self._waiting, (rank, next(_tickets), granted))
+        granted.wait()
+
+    def release(self) -> None:
+        with self._lock:
+            if self._waiting:
+                heapq.heappop(self._waiting)[2].set()
+            else:
+                self._busy -= 1
+
+
+_cores = _Cores()
+_tickets = itertools.count(1)
+# `holds` is whether this thread has a core, and `rank` is its task's place in line for one.
+_thread = threading.local()
+
+
+@contextmanager
+def task(cores: int) -> Iterator[None]:
+    """The context of a task on a worker with this many cores. It holds one of them."""
+    _cores.count = cores
+    with core():
+        yield
+
+
+@contextmanager
+def core() -> Iterator[None]:
+    """Hold a core. Tasks that are starting come first, and then the threads of the oldest."""
+    _cores.acquire(getattr(_thread, "rank", 0))
+    _thread.holds = True
+    try:
+        yield
+    finally:
+        _thread.holds = False
+        _cores.release()
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """Lend this thread's core to others while it waits, as for the store."""
+    held = getattr(_thread, "holds", False)
+    if held:
+        _thread.holds = False
+        _cores.release()
+    try:
+        yield
+    finally:
+        if held:
+            _cores.acquire(getattr(_thread, "rank", 0))
+            _thread.holds = True
+
+
+def count() -> int:
+    """How many threads may compute at once. No result may depend on it."""
+    return _cores.count
+
+
+def map_in_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`function` of each item, in the items' order, computed on the worker's idle cores.
+
+    It gains only where `function` releases the GIL, as kernels and NumPy do.
+    """
+    results: list[Any] = [None] * len(items)
+
+    def call(index: int) -> tuple[()]:
+        results[index] = function(items[index])
+        return ()
+
+    drain(call, range(len(items)))
+    return results
+
+
+def drain(function: Callable[[Any], Iterable[Any]], ready: Iterable[Any]) -> None:
+    """Call `function` on each ready item, least first, and on the items that it returns.
+
+    It starts as many threads as there are cores, or ready items if those are fewer. After an error
+    no more calls begin, and the first error is raised.
+    """
+    heap, changed, rank = sorted(ready), threading.Condition(), next(_tickets)
+    errors: list[BaseException] = []
+    running = 0
+
+    def work() -> None:
+        nonlocal running
+        _thread.rank = rank
+        while True:
+            with changed:
+                while running and not (heap or errors):
+                    changed.wait()
+                if errors or not heap:
+                    return
+                item = heapq.heappop(heap)
+                running += 1
+            released = []
+            try:
+                with core():
+                    released = list(function(item))
+            except BaseException as error:
+                errors.append(error)
+            with changed:
+                running -= 1
+                for item in released:
+                    heapq.heappush(heap, item)
+                # This thread takes the first of them itself.
+                changed.notify(max(0, len(released) - 1))
+                if errors or not (heap or running):
+                    changed.notify_all()
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(count(), len(heap)))]
+    with waiting():
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    if errors:
+        raise errors[0]
