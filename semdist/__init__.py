@@ -10,13 +10,15 @@ if TYPE_CHECKING:
     from semdist.evaluation.custom.activations import explain_activations
     from semdist.flows.session import build
     from semdist.query.build import open_build as open
+    from semdist.scoring.direct import evaluate
 
-__all__ = ["Text", "build", "explain_activations", "open", "plots", "read_corpus"]
+__all__ = ["Text", "build", "evaluate", "explain_activations", "open", "plots", "read_corpus"]
 
 # Every worker imports this package, so it loads nothing until asked.
 _EXPORTS = {
     "Text": ("semdist.composition.phrase", "Text"),
     "build": ("semdist.flows.session", "build"),
+    "evaluate": ("semdist.scoring.direct", "evaluate"),
     "explain_activations": ("semdist.evaluation.custom.activations", "explain_activations"),
     "open": ("semdist.query.build", "open_build"),
     "read_corpus": ("semdist.corpus.reading", "read_corpus"),

@@ -33,8 +33,18 @@ def is_file(entry: str | OwnFile) -> bool:
 
 
 def name_of(entry: str | OwnFile) -> str:
-    """What the scores call an entry: a file goes by its name, with its suffix."""
+    """What the scores call an entry: a file goes by its name, with its suffix or ".txt"."""
+    name = _file_name(entry)
+    return f"{name}.txt" if is_file(entry) and "." not in name else name
+
+
+def _file_name(entry: str | OwnFile) -> str:
     return PurePath(OwnFile.of(entry).path).name
+
+
+def has_phrases(items: pd.DataFrame) -> bool:
+    """Whether a user's items need a composition function."""
+    return any(" " in text for text in items[["first", "second"]].to_numpy().flat)
 
 
 class BenchmarkData(Stage):
@@ -43,6 +53,7 @@ class BenchmarkData(Stage):
     hashes: by benchmark, those of its files. folder: where they lie; None to download them.
     custom: the user's files, by name. spelling: words to replace in the texts.
     phrasal: the benchmarks that need a composition function.
+    taken: for each of the user's files, the columns that are read, by role.
     """
 
     kind: ClassVar[str] = "benchmarks"
@@ -53,6 +64,7 @@ class BenchmarkData(Stage):
     custom: dict[str, OwnFile]
     spelling: dict[str, str]
     phrasal: list[str]
+    taken: dict[str, dict[str, list[str]]]
 
     @classmethod
     def of(
@@ -64,9 +76,9 @@ class BenchmarkData(Stage):
     ) -> "BenchmarkData":
         """Reads the files in `folder`, but downloads nothing: pinned files have known hashes."""
         custom: dict[str, OwnFile] = {}
-        hashes, phrasal = {}, []
+        hashes, phrasal, taken = {}, [], {}
         named = [(name_of(entry), entry, is_file(entry)) for entry in entries]
-        named += [(ACTIVATIONS + name_of(entry), entry, True) for entry in activations]
+        named += [(ACTIVATIONS + _file_name(entry), entry, True) for entry in activations]
         for name, entry, is_custom in named:
             benchmark = benchmark_named(name)
             composes = benchmark.composes
@@ -79,8 +91,9 @@ class BenchmarkData(Stage):
                 file = _read_custom(name, entry)
                 hashes[name] = [file.sha256]
                 # Reading it now also finds its mistakes before anything is trained.
-                texts = benchmark.read([file])[["first", "second"]].to_numpy().flat
-                composes = any(" " in text for text in texts)
+                items = benchmark.read([file])
+                composes = has_phrases(items)
+                taken[name] = items.attrs.get("roles") or {"columns": items.attrs["columns"]}
             elif folder is None:
                 hashes[name] = [pin.sha256 for pin in benchmark.files.values()]
             else:
@@ -88,7 +101,12 @@ class BenchmarkData(Stage):
             if composes and name not in phrasal:
                 phrasal.append(name)
         return cls(
-            hashes=hashes, folder=folder, custom=custom, spelling=dict(spelling), phrasal=phrasal
+            hashes=hashes,
+            folder=folder,
+            custom=custom,
+            spelling=dict(spelling),
+            phrasal=phrasal,
+            taken=taken,
         )
 
     def identity(self) -> Json:
@@ -115,7 +133,7 @@ class BenchmarkData(Stage):
                 left_out[name] = items.attrs.get("left_out", [])
                 for key, count in items.attrs.get("tally", {}).items():
                     tally[key.replace("rows", unit, 1)] = count
-            table = pa.Table.from_pandas(_respelled(items, self.spelling), preserve_index=False)
+            table = pa.Table.from_pandas(respelled(items, self.spelling), preserve_index=False)
             job.out.write_table(f"{name}.parquet", table.replace_schema_metadata())
             sizes[name] = len(table)
         info: Json = {"items": sizes, "phrasal": sorted(self.phrasal)}
@@ -137,7 +155,7 @@ def published_files(name: str, files: Mapping[str, Pin], folder: str | None) -> 
     ]
 
 
-def _respelled(items: pd.DataFrame, spelling: Mapping[str, str]) -> pd.DataFrame:
+def respelled(items: pd.DataFrame, spelling: Mapping[str, str]) -> pd.DataFrame:
     """Rated pairs with these words replaced. Their ids stay, so that builds can be compared."""
     if not spelling or "first" not in items:
         return items

@@ -18,7 +18,10 @@ from semdist.spaces.space import Space
 
 
 class Rating(NamedTuple):
-    """One rating of a pair. rater: empty if unknown. dev: whether it is for development."""
+    """One rating of a pair. rater: empty if unknown. dev: whether it is for development.
+
+    subset: the part of a user's ratings that it is in, if they have parts.
+    """
 
     first: str
     second: str
@@ -26,6 +29,7 @@ class Rating(NamedTuple):
     rater: str = ""
     relation: str | None = None
     dev: bool = False
+    subset: str = ""
 
 
 def gather(ratings: Iterable[Rating]) -> pd.DataFrame:
@@ -40,6 +44,7 @@ def tabulate(items: Iterable[list[Rating]]) -> pd.DataFrame:
     """A row for each item's ratings.
 
     `test` and `dev` list their values. `raters` gave those in `test`, and `rating` is their mean.
+    If ratings have subsets, `subsets` lists those of the ones in `test`.
     """
     rows = []
     for ratings in items:
@@ -53,6 +58,7 @@ def tabulate(items: Iterable[list[Rating]]) -> pd.DataFrame:
                 "test": [rating.value for rating in test],
                 "raters": [rating.rater for rating in test],
                 "dev": [rating.value for rating in ratings if rating.dev],
+                **({"subsets": [rating.subset for rating in test]} if ratings[0].subset else {}),
             }
         )
     table = pd.DataFrame(rows)
@@ -68,6 +74,10 @@ class RatedPairs(Benchmark):
     metric: ClassVar[str] = "spearman"
     phrase_words: ClassVar[int] = 3
     """A text of up to this many words is covered only if all are known. A longer one needs one."""
+
+    def metric_of(self, items: pd.DataFrame) -> str:
+        """A user's items may state their own."""
+        return items["metric"].iloc[0] if "metric" in items and len(items) else self.metric
 
     def groups(self, items: pd.DataFrame) -> dict[str, np.ndarray]:
         """The rows of each part that is scored alone. The headline is the mean of their scores."""
@@ -104,7 +114,7 @@ class RatedPairs(Benchmark):
         return np.mean(self._by_group(items, items["test"], predictions), axis=0)
 
     def score(self, items: pd.DataFrame, predictions: np.ndarray) -> list[Score]:
-        tested, groups = self.tested(items), self.groups(items)
+        tested, groups, headline = self.tested(items), self.groups(items), self.metric_of(items)
 
         def overall(subset: str, metric: str, draws: list[np.ndarray], rows: np.ndarray) -> Score:
             return bootstrap_score(subset, metric, np.mean(draws, axis=0), predictions[rows])
@@ -117,11 +127,11 @@ class RatedPairs(Benchmark):
             ]
 
         test = self._by_group(items, items["test"], predictions)
-        scores = with_groups("all", "", self.metric, test)
+        scores = with_groups("all", "", headline, test)
         if (developed := items["dev"].map(len).to_numpy() > 0).any():
             dev = self._by_group(items, items["dev"], predictions)
-            scores.append(overall("dev", self.metric, dev, developed))
-        if self.metric == "pearson":
+            scores.append(overall("dev", headline, dev, developed))
+        if headline == "pearson":
             ranks = self._by_group(items, items["test"], predictions, metric="spearman")
             scores.append(overall("ranks", "spearman", ranks, tested))
         if items["test"].map(len).max() > 1:
@@ -130,6 +140,18 @@ class RatedPairs(Benchmark):
         if items["raters"].explode().nunique() > 1:
             agreement = self._agreement(items, predictions)
             scores += with_groups("humans", "humans/", "human_agreement", agreement)
+        return scores + self._subset_scores(items, predictions)
+
+    def _subset_scores(self, items: pd.DataFrame, predictions: np.ndarray) -> list[Score]:
+        """Ratings are parted, and not items, since two groups of raters may judge one pair."""
+        if "subsets" not in items:
+            return []
+        (item_of, values), (_, subsets) = _flat(items["test"]), _flat(items["subsets"])
+        metric, scores = self.metric_of(items), []
+        for name in sorted(set(subsets)):
+            ratings, rows = values[subsets == name].astype(float), item_of[subsets == name]
+            draws = correlation_draws(metric, predictions, ratings, rows, 0)
+            scores.append(bootstrap_score(name, metric, draws, predictions[np.unique(rows)]))
         return scores
 
     def _by_group(
@@ -146,7 +168,7 @@ class RatedPairs(Benchmark):
         for seed, rows in enumerate(self.groups(items).values()):
             mask = np.isin(item_of, rows)
             chosen = values[mask].astype(float), item_of[mask], seed if resampled else None
-            draws.append(correlation_draws(metric or self.metric, predictions, *chosen))
+            draws.append(correlation_draws(metric or self.metric_of(items), predictions, *chosen))
         return draws
 
     def _agreement(self, items: pd.DataFrame, predictions: np.ndarray) -> list[np.ndarray]:

@@ -31,7 +31,8 @@ from semdist.files.rows import (
 Named = Mapping[str, Any]
 """What a user says of a table: its `sheet`, and by role a column or a list of columns.
 
-A column is a name, a number from 1, a range "first:last", or a template "{adjective} {noun}".
+A column is a name, a number from 1, a range "first:last", or a template of names or numbers,
+such as "{adjective} {noun}" or "{4} {5}".
 """
 _FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -72,6 +73,17 @@ class Table:
                     f"{self.names[indices[column]]} is not a number."
                 ) from None
         return values.reshape(len(self.rows), len(indices))
+
+    def joined(self, indices: list[int], between: list[str], name: str) -> int:
+        """Add a column of texts: these columns' cells, with `between` around each. Its index."""
+        for _, cells in self.rows:
+            values = [cells[index] for index in indices]
+            text = "".join(map("".join, zip(between, [*values, ""], strict=True)))
+            # Half a phrase is a missing text, not a shorter one.
+            cells.append(text if all(values) else "")
+        self.names.append(name)
+        self.used.update([*indices, len(self.names) - 1])
+        return len(self.names) - 1
 
     def others(self) -> list[int]:
         """The columns that have no role, and are not empty."""
@@ -116,7 +128,12 @@ def read_table(
         if role != "sheet"
     }
     patterns = {role: re.compile(alias) for role, alias in aliases.items()}
-    wanted = [column for columns in given.values() for column in columns if isinstance(column, str)]
+    wanted = [
+        column
+        for columns in given.values()
+        for column in columns
+        if isinstance(column, str) and not _is_numbered(column)
+    ]
 
     def aliased(cells: list[str]) -> dict[str, list[int]]:
         keys = list(enumerate(map(column_key, cells)))
@@ -128,7 +145,7 @@ def read_table(
             # "score,goal,5" is data, also where the other roles have their columns by number.
             roles = found if any(map(is_number, cells)) else {*found, *given}
             return len(found) * is_header(roles, cells)
-        parts = [part for column in wanted for part in _parts(column, cells)]
+        parts = [p for column in wanted for p in _parts(column, cells) if isinstance(p, str)]
         return len(parts) + len(found) if all(_matches(part, cells) for part in parts) else 0
 
     def count_numbered(cells: list[str]) -> int:
@@ -140,7 +157,7 @@ def read_table(
     delimiter, rows, header_row = read_rows(url, data, count_names, named.get("sheet"), prose)
     if header_row is None:
         header_row = find_header(rows, count_numbered)
-    table = _table(url, Layout(delimiter, rows, header_row))
+    table = _table(url, Layout(delimiter, rows, header_row), bool(given))
     found, header = aliased(table.names), list(table.names)
     for role, columns in given.items():
         table.roles[role] = [n for column in columns for n in _resolve(table, header, column)]
@@ -189,8 +206,11 @@ def column_key(name: str) -> str:
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
 
 
-def _table(url: str, layout: Layout) -> Table:
-    """The rows under the header, without its repeats. Short rows are padded, long ones refused."""
+def _table(url: str, layout: Layout, is_named: bool) -> Table:
+    """The rows under the header, without its repeats. Short rows are padded, long ones refused.
+
+    is_named: whether the user says which columns to read.
+    """
     delimiter, rows, header = layout
     if header is None:
         header = header_by_contents(url, rows)
@@ -209,8 +229,13 @@ def _table(url: str, layout: Layout) -> Table:
         if len(names) == 1:
             rows = [Row(line, [delimiter.join(cells)]) for line, cells in rows]
     width = len(names)
+    # HyperLex's last column, "SCORES..", runs on to the end of each row.
+    if header is not None and names[-1].endswith(("..", "…")):
+        rows = [Row(line, [*c[: width - 1], " ".join(c[width - 1 :])]) for line, c in rows]
+    # Some rows of the STS benchmark end in notes. No text holds a tab, so no cell has moved.
+    has_notes = is_named and header is None and delimiter == "\t"
     for line, cells in rows:
-        if any(cells[width:]):
+        if any(cells[width:]) and not has_notes:
             raise SemdistError(
                 f"{url}, line {line}: {len(cells)} cells stand in {width} columns. Put quotes "
                 "around a text or number that holds the separator."
@@ -227,9 +252,17 @@ def _matches(name: str, header: list[str]) -> list[int]:
     return [index for index, cell in enumerate(header) if column_key(cell) == key]
 
 
-def _parts(column: str, header: list[str]) -> list[str]:
-    """The names in a template, the two ends of a range, or else the one name."""
-    return [column] if column in header else _FIELD.findall(column) or column.split(":", 1)
+def _is_numbered(column: str) -> bool:
+    """Whether it is a template or range of numbers alone, which needs no header."""
+    return all(isinstance(part, int) for part in _parts(column, []))
+
+
+def _parts(column: str, header: list[str]) -> list[str | int]:
+    """The columns in a template, the two ends of a range, or else the one name."""
+    if column in header or not (_FIELD.search(column) or ":" in column):
+        return [column]
+    parts = _FIELD.findall(column) or column.split(":", 1)
+    return [int(part) if part.isdecimal() and part not in header else part for part in parts]
 
 
 def _resolve(table: Table, header: list[str], column: str | int) -> list[int]:
@@ -253,12 +286,4 @@ def _resolve(table: Table, header: list[str], column: str | int) -> list[int]:
         indices = list(range(min(indices), max(indices) + 1))
         table.used.update(indices)
         return indices
-    between = _FIELD.split(column)[::2]
-    for _, cells in table.rows:
-        values = [cells[index] for index in indices]
-        text = "".join(map("".join, zip(between, [*values, ""], strict=True)))
-        # Half a phrase is a missing text, not a shorter one.
-        cells.append(text if all(values) else "")
-    table.names.append(column)
-    table.used.update(indices)
-    return [len(table.names) - 1]
+    return [table.joined(indices, _FIELD.split(column)[::2], column)]

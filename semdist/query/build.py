@@ -11,7 +11,7 @@ from semdist.corpus.training import SHARD_INPUTS, training_shards
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import SCORES
 from semdist.files.locations import resolve
-from semdist.query.comparison import Comparison
+from semdist.query.comparison import Comparison, model_differences
 from semdist.query.concordance import concordance
 from semdist.query.contents import BuildContents
 from semdist.query.summaries import build_html
@@ -103,6 +103,17 @@ class Build(BuildContents):
         >>> semdist.open("store").compare(semdist.open("store", build="paper")).changes.head()
         """
         return Comparison(self, other, words, twin)
+
+    def compare_models(self, model: str, other: str) -> pd.DataFrame:
+        """Two models' headline scores on each benchmark, over the `items` that both cover.
+
+        Columns: benchmark, metric, composition, other_composition, score, other_score, difference
+        (the first less the other), low and high (its 95% interval, by a paired bootstrap), error
+        (its standard error) and items. Two spaces are compared under the same composition.
+
+        >>> build.compare_models("svd", "skipgram")
+        """
+        return model_differences(self, model, other)
 
     @cached_property
     def provenance(self) -> Json:

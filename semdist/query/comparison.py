@@ -1,9 +1,11 @@
-"""What changed between two builds."""
+"""What changed between two builds, and how two models of one build differ."""
 
 from functools import cached_property
+from itertools import product
 
 import pandas as pd
 
+from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.evaluation.paired import Difference, Key, difference
 from semdist.query import markdown
 from semdist.query.change import COLUMNS, moved_words
@@ -123,6 +125,28 @@ class Comparison:
         ]
         parts.append(markdown.table(header, changes) if changes else "None.")
         return "\n\n".join(parts)
+
+
+def model_differences(build: BuildContents, model: str, other: str) -> pd.DataFrame:
+    """See `Build.compare_models`."""
+    sides = []
+    for name in model, other:
+        sides.append([h for key, h in build.headlines.items() if key.model == name])
+        if not sides[-1]:
+            hint = suggest(str(name), {key.model for key in build.headlines})
+            raise NotFoundError(f"Build {build.id} has no scores for the model {name!r}. {hint}")
+    both_spaces = {model, other} <= set(build.names("spaces"))
+    rows = []
+    for ours, theirs in product(*sides):
+        functions = ours.key.composition, theirs.key.composition
+        alike = functions[0] == functions[1] or not both_spaces
+        if alike and (ours.key.benchmark, ours.metric) == (theirs.key.benchmark, theirs.metric):
+            before, after, *rest = difference(ours, theirs)
+            rows.append((ours.key.benchmark, ours.metric, *functions, after, before, *rest))
+    if not rows:
+        raise SemdistError(f"{model} and {other} were scored on no benchmark in common.")
+    columns = ["benchmark", "metric", "composition", "other_composition", "score", "other_score"]
+    return pd.DataFrame(rows, columns=[*columns, *Difference._fields[2:]])
 
 
 def _only_in(build: BuildContents, other: BuildContents) -> pd.DataFrame:

@@ -28,6 +28,7 @@ class EvaluationTable(Settings):
 
     A path, such as "ratings/pairs.csv", is a file of your own rated pairs. To name its columns,
     write `{ path = "pairs.txt", first = "{adjective} {noun}", second = 3, rating = "score" }`.
+    It may also have `metric = "pearson"`, and `by`, a column whose values get a score each.
     """
     activations: list[Location | ActivationsFile] = Field(default_factory=list)
     """Your own tables of brain activity for adjective-noun phrases, to score each space on.
@@ -40,14 +41,6 @@ class EvaluationTable(Settings):
     """A folder with a subfolder for each benchmark. Without it, they are downloaded once."""
     spelling: dict[str, str] = Field(default_factory=dict)
     """Words to replace in the rated pairs, such as { centre = "center" }."""
-
-    @field_validator("benchmarks")
-    @classmethod
-    def _files_have_suffixes(cls, entries: list[str | OwnFile]) -> list[str | OwnFile]:
-        for entry in entries:
-            if is_file(entry) and "." not in name_of(entry):
-                raise ValueError(f"the file {name_of(entry)} needs a suffix, such as .csv.")
-        return entries
 
     @field_validator("benchmarks", "activations")
     @classmethod

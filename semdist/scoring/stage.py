@@ -1,24 +1,29 @@
 """The stages that score a space or a composed table, and the one that joins all scores."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pydantic import Field
 
+from semdist.composition.composer import Composer
 from semdist.composition.composers import composer_for
 from semdist.composition.function import composition_of
-from semdist.evaluation.benchmark import benchmark_named
+from semdist.evaluation.benchmark import Benchmark, Result, benchmark_named
 from semdist.evaluation.scores import SCORES, Score, predictions_name
 from semdist.evaluation.supervised import ITEMS, OWN
 from semdist.pipeline.cost import Cost, Sizes, scoring_seconds
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry.plugins import Version
-from semdist.spaces.space import open_space
+from semdist.spaces.space import Space, open_space
 from semdist.store.artifact import Artifact, Json
 from semdist.store.outline import BENCHMARKS_STAGE
+
+T = TypeVar("T")
 
 COMPOSED = "composed"
 """The key of a composed table's function in `ModelScores.fitted`."""
@@ -75,9 +80,10 @@ class ModelScores(Stage):
         task = _keep_items(job) if self.examples else None
         for name in (name for name in self.benchmarks if name != task):
             phrasal = name in job.inputs["data"].info["phrasal"]
-            if not phrasal or (benchmark_named(name).also_uncomposed and not self.composed):
-                runs.append((name, None))
-            runs += [(name, function) for function in functions if phrasal]
+            chosen = composers_to_score(
+                benchmark_named(name), phrasal, functions, bool(self.composed)
+            )
+            runs += [(name, function) for function in chosen]
         runs += [(task, functions[0])] if task else []
         score = partial(_score, dict(job.inputs))
         rows = [row for rows in job.map("score", score, runs) for row in rows]
@@ -115,13 +121,30 @@ def _score(
     if function:
         composer = composer_for(space, composition_of(function.settings), function.fitted)
         composition = function.settings["model"]
+    answers, scores = scored(benchmark, items, space, composer)
+    write_answers(task, name, composition, items["item"].tolist(), answers)
+    return [score_row(name, composition, score) for score in scores]
+
+
+def composers_to_score(
+    benchmark: Benchmark, phrasal: bool, functions: Sequence[T], is_table: bool
+) -> list[T | None]:
+    """The functions under which a model is scored on a benchmark. None is a space without any."""
+    if not phrasal:
+        return [None]
+    return [None, *functions] if benchmark.also_uncomposed and not is_table else [*functions]
+
+
+def scored(
+    benchmark: Benchmark, items: pd.DataFrame, space: Space, composer: Composer | None
+) -> Result:
+    """One model's answers and scores, for the stage and for `semdist.evaluate` alike."""
     answers, scores = benchmark.evaluate(items, space, composer)
     # A word's context is nothing that a model could have been fitted for.
     if composer and composer.function.may_back_off and not benchmark.also_uncomposed:
         strict = benchmark.predict(items, space, composer.strict())
         scores.append(benchmark.score(items, strict)[0]._replace(subset="fitted"))
-    write_answers(task, name, composition, items["item"].tolist(), answers)
-    return [score_row(name, composition, score) for score in scores]
+    return Result(answers, scores)
 
 
 def write_answers(

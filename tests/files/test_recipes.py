@@ -90,7 +90,7 @@ def test_units_are_a_table_only_under_a_header(tmp_path, name, content, is_table
         ({"path": "a.csv", "ratnig": 3}, "unknown key 'ratnig'. Did you mean 'rating'"),
         ({"first": 1}, "path' is required"),
         ({"path": "a.csv", "first": 1.5}, "first = 1.5"),
-        ({"path": "pairs"}, "needs a suffix"),
+        ({"path": "a.csv", "metric": "kendall"}, "'spearman' or 'pearson'"),
     ],
 )
 def test_a_mistaken_entry_is_explained(entry, cause):

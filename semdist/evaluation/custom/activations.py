@@ -17,6 +17,7 @@ from semdist.evaluation.metrics import bootstrap_score, pair_draws
 from semdist.evaluation.regression import MIN_ROWS, centred_products, leave_one_out
 from semdist.evaluation.words import pair_rows
 from semdist.files.access import read_bytes
+from semdist.files.frames import as_tsv
 from semdist.files.locations import resolve
 from semdist.spaces.space import Space
 from semdist.vectors.ridge import gram, root
@@ -93,8 +94,7 @@ ACTIVATIONS = Activations({})
 
 def _file(table: _Table) -> DataFile:
     if isinstance(table, pd.DataFrame):
-        named = any(name is not None for name in table.index.names)
-        return DataFile("The table", table.to_csv(sep="\t", index=named).encode())
+        return DataFile("The table", as_tsv(table))
     if isinstance(table, str | os.PathLike):
         try:
             return DataFile(url := resolve(table), read_bytes(url))

@@ -1,7 +1,7 @@
 """How a recipe names a user's table and its columns: `{ path = "pairs.csv", rating = 3 }`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -35,12 +35,14 @@ def located(entry: str | OwnFile, base: Path | None) -> str | OwnFile:
 
 
 class PairsFile(OwnFile):
-    first: Column | None = None
-    second: Column | None = None
+    first: Columns | None = None
+    second: Columns | None = None
     rating: Columns | None = None
     rater: Column | None = None
     relation: Column | None = None
     split: Column | None = None
+    by: Columns | None = None
+    metric: Literal["spearman", "pearson"] | None = None
 
 
 class ActivationsFile(OwnFile):

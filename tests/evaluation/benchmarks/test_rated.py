@@ -215,7 +215,6 @@ def test_own_files_are_scored_like_published_benchmarks(build, tmp_path):
     [
         ('"gone.csv"', "there is no file .*gone.csv"),
         ('"a/pairs.csv", "b/pairs.csv"', "would have one name in the scores"),
-        ('"a/pairs"', "needs a suffix"),
     ],
 )
 def test_own_files_that_cannot_be_named_are_refused(build, tmp_path, entries, cause):

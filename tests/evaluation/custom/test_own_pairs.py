@@ -134,6 +134,30 @@ def test_named_columns_come_before_the_usual_names(named, items, ratings):
     assert (found["item"][:1].tolist(), found["test"][0]) == (items, ratings)
 
 
+@pytest.mark.parametrize(
+    ("text", "named", "first"),
+    [
+        ("old\tnew\tA\t1.5\nrun\tgo\tV\t6\nowl\tbird\tN\t7", {}, "bird / owl"),
+        ("owl-n bird-n 7\nold-j new-j 1.5\nrun-v go-v 6", {}, "bird / owl"),
+        ("w1 w2 mean all..\nowl bird 7 7 7\nold new 1.5 1 2 1 2\nrun go 6 6", {}, "bird / owl"),
+        ("w1,w2,score,relation\na b,c,7,synonym\nd,e f,6,part-of\ng,h,1.5,none", {}, "a b / c"),
+        ("7\ta\tb\n6\tc\td\tsee notes\n1.5\te\tf", {"first": 2, "second": 3}, "a / b"),
+        ("b a c 7\ne d f 6\nh g i 1.5", {"first": "{2} {1}", "second": 3}, "a b / c"),
+        ("a b c d 7\ne f g h 6\ni j k l 1.5", {"first": [1, 2], "second": "3:4"}, "a b / c d"),
+    ],
+)
+def test_the_layouts_of_published_files_are_read(text, named, first):
+    items = OWN_PAIRS.read([DataFile("mine.txt", text.encode(), named)])
+    assert (items["item"][0], items["rating"].tolist()) == (first, [7, 6, 1.5])
+    assert items["relation"].isna().all()
+
+
+def test_a_column_that_makes_the_subsets_keeps_its_own_role():
+    data = b"w1,w2,sim,relation\na b,c d,1,noun-noun\ne f,g h,2,verb-object\ni j,k l,3,noun-noun"
+    items = OWN_PAIRS.read([DataFile("mine.csv", data, {"by": "relation"})])
+    assert items["relation"].tolist() == [subset for (subset,) in items["subsets"]]
+
+
 def test_a_first_pair_that_spells_a_usual_name_is_no_header():
     data = b"score,goal,5\na,b,1\nc,d,2\ne,f,3"
     items = OWN_PAIRS.read([DataFile("mine.txt", data, {"first": 1, "second": 2})])

@@ -1,0 +1,180 @@
+"""`semdist.evaluate`: scoring any model in this process, as the scoring stage would."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from semdist.composition.composer import Composer
+from semdist.errors import SemdistError
+from semdist.evaluation.benchmark import Benchmark, DataFile, benchmark_named
+from semdist.evaluation.benchmarks.analogies import Analogies
+from semdist.evaluation.custom.files import PairsFile
+from semdist.evaluation.data import has_phrases, is_file, name_of, published_files, respelled
+from semdist.evaluation.rated import RatedPairs
+from semdist.evaluation.scores import SCORES, Score
+from semdist.evaluation.supervised import needs_network
+from semdist.files.access import read_bytes
+from semdist.files.frames import as_tsv
+from semdist.files.locations import resolve
+from semdist.query.composed import Composed
+from semdist.scoring.stage import composers_to_score, score_row, scored
+from semdist.spaces.in_memory import space_in_memory
+from semdist.spaces.space import Space
+from semdist.store.matrix import Rows
+
+Encoder = Callable[[list[str]], Any]
+"""A function from texts to an array with a row for each."""
+_Entry = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
+_Scored = Iterator[tuple[str | None, list[Score]]]
+# Where the published benchmarks of words keep them.
+_WORD_COLUMNS = ["first", "second", "word", "target", "related", "unrelated"]
+
+
+def evaluate(
+    model: Any,
+    benchmark: _Entry | Sequence[_Entry],
+    data: str | os.PathLike[str] | None = None,
+    *,
+    composition: str | Sequence[str] | None = None,
+    spelling: Mapping[str, str] | None = None,
+    **columns: Any,
+) -> pd.DataFrame:
+    """Score a model here and now. Returns rows like those of `build.scores`, and stores nothing.
+
+    `model` is a space, a composed table, gensim's vectors, or a function from a list of texts to
+    an array with a row for each. A row of zeros or NaN marks a text that it does not know.
+
+    `benchmark` is a name, a file or DataFrame of rated pairs, or a list of those. `data` is a
+    folder with a subfolder for each named one, which is otherwise downloaded once. `columns` are
+    the keys of a recipe's entry for a file: first, second, rating, rater, metric, by and so on.
+    `composition` names the functions with which word vectors compose; by default "additive".
+
+    >>> semdist.evaluate(build.space("svd"), "simlex999")
+    >>> semdist.evaluate(encoder.encode, ratings, rating="mean", by="condition")
+    """
+    model = _usable(model)
+    if composition is not None and not isinstance(model, Space):
+        raise SemdistError("`composition` is for word vectors. This model composes by itself.")
+    functions = [composition] if isinstance(composition, str) else composition or ["additive"]
+    label = model.name if isinstance(model, Space | Composed) else getattr(model, "__name__", "")
+    rows = []
+    for entry in benchmark if isinstance(benchmark, list | tuple) else [benchmark]:
+        name, items, phrasal = _read(entry, data and resolve(data), columns)
+        for function, scores in _scores(
+            model, name, respelled(items, spelling or {}), phrasal, functions
+        ):
+            rows += [{"model": label or "function", **score_row(name, function, s)} for s in scores]
+    return pa.Table.from_pylist(rows, SCORES).to_pandas()
+
+
+def _usable(model: Any) -> Space | Composed | Encoder:
+    if hasattr(vectors := getattr(model, "wv", model), "index_to_key"):
+        words = list(map(str, vectors.index_to_key))
+        held = np.asarray(vectors.vectors[: len(words)], np.float32)
+        return space_in_memory("gensim", words, held, vectors.expandos.get("count"))
+    if isinstance(model, Space | Composed) or callable(model):
+        return model
+    raise SemdistError(
+        "`model` is a space, a composed table, gensim's vectors or a function from texts to "
+        f'vectors, not a {type(model).__name__}. Pass build.space("NAME"), or a method such as '
+        "model.encode or vectorizer.transform."
+    )
+
+
+def _read(
+    entry: Any, folder: str | None, columns: Mapping[str, Any]
+) -> tuple[str, pd.DataFrame, bool]:
+    """A benchmark's name and items, and whether those need composing."""
+    if isinstance(entry, Mapping):
+        columns = {**columns, **entry}
+        entry = columns.pop("path", None)
+    if isinstance(entry, str) and not is_file(entry) and not (columns and os.path.isfile(entry)):
+        published = benchmark_named(entry, "benchmark")
+        if columns:
+            raise SemdistError(
+                f"`{next(iter(columns))}` is no option for {entry}. Columns and a metric are for "
+                "a file or DataFrame of your own."
+            )
+        items = published.read(published_files(entry, published.files, folder))
+        return entry, items, published.composes
+    if isinstance(entry, pd.DataFrame):
+        path, file = "ratings.tsv", DataFile("The DataFrame", as_tsv(entry))
+    elif isinstance(entry, str | os.PathLike):
+        try:
+            file = DataFile(path := resolve(entry), read_bytes(path))
+        except FileNotFoundError:
+            raise SemdistError(f"There is no file {path}.") from None
+    else:
+        raise SemdistError(
+            f"`benchmark` is a name, a file or a DataFrame, not a {type(entry).__name__}."
+        )
+    own = PairsFile.parse({**columns, "path": path}, "evaluate")
+    items = benchmark_named(name_of(own)).read([file._replace(named=own.named)])
+    return name_of(own), items, has_phrases(items)
+
+
+def _scores(
+    model: Any, name: str, items: pd.DataFrame, phrasal: bool, functions: Sequence[str]
+) -> _Scored:
+    """Each composition function's name, or None, with its scores."""
+    benchmark = benchmark_named(name)
+    is_table = isinstance(model, Composed)
+    if needs_network(name) and not (is_table and getattr(model.composer, "task", None) == name):
+        raise SemdistError(f"Only a network that was trained for {name} can answer it.")
+    composers: dict[str | None, Composer | None]
+    if isinstance(model, Space):
+        space = model
+        chosen = composers_to_score(benchmark, phrasal, functions, is_table=False)
+        composers = {f: space.composer(f) if f else None for f in chosen}
+    elif is_table and phrasal:
+        space, composers = model.space, {model.artifact.info["function"]["model"]: model.composer}
+    else:
+        encode = model.composer.vectors if is_table else model
+        if isinstance(benchmark, RatedPairs):
+            yield None, benchmark.score(items, _cosines(encode, items))
+            return
+        space, composers = _encoded_words(encode, name, benchmark, items), {None: None}
+    for function, composer in composers.items():
+        yield function, scored(benchmark, items, space, composer).scores
+
+
+def _encoded_words(encode: Encoder, name: str, benchmark: Benchmark, items: pd.DataFrame) -> Space:
+    """A space of just the benchmark's words."""
+    cells = items.filter(_WORD_COLUMNS).to_numpy().flat
+    words = sorted({cell for cell in cells if isinstance(cell, str)})
+    needs_function = benchmark.composes and not benchmark.also_uncomposed
+    if not words or needs_function or isinstance(benchmark, Analogies):
+        raise SemdistError(
+            f"{name} needs a whole vocabulary of word vectors, which this model does not have. "
+            "Pass a space or gensim's vectors."
+        )
+    return space_in_memory("function", words, _encoded(encode, words))
+
+
+def _cosines(encode: Encoder, items: pd.DataFrame) -> np.ndarray:
+    rows, texts = pd.factorize(pd.concat([items["first"], items["second"]]))
+    vectors = _encoded(encode, texts.tolist()).astype(np.float64)
+    first, second = (vectors[side] for side in rows.reshape(2, -1))
+    lengths = np.sqrt((first * first).sum(axis=1) * (second * second).sum(axis=1))
+    known = np.isfinite(lengths) & (lengths > 0)
+    return (first * second).sum(axis=1) / np.where(known, lengths, np.nan)
+
+
+def _encoded(encode: Encoder, texts: list[str]) -> Rows:
+    """Float32, and sparse if the function's answer is."""
+    from scipy.sparse import csr_array, issparse
+
+    answer = encode(list(texts))
+    wanted = f"The function was given a list of {len(texts):,} texts, and must return a row of"
+    try:
+        convert = csr_array if issparse(answer) else np.asarray
+        vectors = convert(answer, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise SemdistError(f"{wanted} numbers for each, all of one length: {error}") from None
+    if vectors.ndim != 2 or vectors.shape[0] != len(texts):
+        raise SemdistError(f"{wanted} numbers for each, not the shape {vectors.shape}.")
+    return vectors

@@ -1,0 +1,89 @@
+"""`semdist.evaluate` and `compare_models`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+from scipy.stats import pearsonr, spearmanr
+
+import semdist
+from semdist.errors import SemdistError
+
+
+@pytest.mark.parametrize("name", ["svd", "simple", "functions"])
+def test_the_scores_are_the_stored_ones(every_kind, name):
+    build, folder = every_kind
+    expected = build.scores[build.scores["model"] == name]
+    expected = expected[~expected["benchmark"].str.startswith("activations/")]
+    entries = [folder / b if "." in b else b for b in expected["benchmark"].unique()]
+    model = build.space(name) if name in build.names("spaces") else build.composed(name)
+    found = semdist.evaluate(model, entries, folder / "benchmarks")
+    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), check_exact=True)
+
+
+def test_gensims_vectors_and_a_function_score_as_their_space_does(every_kind):
+    build, folder = every_kind
+    space, data = build.space("svd"), folder / "benchmarks"
+
+    def lookup(words):
+        return [space[word] if word in space else np.full(6, np.nan) for word in words]
+
+    for model, names in (
+        (space.to_gensim(), ["wordsim353", "google-analogy", "ml2010"]),
+        (lookup, ["wordsim353"]),
+    ):
+        found, expected = (semdist.evaluate(m, names, data) for m in (model, space))
+        pd.testing.assert_frame_equal(found.drop(columns="model"), expected.drop(columns="model"))
+    for model, name, cause in (
+        (lookup, "google-analogy", "needs a whole vocabulary"),
+        (lambda texts: np.ones(3), "wordsim353", r"not the shape \(3,\)"),
+        (build, "wordsim353", "not a Build"),
+        (space, "wordsim", "Did you mean 'wordsim353'"),
+        (space, "sst", "Only a network"),
+    ):
+        with pytest.raises(SemdistError, match=cause):
+            semdist.evaluate(model, name, data)
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle", "kind"),
+    [("spearman", spearmanr, np.array), ("pearson", pearsonr, csr_array)],
+)
+def test_a_function_on_a_dataframe_with_subsets_agrees_with_scipy(metric, oracle, kind):
+    random = np.random.default_rng(0)
+    vectors = {f"text {letter}": random.normal(size=5) for letter in "abcdefghijklm"}
+    vectors["text m"] *= 0
+    pairs = [random.choice(list(vectors), 2, replace=False) for _ in range(60)]
+    ratings = pd.DataFrame(pairs, columns=["left", "right"]).assign(
+        alike=random.random(60), group=["young", "Young", "all"] * 20
+    )
+
+    def encode(texts):
+        return kind(np.stack([vectors[text] for text in texts]))
+
+    found = semdist.evaluate(encode, ratings, metric=metric, by="group").set_index("subset")
+    known = ratings[~ratings[["left", "right"]].eq("text m").any(axis=1)]
+    for subset, rows in (
+        ("all", known),
+        ("young", known[known["group"] != "all"]),
+        ("group/all", known[known["group"] == "all"]),
+    ):
+        a, b = (np.stack(rows[side].map(vectors)) for side in ("left", "right"))
+        cosines = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+        assert found.loc[subset, "metric"] == metric
+        assert found.loc[subset, "score"] == pytest.approx(oracle(cosines, rows["alike"])[0], 1e-5)
+    assert 0.5 < found.loc["all", "coverage"] < 1
+
+
+def test_two_models_are_compared_on_the_items_that_both_cover(every_kind):
+    build, _ = every_kind
+    row = build.compare_models("svd", "outside").set_index("benchmark").loc["wordsim353"]
+    ours, theirs = (build.predictions(name, "wordsim353") for name in ("svd", "outside"))
+    shared = ours["prediction"].notna() & theirs["prediction"].notna()
+    a, b = (spearmanr(s["prediction"][shared], s["rating"][shared])[0] for s in (ours, theirs))
+    assert row[["score", "other_score", "difference"]].tolist() == pytest.approx([a, b, a - b])
+    assert row["items"] == shared.sum()
+    assert row["low"] < a - b < row["high"]
+    assert set(build.compare_models("dilated", "svd")["other_composition"]) == {"additive"}
+    with pytest.raises(KeyError, match="Did you mean 'svd'"):
+        build.compare_models("svd", "sv")
