@@ -26,9 +26,14 @@ MEMORY_WINDOW_SECONDS = 1200.0
 _NEW_VICTIMS = 3
 
 
+def task_key(label: str, number: int, about: str) -> tuple[str, int, str]:
+    """A task's key in Dask. The scheduler tells the keys of a dead worker's tasks, and so names."""
+    return label, number, about
+
+
 @dataclass(frozen=True)
 class _Worker:
-    """A worker, as it last announced itself. task: the last one that it began."""
+    """A worker, as it last announced itself. task: the one that it is thought to be running."""
 
     address: str
     task: str = ""
@@ -45,10 +50,11 @@ class Deaths:
     latest: a sentence or two on the latest death.
     """
 
-    def __init__(self, client: Client, topic: str) -> None:
-        """topic: where workers announce each task that they begin."""
+    def __init__(self, client: Client, run: str) -> None:
+        """run: ends its tasks' labels, and is the topic where workers announce themselves."""
         self.latest = ""
         self._client = client
+        self._run = run
         self._living: dict[str, _Worker] = {}
         self._unreported: deque[tuple[_Worker, str]] = deque()
         self._over_limit: set[tuple[str, int]] = set()
@@ -56,7 +62,7 @@ class Deaths:
         self._first_deaths: dict[str, float] = {}
         self._new_victims: Counter[str] = Counter()
         self._last_task = ""
-        client.subscribe_topic(topic, self._note_start)
+        client.subscribe_topic(run, self._note_start)
         client.subscribe_topic("all", self._note_removal)
         client.subscribe_topic("worker-restart-memory", self._note_memory)
 
@@ -79,6 +85,11 @@ class Deaths:
         if not isinstance(message, dict) or message.get("action") != "remove-worker":
             return
         worker = self._living.pop(message["worker"], _Worker(message["worker"]))
+        keys = (key for key in message["processing-tasks"] if not isinstance(key, str))
+        ours = sorted(key[1:] for key in keys if str(key[0]).endswith(self._run))
+        # A worker announces only some tasks, and takes the others in about their order.
+        if worker.task not in (sent := [about for _, about in ours if about]):
+            worker = replace(worker, task=sent[0] if sent else "")
         # One that an adaptive cluster no longer needs is expected to leave.
         if not message["expected"]:
             self._unreported.append((worker, message["stimulus_id"]))

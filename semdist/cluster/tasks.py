@@ -1,5 +1,6 @@
 """Dask behind the executor interface."""
 
+import itertools
 import math
 import operator
 import pkgutil
@@ -7,17 +8,19 @@ import queue
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import cloudpickle
+import dask
 from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker
 
+from semdist.cluster.deaths import task_key
 from semdist.cluster.watch import WATCH_SECONDS, Watch
 from semdist.cluster.worker import Envelope, Needs, lacking
 from semdist.errors import SemdistError
-from semdist.pipeline.executor import Stopped
+from semdist.pipeline.executor import Call, Stopped
 from semdist.pipeline.source import code_digest
 from semdist.registry import loaded_plugins
 
@@ -25,6 +28,8 @@ from semdist.registry import loaded_plugins
 # say so, and imports happen in the task's own thread and not in the worker's event loop.
 _RUN = Task("run", pkgutil.resolve_name, "semdist.cluster.worker:run")
 _ADMIT = "admit"
+# A message to the scheduler holds about this many bytes of tasks at most.
+_MESSAGE_BYTES = 2**22
 
 
 class DaskExecutor:
@@ -44,8 +49,9 @@ class DaskExecutor:
         self._client = client
         self._needs = needs
         self._most = most
-        self._topic = f"semdist-{uuid.uuid4().hex}"
-        self._watch = Watch(client, self._topic, self._admit, wait, checks)
+        self._run = uuid.uuid4().hex
+        self._numbers = itertools.count()
+        self._watch = Watch(client, self._run, self._admit, wait, checks)
 
     @property
     def client(self) -> Client:
@@ -55,14 +61,13 @@ class DaskExecutor:
         self._watch.look()
         return max(self._most, len(self._watch.workers()))
 
-    def memory(self) -> float:
-        def limits(dask_scheduler: Any) -> list[int]:
-            return [worker.memory_limit for worker in dask_scheduler.workers.values()]
+    def threads(self) -> dict[str, int]:
+        self._watch.look()
+        return {address: worker.threads for address, worker in self._watch.workers().items()}
 
-        try:
-            return min(filter(None, self._client.run_on_scheduler(limits)), default=math.inf)
-        except Exception as error:
-            raise self._explain(error) from error
+    def memory(self) -> float:
+        self._watch.look()
+        return min((worker.memory for worker in self._watch.workers().values()), default=math.inf)
 
     def stop(self) -> None:
         """Make every job that waits or submits raise."""
@@ -84,28 +89,65 @@ class DaskExecutor:
         affinity: float | None = None,
         low_priority: bool = False,
     ) -> Future:
+        workers = sorted(self.threads()) if affinity is not None else []
+        worker = workers[int((affinity or 0) * len(workers))] if workers else None
+        call = Call(function, futures, about, worker)
+        return self.submit_all(label, [call], low_priority=low_priority)[0]
+
+    def submit_all(
+        self,
+        label: str,
+        calls: Sequence[Call],
+        *,
+        low_priority: bool = False,
+        releases_gil: bool = False,
+    ) -> list[Future]:
         self._watch.look()
-        placement: dict[str, Any] = {"priority": -low_priority}
-        if affinity is not None and (workers := self._watch.workers()):
-            placement |= {
-                "workers": [workers[int(affinity * len(workers))]],
-                "allow_other_workers": True,
-            }
+        there = self._watch.workers()
+        calls = [call if call.worker in there else call._replace(worker=None) for call in calls]
         try:
-            return self._send(label, function, futures, about, **placement)
+            return self._send(label, calls, -low_priority, releases_gil)
         except Exception as error:
             raise self._explain(error) from error
 
-    def _admit(self, worker: str) -> Future:
-        return self._send(_ADMIT, int, (), "", workers=[worker], priority=1)
+    def _admit(self, workers: list[str]) -> list[Future]:
+        return self._send(_ADMIT, [Call(int, worker=worker) for worker in workers], 1, True)
 
     def _send(
-        self, label: str, function: Any, futures: Sequence[Any], about: str, **options: Any
-    ) -> Future:
-        envelope = Envelope(function, self._needs, self._topic, about, label == _ADMIT)
-        arguments = _RUN, code_digest(), loaded_plugins(), cloudpickle.dumps(envelope), *futures
-        key = f"{label}-{uuid.uuid4().hex}"
-        return self._client.submit(operator.call, *arguments, key=key, **options)
+        self, label: str, calls: Sequence[Call], priority: int, releases_gil: bool
+    ) -> list[Future]:
+        """Send few messages. Dask needs tasks with a worker and without one in separate ones."""
+        code = code_digest(), loaded_plugins()
+        futures: list[Future] = []
+        held: list[tuple[Call, bytes]] = []
+        size = 0
+        for call, following in itertools.zip_longest(calls, calls[1:]):
+            envelope = Envelope(
+                call.function, self._needs, self._run, call.about, label == _ADMIT, releases_gil
+            )
+            held.append((call, cloudpickle.dumps(envelope)))
+            size += len(held[-1][1])
+            if (
+                size > _MESSAGE_BYTES
+                or not following
+                or bool(following.worker) != bool(call.worker)
+            ):
+                futures += self._map(label, held, priority, code)
+                held, size = [], 0
+        return futures
+
+    def _map(
+        self, label: str, held: list[tuple[Call, bytes]], priority: int, code: tuple[str, str]
+    ) -> list[Future]:
+        calls, envelopes = zip(*held, strict=True)
+        keys = [task_key(f"{label}-{self._run}", next(self._numbers), c.about) for c in calls]
+        workers = {key: call.worker for key, call in zip(keys, calls, strict=True)}
+        shared = ([argument] * len(calls) for argument in (_RUN, *code))
+        given = [list(call.futures) for call in calls]
+        with dask.annotate(workers=workers.get) if calls[0].worker else nullcontext():
+            return self._client.map(
+                operator.call, *shared, envelopes, given, key=keys, priority=priority, pure=False
+            )
 
     def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         done: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -115,24 +157,33 @@ class DaskExecutor:
         while waiting:
             self._watch.look()
             try:
-                index = done.get(timeout=0.2)
+                indices = [done.get(timeout=0.2)]
             except queue.Empty:
                 continue
-            try:
-                result = futures[index].result(timeout=WATCH_SECONDS)
-            except Exception as error:
-                # Dask raises the second in place of the first if this process was suspended.
-                late = isinstance(error, TimeoutError | UnboundLocalError)
-                if late and futures[index].status != "error":
-                    # The result died with its worker before it was fetched, and is made again.
+            indices += [done.get() for _ in range(done.qsize())]
+            results = self._fetch([futures[index] for index in indices])
+            if results is None:
+                for index in indices:
                     done.put(index)
-                    continue
-                raise self._explain(error) from error.__cause__
+                continue
             # Held longer, a result that died with its worker would be made again, perhaps after
             # its stage has ended.
-            futures[index].release()
-            waiting -= 1
-            yield index, result
+            for index in indices:
+                futures[index].release()
+            waiting -= len(indices)
+            yield from zip(indices, results, strict=True)
+
+    def _fetch(self, futures: list[Future]) -> list[Any] | None:
+        """The results of finished tasks, or None if one died with its worker and is made again."""
+        client: Any = self._client
+        try:
+            return client.sync(client._gather, futures, callback_timeout=WATCH_SECONDS)
+        except Exception as error:
+            # Dask raises the second in place of the first if this process was suspended.
+            late = isinstance(error, TimeoutError | UnboundLocalError)
+            if late and all(future.status != "error" for future in futures):
+                return None
+            raise self._explain(error) from error.__cause__
 
     def _explain(self, error: Exception) -> Exception:
         """What to raise for a task's error, which may only be a symptom of the cluster's."""

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import Client, Future
 
@@ -19,11 +19,18 @@ WATCH_SECONDS = 1.0
 _QUIET_SECONDS = 10
 
 
+class Worker(NamedTuple):
+    """memory: the bytes that all its threads may use; infinite if it has no limit."""
+
+    threads: int
+    memory: float
+
+
 class Watch:
     """A run's checks on its cluster. It has no thread: jobs call `look` while they submit or wait.
 
-    topic: as for `Deaths`.
-    admit: starts an empty task on the worker with this address.
+    run: as for `Deaths`.
+    admit: starts an empty task on each worker with one of these addresses.
     wait: how many seconds to go on without a worker.
     checks: called every second or so; one that raises ends the run.
     """
@@ -31,12 +38,13 @@ class Watch:
     def __init__(
         self,
         client: Client,
-        topic: str,
-        admit: Callable[[str], Future],
+        run: str,
+        admit: Callable[[list[str]], list[Future]],
         wait: float,
         checks: Sequence[Callable[[], None]],
     ) -> None:
-        self.deaths = Deaths(client, topic)
+        self.deaths = Deaths(client, run)
+        self._run = run
         self._stalls = Stalls(client)
         self._most_workers = 1
         self._client = client
@@ -50,9 +58,12 @@ class Watch:
         self._had_workers_at = time.monotonic()
         self._said_waiting = False
         self._admissions: dict[str, Future] = {}
+        self._workers: dict[str, Worker] = {}
+        self._just_lost = False
 
-    def workers(self) -> list[str]:
-        return sorted(self._admissions)
+    def workers(self) -> dict[str, Worker]:
+        """By address, those that were there at the last look."""
+        return self._workers
 
     def stop(self) -> None:
         self._failure = self._failure or Stopped("Another stage failed, or the run was ended.")
@@ -96,12 +107,21 @@ class Watch:
         self._most_workers = max(self._most_workers, len(workers))
         self._stalls.check(workers)
         self.deaths.report(self._most_workers)
-        if not self._admissions.keys() >= set(workers):
-            self._wake_stuck_tasks()
-        # An empty task has each new worker checked, even one that gets no work yet.
-        self._admissions = {
-            worker: self._admissions.get(worker) or self._admit(worker) for worker in workers
+        lost = not self._workers.keys() <= workers.keys()
+        self._workers = {
+            address: Worker(
+                workers[address]["nthreads"], workers[address]["memory_limit"] or math.inf
+            )
+            for address in sorted(workers)
         }
+        # Once more at the next look, for tasks that were on their way to the scheduler.
+        if lost or self._just_lost:
+            self._free_stranded_tasks()
+        self._just_lost = lost
+        # An empty task has each new worker checked, even one that gets no work yet.
+        new = [address for address in workers if address not in self._admissions]
+        admissions = self._admissions | dict(zip(new, self._admit(new), strict=True))
+        self._admissions = {address: admissions[address] for address in workers}
         for worker, future in self._admissions.items():
             error = future.exception() if future.status == "error" else None
             if isinstance(error, ImportError):
@@ -120,11 +140,23 @@ class Watch:
                 "Start workers, or raise [cluster] wait."
             )
 
-    def _wake_stuck_tasks(self) -> None:
-        """Dask wakes a task that found no worker only for the one it prefers, which may be dead."""
+    def _free_stranded_tasks(self) -> None:
+        """Let the tasks of workers that are gone run anywhere.
 
-        def wake(dask_scheduler: Any) -> None:
-            stuck = [task for task in dask_scheduler.unrunnable if task.loose_restrictions]
-            dask_scheduler.transitions({task.key: "processing" for task in stuck}, "semdist-wake")
+        Dask's `allow_other_workers` would also let idle workers steal tasks from their data.
+        """
 
-        self._client.run_on_scheduler(wake)
+        def free(run: str, dask_scheduler: Any) -> None:
+            for task in dask_scheduler.tasks.values():
+                named = task.worker_restrictions
+                if (
+                    named
+                    and task.group.name.endswith(run)
+                    and named.isdisjoint(dask_scheduler.workers)
+                ):
+                    task.worker_restrictions = None
+            stuck = [task for task in dask_scheduler.unrunnable if task.group.name.endswith(run)]
+            ready = {task.key: "processing" for task in stuck if not task.worker_restrictions}
+            dask_scheduler.transitions(ready if dask_scheduler.running else {}, "semdist-free")
+
+        self._client.run_on_scheduler(free, self._run)

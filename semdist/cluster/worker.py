@@ -1,10 +1,11 @@
 """What happens on a worker around every task."""
 
+import itertools
 import os
 import pickle
 import socket
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -15,11 +16,15 @@ from distributed.utils import sync
 from semdist.cluster.tuning import tuned, unlimited_blas
 from semdist.errors import SemdistError
 from semdist.files.access import locate, with_retries
+from semdist.pipeline import threads
 from semdist.pipeline.source import code_digest
 from semdist.registry import require_plugins
 from semdist.store.folder import Folder
 
 PROBE = "probe"
+# Each thread tells the client of this many tasks. Those of a dead worker are among the first that
+# its successor gets, so a task that keeps killing workers is known for certain.
+_ANNOUNCED_TASKS = 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Needs:
 class Envelope:
     """A task on its way to a worker, which must first pass the checks of `needs`.
 
-    topic: where the worker announces that it begins the task. about: names the task there.
+    topic: where a worker announces its tasks. about, releases_gil: as `Executor` was told.
     is_admission: whether this is the empty task with which each new worker is checked.
     """
 
@@ -44,12 +49,13 @@ class Envelope:
     topic: str
     about: str
     is_admission: bool
+    releases_gil: bool
 
 
-def run(code: str, plugins: str, pickled: bytes, *args: Any) -> Any:
+def run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
     """The one function that Dask runs, on `code_digest`, `loaded_plugins` and an Envelope."""
     try:
-        return _check_and_run(code, plugins, pickled, *args)
+        return _check_and_run(code, plugins, pickled, args)
     except ImportError as error:
         raise lacking(f"The worker {get_worker().address}", error) from None
 
@@ -60,7 +66,7 @@ def lacking(worker: str, error: ImportError) -> SemdistError:
     )
 
 
-def _check_and_run(code: str, plugins: str, pickled: bytes, *args: Any) -> Any:
+def _check_and_run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
     if code != code_digest():
         raise _refusal(
             f"runs another semdist (source {code_digest()}, not {code}). Install the client's "
@@ -79,10 +85,20 @@ def _check_and_run(code: str, plugins: str, pickled: bytes, *args: Any) -> Any:
             raise _refusal(f"cannot use a plug-in: {error}") from None
         envelope = pickle.loads(pickled)
         _admit(envelope.needs)
-        # Tasks that only pass data on have no name, and must not wait for the scheduler.
-        if envelope.about or envelope.is_admission:
+        if envelope.is_admission:
             _announce(worker, envelope)
-        return envelope.function(*args)
+        if not envelope.about:
+            return envelope.function(*args)
+        cores = worker.state.nthreads
+        with threads.task(cores):
+            if next(_begun(envelope.topic)) < _ANNOUNCED_TASKS * cores:
+                _announce(worker, envelope)
+            return envelope.function(*args)
+
+
+@lru_cache(16)
+def _begun(topic: str) -> Iterator[int]:
+    return itertools.count()
 
 
 def _announce(worker: Any, envelope: Envelope) -> None:

@@ -1,12 +1,26 @@
 """What a job needs of a cluster. Jobs see only this, so importing one imports no Dask."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from semdist.errors import SemdistError
 
 # A handle on a result that stays on the cluster. As a task's argument it becomes that result.
 Future = Any
+
+
+class Call(NamedTuple):
+    """A task: `function` of the results of `futures`.
+
+    about: names the task and its input, should it kill workers. One that only passes data on has
+    no name, and takes none of its worker's cores.
+    worker: the address at which it runs, for as long as that worker lives.
+    """
+
+    function: Callable[..., Any]
+    futures: tuple[Future | None, ...] = ()
+    about: str = ""
+    worker: str | None = None
 
 
 class Stopped(Exception):
@@ -20,21 +34,23 @@ class WorkLost(SemdistError):
 class Executor(Protocol):
     """Runs a job's tasks: on a Dask cluster, or one by one in this process."""
 
-    def submit(
+    def submit_all(
         self,
         label: str,
-        function: Callable[..., Any],
-        *futures: Future | None,
-        about: str = "",
-        affinity: float | None = None,
+        calls: Sequence[Call],
+        *,
         low_priority: bool = False,
-    ) -> Future:
-        """Start `function` on the results of `futures`.
+        releases_gil: bool = False,
+    ) -> list[Future]:
+        """Start these tasks, in about this order.
 
-        label: shared by like tasks. about: names this task and its input, should it kill workers.
-        affinity: from 0 up to 1; tasks with one affinity prefer one worker.
-        low_priority: whether it should wait for a worker that has nothing else to do.
+        label: shared by like tasks.
+        low_priority: whether they should wait for a worker that has nothing else to do.
+        releases_gil: whether they may share their worker's process with other tasks.
         """
+
+    def threads(self) -> dict[str, int]:
+        """By address, the threads of each worker that is there now. No result may depend on it."""
 
     def workers(self) -> int:
         """How many workers there are, or may come. No result may depend on it."""

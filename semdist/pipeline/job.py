@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, Protocol, TypeVar
 
 from semdist.errors import SemdistError
-from semdist.pipeline.executor import Executor, Future
-from semdist.pipeline.shuffle import Piece, Shuffle, send
+from semdist.pipeline.executor import Call, Executor, Future
+from semdist.pipeline.shuffle import Merge, Piece, Shuffle, send
 from semdist.pipeline.source import code_digest
 from semdist.store.artifact import MANIFEST, Artifact, Json, Spec
 from semdist.store.folder import Folder, Output
@@ -79,22 +80,27 @@ class Job:
         """For the few small files that the client writes itself."""
         self.needs: list[Artifact] = []
         """Other artifacts that this one is made of."""
+        self.releases_gil = False
+        """Set this if the next steps' tasks are thread-safe and run mostly outside the GIL.
+
+        They then share a worker's process. Otherwise each that runs at once has one to itself.
+        """
         self._receipts = self.scratch / "receipts"
         self._done = set(self._receipts.names())
 
     def map(self, step: str, function: Callable[[Task, T], Any], items: Sequence[T]) -> list[Any]:
         """Run `function(task, item)` on the cluster for each item; results in the items' order."""
-        receipts, futures = {}, {}
+        receipts, calls = {}, {}
         for index, item in enumerate(items):
             name = f"{step}-{index}.json"
             if name in self._done:
                 receipts[index] = self._receipts.read_json(name)
             else:
                 work = _Work(function, item, index, self.out.url, self.scratch, name)
-                futures[index] = self.submit(step, f"task {index}, on {describe(item)}", work)
+                calls[index] = Call(work, about=f"task {index}, on {describe(item)}")
         self.progress.begin(step, len(items), len(receipts))
-        indices = list(futures)
-        for position, receipt in self.executor.completed(list(futures.values())):
+        indices, futures = list(calls), self.submit_all(step, list(calls.values()))
+        for position, receipt in self.executor.completed(futures):
             receipts[indices[position]] = receipt
             self.progress.advance()
         for receipt in receipts.values():
@@ -110,7 +116,8 @@ class Job:
     ) -> tuple[Shuffle, list[Any]]:
         """`map` a function that yields a piece for each reducer in turn, and may return a value.
 
-        Returns the shuffle, from which the tasks of later steps read their pieces, and the values.
+        Every call yields as many pieces. Returns the shuffle, from which the tasks of later steps
+        read their pieces, and the values.
         """
         folder = self.scratch / "shuffles" / step
         sent = self.map(
@@ -118,7 +125,14 @@ class Job:
             lambda task, item: send(folder, task.index, function(task, item)),
             items,
         )
-        return Shuffle(folder, [files for files, _ in sent]), [value for _, value in sent]
+        files, sizes, values = ([result[field] for result in sent] for field in range(3))
+        shuffle = Shuffle(folder, files, len(files))
+        if merges := shuffle.merges(sizes):
+            target = self.scratch / "merged" / step
+            firsts = self.map(f"{step} and merge", partial(_merge, shuffle, target), merges)
+            shuffle = shuffle.merged(target, merges, firsts)
+            folder.remove()
+        return shuffle, values
 
     def submit(
         self,
@@ -130,14 +144,18 @@ class Job:
         low_priority: bool = False,
     ) -> Future:
         """Start a task that leaves no receipt. `what` names its input, should it kill workers."""
-        about = f"[{self.name}] {step}, {what}"
-        return self.executor.submit(
-            f"{self._spec.kind} {step}",
-            function,
-            *futures,
-            about=about,
-            affinity=affinity,
-            low_priority=low_priority,
+        workers = sorted(self.executor.threads()) if affinity is not None else []
+        worker = workers[int((affinity or 0) * len(workers))] if workers else None
+        return self.submit_all(step, [Call(function, futures, what, worker)], low_priority)[0]
+
+    def submit_all(
+        self, step: str, calls: Sequence[Call], low_priority: bool = False
+    ) -> list[Future]:
+        """Start tasks that leave no receipt, in one message to the scheduler."""
+        named = [c._replace(about=c.about and f"[{self.name}] {step}, {c.about}") for c in calls]
+        label = f"{self._spec.kind} {step}"
+        return self.executor.submit_all(
+            label, named, low_priority=low_priority, releases_gil=self.releases_gil
         )
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
@@ -171,6 +189,10 @@ class Job:
         )
         self.store.scratch(self.path).remove()
         return artifact
+
+
+def _merge(shuffle: Shuffle, target: Folder, _: Task, merge: Merge) -> list[int]:
+    return shuffle.merge(target, merge)
 
 
 def describe(item: object) -> str:

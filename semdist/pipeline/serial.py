@@ -8,6 +8,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from semdist.pipeline.executor import Call
+
 
 @dataclass
 class Finished:
@@ -24,12 +26,20 @@ class SerialExecutor:
         import_module("scipy.linalg")
         self._libraries = ThreadpoolController()
 
+    def submit_all(self, label: str, calls: Sequence[Call], **options: bool) -> list[Finished]:
+        return [
+            self.submit(label, call.function, *call.futures, about=call.about) for call in calls
+        ]
+
     def submit(
-        self, label: str, function: Callable[..., Any], *futures: Finished | None, **placement: Any
+        self, label: str, function: Callable[..., Any], *futures: Finished | None, **about: Any
     ) -> Finished:
         # The number of BLAS threads changes the order of its sums, and so a result's bytes.
         with self._libraries.limit(limits=1, user_api="blas"):
             return Finished(function(*(future and future.result for future in futures)))
+
+    def threads(self) -> dict[str, int]:
+        return {"": 1}
 
     def workers(self) -> int:
         return 1

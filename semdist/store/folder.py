@@ -7,7 +7,8 @@ import math
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -22,15 +23,15 @@ from fsspec import AbstractFileSystem
 
 from semdist.errors import DamagedError, NotFoundError, SemdistError, StorageError
 from semdist.files.access import hash_file, is_transient, locate, with_retries
-from semdist.store import cache, npy
+from semdist.store import cache, npy, pieces
 
 T = TypeVar("T")
 Bytes = bytes | memoryview
 
 MANIFEST = "manifest.json"
+READ_AHEAD_BYTES = 2**24
 
 _MISSING = FileNotFoundError, NotADirectoryError
-_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 class MissingFromStore(FileNotFoundError):
@@ -316,31 +317,71 @@ class Folder:
         header = np.frombuffer(npy.header(array.dtype, array.shape), np.uint8)
         self.create(name, np.concatenate([header, array.reshape(-1).view(np.uint8)]).data)
 
+    def read_ranges(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """The bytes at each (file, start, stop) in scratch. An object store is asked at once."""
+        filesystem, root = locate(self.url)
+        # S3 would answer an empty range with the whole file.
+        asked = [span for span in spans if span[1] != span[2]]
+        paths = [f"{root}/{name}" for name, _, _ in asked]
+        starts, stops = [span[1] for span in asked], [span[2] for span in asked]
+
+        def checked(data: bytes | Exception, name: str, start: int, stop: int) -> bytes:
+            if isinstance(data, BaseException):
+                # Asked for alone, it is retried or else explained.
+                data = self._use(name, lambda fs, path: fs.cat_file(path, start=start, end=stop))
+            if len(data) != stop - start:
+                raise DamagedError.of(f"{self.url}/{name}")
+            return data
+
+        found = iter(filesystem.cat_ranges(paths, starts, stops) if asked else [])
+        return [checked(next(found), *span) if span[1] != span[2] else b"" for span in spans]
+
     def write_pieces(
-        self, name: str, pieces: Iterable[Mapping[str, Any]], *, compress: bool = False
+        self, name: str, columns: Iterable[Mapping[str, Any]], *, compress: bool = False
     ) -> None:
-        """Write one side of a shuffle: like sets of columns, each of which can be read alone."""
-        batches = [pa.record_batch(dict(piece)) for piece in pieces]
-        options = pa.ipc.IpcWriteOptions(compression="lz4" if compress else None, use_threads=False)
+        """Write sets of columns to one scratch file, from which each can be read alone."""
+        self.create(name, pieces.encode(columns, compress))
 
-        def write(sink: Any) -> Any:
-            with pa.ipc.new_file(sink, batches[0].schema, options=options) as writer:
-                for batch in batches:
-                    writer.write_batch(batch)
-            return sink
+    def piece_offsets(self, runs: Sequence[tuple[str, range]]) -> list[np.ndarray]:
+        """The bounds in bytes of the pieces of each (file, run of pieces)."""
+        heads = self.read_ranges([(name, *pieces.offsets_span(run)) for name, run in runs])
+        offsets = []
+        for (name, _), head in zip(runs, heads, strict=True):
+            with self._undamaged(name):
+                offsets.append(pieces.parse_offsets(head))
+        return offsets
 
-        if compress:
-            data = write(pa.BufferOutputStream()).getvalue()
-        else:
-            # A buffer that grew would be copied several times, so a dry run finds its size.
-            data = np.empty(write(pa.MockOutputStream()).size(), np.uint8)
-            write(pa.FixedSizeBufferWriter(pa.py_buffer(data)))
-        self.create(name, memoryview(data))
+    def read_encoded(self, runs: Iterable[tuple[str, np.ndarray]]) -> Iterator[list[memoryview]]:
+        """The undecoded pieces of each (file, offsets). It fetches READ_AHEAD_BYTES at a time."""
+        held: list[tuple[str, np.ndarray]] = []
+
+        def fetch() -> Iterator[list[memoryview]]:
+            spans = [(name, int(offsets[0]), int(offsets[-1])) for name, offsets in held]
+            found = deque(self.read_ranges(spans))
+            for _, offsets in held:
+                yield list(pieces.split(found.popleft(), offsets))
+            held.clear()
+
+        size = 0
+        for name, offsets in runs:
+            size += offsets[-1] - offsets[0]
+            if held and size > READ_AHEAD_BYTES:
+                yield from fetch()
+                size = offsets[-1] - offsets[0]
+            held.append((name, offsets))
+        yield from fetch()
+
+    def read_pieces(self, runs: Sequence[tuple[str, range]]) -> Iterator[list[pa.RecordBatch]]:
+        """The pieces of each (file, run of pieces), in two requests a run, many at once."""
+        names = [name for name, _ in runs]
+        found = self.read_encoded(zip(names, self.piece_offsets(runs), strict=True))
+        for name, encoded in zip(names, found, strict=True):
+            with self._undamaged(name):
+                batches = [pieces.decode(piece) for piece in encoded]
+            yield batches
 
     def read_piece(self, name: str, index: int) -> pa.RecordBatch:
-        return self._parse(
-            name, lambda file: pa.ipc.open_file(file, options=_ONE_THREAD).get_batch(index)
-        )
+        return next(self.read_pieces([(name, range(index, index + 1))]))[0]
 
     def read_arrays(self, name: str, index: int) -> list[np.ndarray]:
         """A piece's numeric columns, read-only and in their written order."""

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 import semdist
-from semdist.cluster.deaths import STALLED, Deaths
+from semdist.cluster.deaths import STALLED, Deaths, task_key
 from semdist.pipeline.executor import WorkLost
 from tests.cluster.kills import build_through_kills
 from tests.cluster.rig import midway, refusal, result
@@ -65,7 +65,7 @@ def test_a_result_that_has_arrived_is_not_made_again_when_its_worker_dies(tmp_pa
 def deaths():
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=0, set_as_default=False, **private) as client:
-        yield Deaths(client, "starts")
+        yield Deaths(client, "run")
 
 
 def test_workers_that_expire_together_blame_no_task(deaths):
@@ -76,7 +76,8 @@ def test_workers_that_expire_together_blame_no_task(deaths):
 
     def die(worker):
         removal = {"action": "remove-worker", "expected": False, "stimulus_id": STALLED}
-        deaths._note_removal((next(clock), removal | {"worker": worker}))
+        tasks = {task_key("t-run", 1, "earlier"), task_key("t-run", 2, "unlucky"), "another's"}
+        deaths._note_removal((next(clock), removal | {"worker": worker, "processing-tasks": tasks}))
         deaths.report(workers=10)
         return deaths.explain_lost_task()
 

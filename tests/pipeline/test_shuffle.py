@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -7,9 +8,11 @@ from scipy.sparse import csr_array
 
 from semdist.builds.progress import Display
 from semdist.counts.shuffle import add_up, as_piece
+from semdist.errors import DamagedError
 from semdist.pipeline.job import Job
 from semdist.pipeline.shuffle import partition
 from semdist.store.artifact import Spec
+from semdist.store.folder import MissingFromStore
 from semdist.store.store import Store
 from tests.support import Pickling
 
@@ -45,6 +48,37 @@ def test_reducers_get_their_pieces_in_order(new_job, monkeypatch, file_bytes, fi
     for reducer in range(7):
         assert received(shuffle.pieces(reducer)) == [expected(s, reducer) for s in (5, 3, 4)]
     assert received(shuffle.pieces(2, [0, 2])) == [expected(5, 2), expected(4, 2)]
+
+
+@pytest.mark.parametrize("file_bytes", [1, 120, 1500, 10**6])
+@pytest.mark.parametrize(("merged", "merge_bytes"), [(0, 0), (2, 10**6), (5, 300)])
+def test_merging_changes_no_piece(new_job, monkeypatch, file_bytes, merged, merge_bytes):
+    sizes = {"FILE_BYTES": file_bytes, "MERGED_SENDERS": merged, "MERGE_BYTES": merge_bytes}
+    for name, value in {**sizes, "FEW_PIECES": 34 if merged else 35}.items():
+        monkeypatch.setattr(f"semdist.pipeline.shuffle.{name}", value)
+    for _ in "first", "resumed":
+        shuffle, values = new_job().shuffle("greet", greet, range(5))
+        assert (values, shuffle.bundle_size) == ([0, -1, -2, -3, -4], merged or 1)
+    for reducer in range(7):
+        assert received(shuffle.pieces(reducer)) == [expected(s, reducer) for s in range(5)]
+    assert received(shuffle.pieces(2, [1, 4])) == [expected(1, 2), expected(4, 2)]
+    found = sorted(shuffle.read(range(2, 6)), key=lambda each: each[0])
+    wanted = [(r, s, [expected(s, r)]) for r in range(2, 6) for s in range(5)]
+    assert [(r, s, received([piece])) for r, s, piece in found] == wanted
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-9], lambda b: b[:20], lambda b: bytes(len(b)), lambda b: b[::-1]]
+)
+def test_a_damaged_file_is_named(new_job, damage):
+    shuffle, _ = new_job().shuffle("greet", greet, range(2))
+    file = Path(shuffle.folder.url, "1-0")
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(DamagedError, match="1-0"):
+        list(shuffle.pieces(6))
+    file.unlink()
+    with pytest.raises(MissingFromStore, match="1-0"):
+        list(shuffle.pieces(6))
 
 
 def test_a_shuffle_resumes_after_a_sender_dies_between_its_files(new_job, monkeypatch):
