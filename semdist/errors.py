@@ -53,6 +53,13 @@ class UnknownWordsWarning(UserWarning):
     """A text was composed without some of its words."""
 
 
+def listed(words: Iterable[str], most: int = 10) -> str:
+    """The distinct words in quotes, or the first few and how many more."""
+    distinct = list(dict.fromkeys(words))
+    more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
+    return ", ".join(f"{word!r:.60}" for word in distinct[:most]) + more
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of a few known names, or lists them all."""
     names = sorted(known)

@@ -1,6 +1,7 @@
 """Queries on a spreadsheet's columns, where a bad row is marked and stops no other."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,71 +12,135 @@ from semdist.composition.phrase import Text
 from semdist.composition.relations import require_relation
 from semdist.errors import SemdistError
 from semdist.store.matrix import Rows, dense, refuse_dense
-from semdist.vectors.columns import cell_text, cells
-from semdist.vectors.rows import lengths
+from semdist.vectors.columns import cell_text, cells, given_vectors
+from semdist.vectors.rows import has_direction, paired_cosines
 from semdist.vectors.search import Found
 
 Query: TypeAlias = str | Text
 
 
 class TextColumns:
-    """Rows of one or two texts. Results keep the index, and end in `unknown` and `problem`."""
+    """Rows of one or two queries, each a text or a vector.
+
+    Results keep the index, and end in `unknown` and `problem`.
+    """
 
     def __init__(
         self, composer: Composer, queries: Sequence[object], relation: object, skip_unknown: bool
     ) -> None:
         self._composer = composer
-        self.index, (*self._columns, relations) = cells(*queries, relation)
+        self._given = [given_vectors(query, composer.width, composer.owner) for query in queries]
+        # The cells of a column of vectors are their row numbers.
+        columns = [
+            query if vectors is None else range(len(vectors)) if vectors.ndim == 2 else 0
+            for query, vectors in zip(queries, self._given, strict=True)
+        ]
+        self.index, (*self.columns, relations) = cells(*columns, relation)
         if isinstance(relation, str):
             require_relation(relation)
-        self._unknown = [""] * len(self.index)
-        self._problems = np.full(len(self.index), "", object)
-        self._texts: dict[int, list[Text]] = {}
-        for row, (row_relation, *texts) in enumerate(zip(relations, *self._columns, strict=True)):
-            try:
-                typed = [text if isinstance(text, Text) else cell_text(text) for text in texts]
-                self._read(row, typed, cell_text(row_relation) or None, skip_unknown)
-            except SemdistError as error:
-                self._problems[row] = str(error)
+        self.unknown = np.full(len(self.index), "", object)
+        self.problems = np.full(len(self.index), "", object)
+        self._sides = [side for side, vectors in enumerate(self._given) if vectors is None]
+        typed: list[Query] = [""] * (len(self._sides) * len(self.index))
+        for place, side in enumerate(self._sides):
+            typed[place :: len(self._sides)] = self._typed(self.columns[side], relations)
+        self._read(typed, skip_unknown)
 
-    def _read(
-        self, row: int, texts: list[str | Text], relation: str | None, skip_unknown: bool
-    ) -> None:
-        read = [self._composer.read(text, relation) for text in texts]
-        unknown = [self._composer.unknown(text) for text in read]
-        self._unknown[row] = ", ".join(dict.fromkeys(word for words in unknown for word in words))
-        if not all(self._composer.content(text.tokens) for text in read):
-            self._problems[row] = "no words"
-        elif any(unknown) and not (skip_unknown and all(map(self._composer.has_word, read))):
-            self._problems[row] = "unknown words"
-        else:
-            self._texts[row] = read
+    def _typed(self, column: list[Any], relations: list[Any]) -> list[Query]:
+        """Each cell as a plain text, or read if it is more. A bad one is marked, and left empty."""
+        texts = list(column)
+        # Most columns have only plain strings, which one look at them all can tell.
+        with suppress(TypeError):
+            if set(relations) <= {None} and not any(map("".join(column).__contains__, "(-–−")):
+                return texts
+        for row, (cell, relation) in enumerate(zip(column, relations, strict=True)):
+            try:
+                text = cell if isinstance(cell, Text) else cell_text(cell)
+                texts[row] = self._parsed(text, None if relation is None else cell_text(relation))
+            except SemdistError as error:
+                texts[row], self.problems[row] = "", self.problems[row] or str(error)
+        return texts
+
+    def _parsed(self, text: Query, relation: str | None) -> Query:
+        self._composer.require_prose(text)
+        return self._composer.read(text, relation) if relation else self._composer.as_tree(text)
+
+    def _read(self, typed: list[Query], skip_unknown: bool) -> None:
+        """typed: row by row, the text of each side that has texts."""
+        composer, shape = self._composer, (len(self.index), len(self._sides))
+        texts = composer.read_all(typed)
+        usable, is_content = composer.usable(texts), composer.is_content(texts)
+        owners, tokens = texts.occurrences(~usable)
+        named: dict[int, dict[str, None]] = {}
+        for owner, token in zip(owners.tolist(), tokens, strict=True):
+            named.setdefault(owner // shape[1], {})[token] = None
+        self.unknown[list(named)] = list(map(", ".join, named.values()))
+        self.unknown_words = list(dict.fromkeys(tokens))
+        self._mark(~texts.having(is_content).reshape(shape).all(axis=1), "no words")
+        lacking = ~texts.having(usable & is_content) if skip_unknown else texts.having(~usable)
+        self._mark(lacking.reshape(shape).any(axis=1), "unknown words")
+        for vectors in (vectors for vectors in self._given if vectors is not None):
+            finite = np.broadcast_to(np.isfinite(vectors).all(axis=-1), shape[:1])
+            self._mark(~finite, "not finite")
+        answered = self.problems == ""
+        self._rows, self._texts = np.flatnonzero(answered), texts.take(answered.repeat(shape[1]))
+
+    def _mark(self, marked: np.ndarray | np.bool_, problem: str) -> None:
+        rows = np.flatnonzero(marked)
+        self.problems[rows[self.problems[rows] == ""]] = problem
+
+    def _vectors(self, side: int) -> Rows:
+        """One side's vectors for the rows that are answered. Any other side must have vectors."""
+        if (given := self._given[side]) is None:
+            return self._composer.vectors(self._texts)
+        return np.broadcast_to(given, (len(self.index), given.shape[-1]))[self._rows]
 
     def similarities(self) -> pd.DataFrame:
-        rows = np.array(list(self._texts), np.int64)
-        values = np.full(len(self.index), np.nan)
-        values[rows] = self._composer.similarities(self._side(0), self._side(1))
-        self._problems[rows[np.isnan(values[rows])]] = "no comparable vectors"
+        rows, values = self._rows, np.full(len(self.index), np.nan)
+        if len(self._sides) == 2:
+            values[rows] = self._composer.cosines(self._texts)
+        else:
+            values[rows] = paired_cosines(dense(self._vectors(0)), dense(self._vectors(1)))
+        self.problems[rows[np.isnan(values[rows])]] = "no comparable vectors"
         return self._frame({"similarity": values})
 
-    def vectors(self) -> pd.DataFrame:
+    def array(self, missing: float) -> np.ndarray:
+        """Float32, with a row for each query, which is all `missing` if it has no vector."""
+        refuse_dense(len(self.index), self._composer.width)
         rows, vectors = self.directions()
-        refuse_dense(len(self.index), vectors.shape[1])
-        values = np.full((len(self.index), vectors.shape[1]), np.nan, np.float32)
+        if len(rows) == len(self.index):
+            return dense(vectors)
+        values = np.full((len(self.index), vectors.shape[1]), missing, np.float32)
         values[rows] = dense(vectors)
+        return values
+
+    def vectors(self) -> pd.DataFrame:
+        values = self.array(np.nan)
         names = [f"v{column}" for column in range(values.shape[1])]
         table = pd.DataFrame(values, self.index, names, copy=False)
-        return table.assign(unknown=self._unknown, problem=self._problems.tolist())
+        return table.assign(unknown=self.unknown.tolist(), problem=self.problems.tolist())
 
     def directions(self) -> tuple[np.ndarray, Rows]:
         """The rows that have a vector which is not zero, and those vectors."""
-        rows, vectors = np.array(list(self._texts), np.int64), self._composer.vectors(self._side(0))
-        zero = lengths(vectors) == 0
-        self._problems[rows[zero]] = "zero vector"
-        return rows[~zero], vectors[np.flatnonzero(~zero)]
+        rows, vectors = self._rows, self._vectors(0)
+        if (kept := has_direction(vectors)).all():
+            return rows, vectors
+        self.problems[rows[~kept]] = "zero vector"
+        return rows[kept], vectors[np.flatnonzero(kept)]
 
-    def tokens(self, row: int) -> Sequence[str]:
-        return self._texts[row][0].tokens
+    def texts(self) -> tuple[np.ndarray, Sequence[Query]]:
+        """The rows that can be answered, and their texts, side by side."""
+        if len(self._sides) < len(self._given):
+            raise SemdistError("This model gives tensors, which cannot be compared with vectors.")
+        return self._rows, self._texts.given
+
+    def own_rows(self, asked: np.ndarray) -> list[list[int]]:
+        """The rows in the space of the words of each text that is `asked`. A vector has none."""
+        if not self._sides:
+            return [[] for _ in asked]
+        units = self._texts.units
+        rows, bounds = self._texts.rows[units.rows].tolist(), units.bounds.tolist()
+        return [rows[bounds[n] : bounds[n + 1]] for n in np.searchsorted(self._rows, asked)]
 
     def neighbors(
         self,
@@ -87,8 +152,8 @@ class TextColumns:
     ) -> pd.DataFrame:
         """A row for each neighbour of the `asked` rows, and one for each row that has none."""
         answered = asked[found.queries]
-        self._problems[np.setdiff1d(asked, answered)] = "no neighbours"
-        blank = np.flatnonzero(self._problems != "")
+        self.problems[np.setdiff1d(asked, answered)] = "no neighbours"
+        blank = np.flatnonzero(self.problems != "")
         order = np.argsort(np.concatenate([answered, blank]), kind="stable")
         rows = np.concatenate([answered, blank])[order]
 
@@ -96,7 +161,7 @@ class TextColumns:
             return np.concatenate([np.asarray(values, dtype), np.full(len(blank), missing)])[order]
 
         columns = {
-            "query": [self._columns[0][row] for row in rows],
+            "query": [self.columns[0][row] for row in rows],
             "rank": pd.array(padded(found.ranks() + 1, np.nan, float), "Int64"),
             column: padded(labels, None, object).tolist(),
             "similarity": padded(found.scores, np.nan, float).astype(np.float32),
@@ -105,10 +170,28 @@ class TextColumns:
             columns["row"] = pd.array(padded(found.rows, np.nan, float), "Int64")
         return self._frame(columns, rows)
 
-    def _side(self, side: int) -> list[Text]:
-        return [texts[side] for texts in self._texts.values()]
-
     def _frame(self, columns: dict[str, Any], rows: Any = slice(None)) -> pd.DataFrame:
-        unknown = np.array(self._unknown, object)[rows].tolist()
-        marks = {"unknown": unknown, "problem": self._problems[rows].tolist()}
+        marks = {"unknown": self.unknown[rows].tolist(), "problem": self.problems[rows].tolist()}
         return pd.DataFrame(columns | marks, self.index[rows])
+
+
+class Documents(TextColumns):
+    """Texts from the wild. What only looks like a tree or like arithmetic is read as prose."""
+
+    def __init__(self, composer: Composer, texts: object, relation: object) -> None:
+        self.broken_trees: list[str] = []
+        super().__init__(composer, [texts], relation, skip_unknown=True)
+
+    def _typed(self, column: list[Any], relations: list[Any]) -> list[Query]:
+        """A cell that is no text at all, such as a list of tokens, is an error."""
+        texts = [cell if isinstance(cell, str | Text) else cell_text(cell) for cell in column]
+        return super()._typed(texts, relations)
+
+    def _parsed(self, text: Query, relation: str | None) -> Query:
+        if relation:
+            return self._composer.read(text, relation)
+        try:
+            return self._composer.as_tree(text)
+        except SemdistError:
+            self.broken_trees.append(str(text))
+            return Text(self._composer.split([str(text)])[0])

@@ -1,5 +1,6 @@
 """A space, a composition function and whatever was fitted for it: all that composes texts."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -10,9 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from semdist.composition.arithmetic import refuse_arithmetic
 from semdist.composition.function import Composition, Words
+from semdist.composition.functions.additive import Additive
 from semdist.composition.phrase import Text
 from semdist.composition.relations import STEM_AFFIX, is_affix
+from semdist.composition.texts import Texts
 from semdist.composition.units import Units
 from semdist.composition.unknown_words import spelled
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
@@ -56,6 +60,16 @@ class Composer:
     def tokenizer(self) -> Tokenizer:
         return replace(self.space.lexicon.tokenizer, **self.function.token_rules)
 
+    @property
+    def owner(self) -> str:
+        """What messages call the source of its vectors."""
+        return f"space {self.space.name}"
+
+    @property
+    def width(self) -> int:
+        """The size of a text's vector."""
+        return self.function.width(self.space.matrix.columns)
+
     def varied(self, parameters: Json) -> "Composer":
         """A copy with other values of tuned parameters, which shares what was prepared."""
         other = copy(self)
@@ -84,6 +98,42 @@ class Composer:
         )
         return Text([token for tokens in words for token in tokens], relation)
 
+    def split(self, texts: Sequence[str]) -> Sequence[Sequence[str]]:
+        """The tokens that `read` finds in each of many plain texts."""
+        return self.space.lexicon.tokens_each(texts)
+
+    def read_all(self, texts: Sequence[str | Text] | Texts) -> Texts:
+        """`read` for a batch. Plain texts are tokenised together, which is much quicker."""
+        if isinstance(texts, Texts):
+            return texts
+        given = [t if isinstance(t, str) and "(" not in t else self.as_tree(t) for t in texts]
+        split = self.split(plain) if (plain := [t for t in given if isinstance(t, str)]) else []
+        if len(plain) < len(given):
+            rest = iter(split)
+            split = [next(rest) if isinstance(text, str) else text.tokens for text in given]
+        return Texts.of(given, split, self.space.lexicon)
+
+    def as_tree(self, text: str | Text) -> str | Text:
+        """A text that may be a bracketed tree is read. Any other is left for `read_all`."""
+        return text if isinstance(text, str) and text.lstrip()[:1] != "(" else self.read(text)
+
+    def usable(self, texts: Texts) -> np.ndarray:
+        """Which of a batch's distinct tokens get a vector."""
+        usable = texts.rows >= 0
+        for index in (~usable).nonzero()[0].tolist():
+            usable[index] = self.invents(texts.tokens[index])
+        return usable
+
+    def is_content(self, texts: Texts) -> np.ndarray:
+        """Which of a batch's distinct tokens count as words."""
+        if len(words := self.content(texts.tokens)) == len(texts.tokens):
+            return np.ones(len(words), bool)
+        return np.fromiter(map(set(words).__contains__, texts.tokens), bool, len(texts.tokens))
+
+    def covered(self, texts: Texts) -> np.ndarray:
+        """`has_word` for a batch."""
+        return texts.having(self.usable(texts) & self.is_content(texts))
+
     def unknown(self, text: str | Text) -> list[str]:
         """The distinct tokens that get no vector of their own."""
         tokens = list(dict.fromkeys(self.read(text).tokens))
@@ -99,23 +149,20 @@ class Composer:
         words = self.content(text.tokens)
         return max(self.space.lexicon.rows(words), default=-1) >= 0 or any(map(self.invents, words))
 
-    def vectors(self, texts: Sequence[str | Text]) -> Rows:
+    def vectors(self, texts: Sequence[str | Text] | Texts) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
-        read = [self.read(text) for text in texts]
-        covered = np.flatnonzero([self.has_word(text) for text in read])
-        batches = self._batches([read[index] for index in covered], self.function.fixed_size)
+        covered = self.covered(read := self.read_all(texts))
+        batches = self._batches(read.take(covered), self.function.fixed_size)
         if not (blocks := [self.function.compose(*batch) for batch in batches]):
-            return np.zeros((len(read), self.function.width(self.space.matrix.columns)), np.float32)
-        rows = stack(blocks)
-        return rows if len(covered) == len(read) else spread(rows, covered, len(read))
+            return np.zeros((len(covered), self.width), np.float32)
+        rows = stack(blocks) if blocks[1:] else blocks[0]
+        return rows if covered.all() else spread(rows, np.flatnonzero(covered), len(covered))
 
-    def backs_off(self, texts: Sequence[str | Text]) -> np.ndarray:
+    def backs_off(self, texts: Sequence[str | Text] | Texts) -> np.ndarray:
         """For each text, whether a simpler model stands in for a fitted one at any step."""
-        read = [self.read(text) for text in texts]
-        result = np.zeros(len(read), bool)
+        result = np.zeros(len((read := self.read_all(texts)).given), bool)
         if self.function.may_back_off:
-            covered = np.flatnonzero([self.has_word(text) for text in read])
-            batches = self._batches([read[index] for index in covered])
+            batches = self._batches(read.take(covered := self.covered(read)))
             result[covered] = np.concatenate([[], *(self.function.backs_off(*b) for b in batches)])
         return result
 
@@ -123,22 +170,32 @@ class Composer:
         """The cosine of each text of `a` with the same one of `b`; NaN if it is not covered."""
         if len(a) != len(b):
             raise SemdistError(f"{len(a):,} texts cannot be paired with {len(b):,}.")
-        pairs = [(self.read(first), self.read(second)) for first, second in zip(a, b, strict=True)]
-        covered = np.flatnonzero([all(map(self.has_word, pair)) for pair in pairs])
-        batches = self._batches([text for index in covered for text in pairs[index]])
-        result = np.full(len(pairs), np.nan)
+        return self.cosines(self.read_all([t for pair in zip(a, b, strict=True) for t in pair]))
+
+    def cosines(self, pairs: Texts) -> np.ndarray:
+        """`similarities` of texts 0 and 1, of 2 and 3, and so on."""
+        each = self.covered(pairs)
+        covered = each[::2] & each[1::2]
+        batches = self._batches(pairs.take(covered.repeat(2)))
+        result = np.full(len(covered), np.nan)
         result[covered] = np.concatenate([[], *(self.function.cosines(*b) for b in batches)])
         if self._strict:
-            result[self.backs_off(a) | self.backs_off(b)] = np.nan
+            result[self.backs_off(pairs).reshape(-1, 2).any(axis=1)] = np.nan
         return result
+
+    def require_prose(self, text: str | Text) -> None:
+        """Refuse "king - man + woman". A network was trained on texts with their signs."""
+        if isinstance(text, str) and not self.function.token_rules:
+            refuse_arithmetic(text)
 
     def checked(self, text: str | Text, relation: str | None = None, stacklevel: int = 4) -> Text:
         """`read`, with a warning for unknown words, and an error if there are no others."""
         read, lexicon = self.read(text, relation), self.space.lexicon
+        self.require_prose(text)
         if not self.content(read.tokens):
             raise SemdistError(f"{str(text)!r} has no words.")
         unknown = self.unknown(read)
-        if not self.has_word(read):
+        if unknown and not self.has_word(read):
             if len(words := self.content(unknown)) == 1:
                 raise lexicon.unknown(words[0])
             raise NotFoundError(f"No word of {str(text)!r} is in {lexicon.owner}.")
@@ -148,10 +205,18 @@ class Composer:
             warnings.warn(message, UnknownWordsWarning, stacklevel=stacklevel)
         return read
 
-    def vector(self, text: str | Text, relation: str | None = None) -> np.ndarray:
-        return dense(self.vectors([self.checked(text, relation)]))[0]
+    def vector(
+        self, text: str | Text, relation: str | None = None, stacklevel: int = 4
+    ) -> np.ndarray:
+        if relation is None and (row := self._word_row(text)) >= 0:
+            return self.space.matrix.row(row).copy()
+        return dense(self.vectors([self.checked(text, relation, stacklevel)]))[0]
 
     def similarity(self, a: str | Text, b: str | Text, relation: str | None = None) -> float:
+        if relation is None and (i := self._word_row(a)) >= 0 and (j := self._word_row(b)) >= 0:
+            u, v = (self.space.matrix.row(row).astype(np.float64) for row in (i, j))
+            if scale := math.sqrt(u.dot(u) * v.dot(v)):
+                return min(max(float(u.dot(v)) / scale, -1.0), 1.0)
         first, second = self.checked(a, relation), self.checked(b, relation)
         (cosine,) = self.similarities([first], [second])
         if np.isnan(cosine):
@@ -163,6 +228,11 @@ class Composer:
                 "cannot be compared. Give texts of one length and form."
             )
         return float(cosine)
+
+    def _word_row(self, text: object) -> int:
+        """The row in the space that is this text's vector, or -1. Batching costs more than that."""
+        is_sum = type(self.function) is Additive and not self.function.normalize
+        return self.space.lexicon.stored_row(text) if is_sum else -1
 
     def invents(self, token: str) -> bool:
         """Whether a token gets a vector though the space lacks it.
@@ -180,6 +250,10 @@ class Composer:
 
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
         """The table for distinct tokens that get a vector, and have these rows in the space."""
+        if len(rows) and rows.min() >= 0:
+            vectors = self.space.matrix.take(rows)
+            vectors = unit(vectors) if self.function.normalize else vectors
+            return Words(vectors, tokens, rows, self.state)
         stored, others = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
         listed = np.array([tokens[index] in self._affixes for index in others.tolist()], np.bool_)
         affixes, invented = others[listed], others[~listed]
@@ -192,9 +266,8 @@ class Composer:
             blocks = list(map(unit, blocks))
         if len(invented):
             blocks.append(self._invented([tokens[index] for index in invented]))
-        if len(others):
-            blocks = [spread(stack(blocks), np.concatenate([stored, affixes, invented]), len(rows))]
-        return Words(blocks[0], tokens, rows, self.state)
+        vectors = spread(stack(blocks), np.concatenate([stored, affixes, invented]), len(rows))
+        return Words(vectors, tokens, rows, self.state)
 
     @cached_property
     def _affixes(self) -> dict[str, int]:
@@ -221,18 +294,19 @@ class Composer:
             rows = unit(rows)
         return scaled(rows, np.full(len(tokens), length, np.float32))
 
-    def _batches(self, texts: list[Text], cut: bool = True) -> Iterator[tuple[Words, Units]]:
+    def _batches(self, texts: Texts, cut: bool = True) -> Iterator[tuple[Words, Units]]:
         """Batches of an even number of texts, so that no pair is split."""
-        width = max(self.space.matrix.columns, self.function.width(self.space.matrix.columns))
-        size = 2 * max(8, BATCH_CELLS // (2 * width)) if cut else max(1, len(texts))
-        for first in range(0, len(texts), size):
-            batch = texts[first : first + size]
-            distinct = list(dict.fromkeys(token for text in batch for token in text.tokens))
-            found = zip(distinct, self.space.lexicon.rows(distinct), strict=True)
-            rows = {token: row for token, row in found if row >= 0 or self.invents(token)}
-            indices = {token: index for index, token in enumerate(rows)}
-            units = Units.of(
-                ([indices.get(token, -1) for token in text.tokens] for text in batch),
-                {n: shape for n, text in enumerate(batch) if (shape := text.shape())},
-            )
-            yield self.words(list(rows), np.array(list(rows.values()), np.int64)), units
+        count, usable = len(texts.given), self.usable(texts)
+        width = max(self.space.matrix.columns, self.width)
+        size = 2 * max(8, BATCH_CELLS // (2 * width)) if cut else max(1, count)
+        for first in range(0, count, size):
+            units = texts.units if count <= size else texts.units.between(first, first + size)
+            is_used = np.zeros(len(usable), bool)
+            is_used[units.rows] = True
+            used = (is_used & usable).nonzero()[0]
+            # The space's parts are read in their order.
+            used = used[texts.rows[used].argsort(kind="stable")]
+            indices = np.full(len(usable), -1)
+            indices[used] = np.arange(len(used))
+            words = self.words([texts.tokens[index] for index in used.tolist()], texts.rows[used])
+            yield words, Units(indices[units.rows], units.bounds, units.trees)

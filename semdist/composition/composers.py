@@ -29,6 +29,15 @@ def composer_for(space: WordVectors, function: Composition, fitted: Artifact | N
     return NetworkComposer(space, function, fitted)
 
 
+def parameters_of(model: Model) -> list[str]:
+    """The names of the parameters that a model takes."""
+    if isinstance(model, Composition):
+        model = type(model)
+    elif not isinstance(model, type):
+        model = Composition if callable(model) else composition_model(model)
+    return list(getattr(model, "model_fields", ()))
+
+
 class Composers:
     """One space's composers. A build tells it where their tuned and fitted parameters are."""
 
@@ -36,13 +45,30 @@ class Composers:
         self._space = space
         self._fits: Sequence[Callable[[], Artifact]] = ()
         self._kept: dict[tuple[type, str], Composer] = {}
+        self._named: dict[str, Composer] = {}
+
+    def __getstate__(self) -> Json:
+        """With the fits' artifacts in place of the build that loads them."""
+        return {**vars(self), "_fits": [load() for load in self._fits], "_kept": {}, "_named": {}}
+
+    def __setstate__(self, state: Json) -> None:
+        vars(self).update(state, _fits=[lambda fit=fit: fit for fit in state["_fits"]])
 
     def look_in(self, fits: Sequence[Callable[[], Artifact]]) -> None:
         """fits: each loads the artifact of a stage that tuned or fitted. The first is preferred."""
         self._fits = fits
+        self._named.clear()
 
     def get(self, model: Model, parameters: Json) -> Composer:
         """With what a stage tuned or fitted for these parameters, if any did."""
+        if isinstance(model, str) and not parameters and model in COMPOSITIONS.built_in:
+            # Checking parameters takes longer than a query on two words.
+            if model not in self._named:
+                self._named[model] = self._chosen(model, parameters)
+            return self._named[model]
+        return self._chosen(model, parameters)
+
+    def _chosen(self, model: Model, parameters: Json) -> Composer:
         if isinstance(model, Composition):
             return self.get(type(model), model.model_dump(exclude_unset=True) | parameters)
         if isinstance(model, type):

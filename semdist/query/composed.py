@@ -14,7 +14,7 @@ from semdist.composition.composer import Composer
 from semdist.composition.composers import Model, composer_for
 from semdist.composition.function import Composition, composition_of
 from semdist.composition.networks.composer import NetworkComposer
-from semdist.composition.queries import TextQueries
+from semdist.composition.queries import TextQueries, direction, is_vector
 from semdist.errors import SemdistError
 from semdist.query.fitted import Fitted
 from semdist.query.predictions import Predictions
@@ -50,10 +50,21 @@ class Composed(TextQueries):
         self.artifact = artifact
         self.space = space
         self.vectors = Matrix.of(artifact)
-        self._search = Search(self.vectors)
         self.fitted = fitted
-        if model:
-            COMPOSITIONS.supply(model, artifact.settings, f"composed.{name}")
+        self._model = model
+        self._supply_model()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._supply_model()
+
+    def _supply_model(self) -> None:
+        if self._model:
+            COMPOSITIONS.supply(self._model, self.artifact.settings, f"composed.{self.name}")
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.vectors)
 
     @cached_property
     def composer(self) -> Composer:
@@ -87,24 +98,29 @@ class Composed(TextQueries):
         text: "Query | Column",
         k: int = 10,
         *,
+        among: "Column | range | None" = None,
         relation: Any = None,
         skip_unknown: bool = False,
+        **others: Any,
     ) -> pd.DataFrame:
-        """The `k` stored texts nearest to a text, indexed by row. Columns: text, similarity.
+        """The `k` stored texts nearest to a text or vector, by row. Columns: text, similarity.
+
+        `among` has the only rows that may be answers: their numbers, or a mask over all rows.
 
         A batch keeps its own index. Columns: query, rank, text, similarity, row, unknown, problem.
 
         >>> sentences.neighbors("owls hunt at night", k=3)
         """
+        self._composer_in(self.neighbors, None, others)
         self._require_texts()
-        if is_batch(text):
-            batch = TextColumns(self._as_stored, [text], relation, skip_unknown)
+        composer, candidates = self._as_stored, self._candidates(among)
+        if is_batch(text) and not is_vector(composer, text):
+            batch = TextColumns(composer, [text], relation, skip_unknown)
             asked, vectors = batch.directions()
-            found = self._search.nearest_each(vectors, k)
+            found = self._search.nearest_each(vectors, k, among=candidates)
             return batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
-        if not (vector := self._as_stored.vector(text, relation)).any():  # type: ignore[arg-type]
-            raise self.space.lexicon.zero(text)
-        rows, cosines = self._search.nearest(vector, k)
+        vector = direction(composer, text, relation)
+        rows, cosines = self._search.nearest(vector, k, among=candidates)
         return pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
 
     def predict(self, text: Any, second: Any = None) -> Any:
@@ -185,6 +201,23 @@ class Composed(TextQueries):
                 f"composed.{self.name} stores no texts: its table has no `units`, or none of "
                 "them was frequent and known enough."
             )
+
+    def _candidates(self, among: Any) -> np.ndarray | None:
+        """The rows that a search is limited to, in order, or None for all."""
+        if among is None:
+            return None
+        rows = np.asarray(list(among) if isinstance(among, set | frozenset) else among)
+        if rows.dtype == bool and rows.shape == (len(self),):
+            return np.flatnonzero(rows)
+        numbers = rows.ndim == 1 and (rows.dtype.kind in "iu" or not rows.size)
+        if not numbers or ((rows < 0) | (rows >= len(self))).any():
+            raise SemdistError(
+                f"`among` takes rows of composed.{self.name}: numbers from 0 to {len(self) - 1:,}, "
+                "or a mask with a value for each."
+            )
+        mask = np.zeros(len(self), bool)
+        mask[rows.astype(np.int64, copy=False)] = True
+        return np.flatnonzero(mask)
 
     def _texts_at(self, rows: np.ndarray) -> list[str]:
         parts, offsets = self.vectors.locate(rows)

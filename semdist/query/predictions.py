@@ -16,8 +16,8 @@ class Predictions(TextColumns):
         super().__init__(network, queries, None, skip_unknown=True)
         self._outputs = network.outputs
         self._chances = np.full((len(self.index), len(network.outputs.values)), np.nan)
-        sides = map(self._side, range(len(queries)))
-        self._chances[list(self._texts)] = network.probabilities(*sides)
+        sides = (self._texts.given[side :: len(queries)] for side in range(len(queries)))
+        self._chances[self._rows] = network.probabilities(*sides)
 
     def answers(self) -> pd.DataFrame:
         answers = self._outputs.answers(self._chances)

@@ -1,17 +1,17 @@
 """A stored word space, as a notebook sees it."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import pandas as pd
 
 from semdist.composition.batch import Query, TextColumns
 from semdist.composition.composer import Composer
-from semdist.composition.composers import Composers, Model
-from semdist.composition.queries import TextQueries
+from semdist.composition.composers import Composers, Model, parameters_of
+from semdist.composition.queries import TextQueries, direction, is_vector
 from semdist.errors import SemdistError
 from semdist.spaces.summary import space_html
 from semdist.store.artifact import Artifact
-from semdist.store.matrix import dense
 from semdist.vectors.columns import Column, is_batch
 from semdist.vectors.lookup import open_vectors
 from semdist.vectors.words import WordVectors
@@ -45,58 +45,71 @@ class Space(WordVectors, TextQueries):
     def composer_of(self, model: Model | None = None, **parameters: Any) -> Composer:
         return self.composer("additive" if model is None else model, **parameters)
 
+    def _parameters(self, model: Model | None) -> Sequence[str]:
+        return parameters_of("additive" if model is None else model)
+
     def neighbors(
         self,
         text: "Query | Column",
         k: int = 10,
         model: Model = "additive",
         *,
+        among: Iterable[str] | None = None,
+        min_count: float = 0,
         relation: Any = None,
         skip_unknown: bool = False,
         **parameters: Any,
     ) -> pd.DataFrame:
-        """The `k` words nearest to a word or text, other than its own. Columns: word, similarity.
+        """The `k` words nearest to a word, a text or a vector. Columns: word, similarity.
+
+        A text's own words are left out. `among` lists the only words that may be answers, and
+        `min_count` is how often they must occur in the training text.
 
         A batch repeats each row's index. Columns: query, rank, word, similarity, unknown, problem.
 
-        >>> space.neighbors("barn owl", k=5)
+        >>> space.neighbors("barn owl", k=5, min_count=50)
+        >>> space.neighbors(space["she"] - space["he"], among=["nurse", "pilot", "poet"])
         >>> space.neighbors(["owl", "vole", "barn owl"], k=5)
         """
-        composer = self.composer(model, **parameters)
+        composer = self._composer_in(self.neighbors, model, parameters)
         if not composer.function.in_space:
             raise SemdistError(f"The vectors of {model} lie outside the space, so no word is near.")
+        candidates = self._candidates(among, min_count)
+        if is_vector(composer, text):
+            return self._frame(*self.search.nearest(direction(composer, text), k, (), candidates))
         if is_batch(text):
             batch = TextColumns(composer, [text], relation, skip_unknown)
             asked, vectors = batch.directions()
-            excluded = [self.lexicon.rows(batch.tokens(row)) for row in asked]
-            found = self.search.nearest_each(vectors, k, excluded)
+            found = self.search.nearest_each(vectors, k, batch.own_rows(asked), candidates)
             return batch.neighbors(asked, found, "word", self._words_at(found.rows))
-        read = composer.checked(text, relation, stacklevel=3)  # type: ignore[arg-type]
-        rows = self.lexicon.rows(read.tokens)
-        if len(rows) == 1 and rows[0] >= 0 and model == "additive" and not parameters:
-            # Composing would import SciPy, which takes as long as ten queries.
-            vector = self.matrix[rows[0]]
-        else:
-            vector = dense(composer.vectors([read]))[0]
-        if not vector.any():
-            raise self.lexicon.zero(text)
-        return self._frame(*self.search.nearest(vector, k, rows))
+        vector = direction(composer, text, relation)
+        own = self.lexicon.rows(composer.read(text, relation).tokens)  # type: ignore[arg-type]
+        return self._frame(*self.search.nearest(vector, k, own, candidates))
 
-    def typicality(self, category: Query, members: Column, **options: Any) -> pd.DataFrame:
+    def typicality(
+        self,
+        category: Query,
+        members: Column,
+        *,
+        model: Model = "additive",
+        relation: Any = None,
+        skip_unknown: bool = False,
+        **parameters: Any,
+    ) -> pd.DataFrame:
         """Members ranked by their cosine with their category, under their own index.
 
-        `options` are those of `compose`. Columns: member, rank, similarity, unknown, problem.
+        It has the options of `compose`. Columns: member, rank, similarity, unknown, problem.
 
         >>> space.typicality("bird", ["robin", "penguin", "barn owl"])
         """
         if is_batch(category) or not is_batch(members):
             raise SemdistError("typicality takes one category, and then a list of its members.")
         members = members if isinstance(members, pd.Series) else list(members)
-        relation, skip_unknown = options.pop("relation", None), options.pop("skip_unknown", False)
-        composer = self.composer(**options)
+        composer = self._composer_in(self.typicality, model, parameters)
         read = composer.read(category)
         if (unknown := composer.unknown(read)) and not skip_unknown:
             raise self.lexicon.unknown(unknown[0])
+        composer.require_prose(category)
         composer.checked(read, stacklevel=3)
         table = TextColumns(composer, [read, members], relation, skip_unknown).similarities()
         ranks = table["similarity"].rank(method="min", ascending=False).astype("Int64")

@@ -1,5 +1,6 @@
 """Float32 matrices stored as row parts, dense or sparse, and read without loading them whole."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -20,6 +21,8 @@ _MAPPED = 16
 # than that share of their rows. Checking them would be most of its work.
 SAMPLED_BYTES = 512 * 2**20
 _SAMPLED_SHARE = 0.1
+# So few rows of mapped parts are quicker to copy one by one than to sort into their parts.
+_FEW = 64
 
 # A NumPy array or a SciPy CSR array, one vector a row.
 Rows = Any
@@ -117,12 +120,16 @@ class Matrix:
         """Each part's first row, and then the number of rows."""
         return np.cumsum([0, *(rows for _, rows in self.parts)])
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        return self.starts.tolist()
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self), self.columns
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self._starts[-1]
 
     def __repr__(self) -> str:
         return f"<Matrix {len(self):,} x {self.columns:,}, float32, {len(self.parts)} parts>"
@@ -172,9 +179,20 @@ class Matrix:
         parts = np.searchsorted(self.starts, rows, side="right") - 1
         return parts, rows - self.starts[parts]
 
+    def row(self, row: int) -> np.ndarray:
+        """One row, dense. It may be a read-only view."""
+        index = bisect_right(self._starts, row) - 1
+        part, offset = self.part(index), row - self._starts[index]
+        return dense(part[offset : offset + 1])[0] if self.sparse else part[offset]
+
     def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
         """A copy of these rows, in this order; sparse if the matrix is."""
-        parts, indices = self.locate(np.asarray(rows, np.int64))
+        rows = np.asarray(rows, np.int64)
+        if 0 < len(rows) <= _FEW and len(self._mapped) == len(self.parts) and not self.sparse:
+            listed = rows.tolist()
+            if min(listed) >= 0 and max(listed) < len(self):
+                return np.array(list(map(self.row, listed)))
+        parts, indices = self.locate(rows)
         if self.checked and self._is_sample(parts):
             return replace(self, checked=False).take(rows)
         if not self.sparse and (np.diff(parts) >= 0).all():
@@ -194,8 +212,7 @@ class Matrix:
         if isinstance(first, int | np.integer):
             if not -len(self) <= first < len(self):
                 raise IndexError(f"row {first} is out of range for {len(self):,} rows")
-            part, index = self.locate(np.asarray(first % len(self)))
-            return np.array(dense(self.part(int(part))[index : index + 1])[(0, *rest)])[()]
+            return np.array(self.row(int(first) % len(self))[(*rest,)])[()]
         rows = np.arange(len(self))[first]
         refuse_dense(rows.size, self.columns)
         taken = dense(self.take(rows.ravel()))

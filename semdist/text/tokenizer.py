@@ -89,10 +89,14 @@ class Tokenizer:
 
     def tokens(self, text: str) -> list[str]:
         """The tokens of all the sentences of `text`."""
+        return self.tokens_each([text])[0]
+
+    def tokens_each(self, texts: Sequence[str]) -> list[list[str]]:
+        """`tokens` for many texts at once."""
         if self.segmenter:
             # A segmenter looks at its context, so it gets one sentence at a time, as in a corpus.
-            return self.sentences([text]).tokens.split()
-        return self.spelled([text])[0].split()
+            return [self.sentences([text]).tokens.split() for text in texts]
+        return list(map(str.split, self.spelled(texts)))
 
     def spelled(self, texts: Sequence[str]) -> list[str]:
         """Each text's tokens, between spaces. It is not segmented, nor cut into sentences."""

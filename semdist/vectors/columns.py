@@ -10,14 +10,47 @@ import pandas as pd
 from semdist.errors import SemdistError
 
 Column: TypeAlias = "pd.Series | pd.Index | np.ndarray | list[Any] | tuple[Any, ...]"
+_STRINGS = str, bytes
 
 
 def is_batch(*queries: object) -> bool:
-    # An array of no dimensions passes for an Iterable, but cannot be iterated.
-    return any(
-        isinstance(q, Iterable) and not isinstance(q, str | bytes) and getattr(q, "ndim", 1) != 0
-        for q in queries
-    )
+    for q in queries:
+        # An array of no dimensions passes for an Iterable, but cannot be iterated.
+        if not isinstance(q, _STRINGS) and isinstance(q, Iterable) and getattr(q, "ndim", 1) != 0:
+            return True
+    return False
+
+
+def given_vectors(query: object, width: int, owner: str) -> np.ndarray | None:
+    """A query as a float32 vector, or a row for each of several. None if it is text.
+
+    Whole numbers may be words, such as years. They are a vector only in an array of floats, or
+    where an array or a list has `width` of them.
+    """
+    if isinstance(query, _STRINGS) or not isinstance(query, np.ndarray | list | tuple | pd.Series):
+        return None
+    array: Any = query
+    if not isinstance(array, np.ndarray):
+        first = next(iter(array), "")
+        if not (isinstance(first, Real) or np.ndim(first) == 1):
+            return None
+        try:
+            array = np.array(list(array))
+        except ValueError:  # Its items differ in length.
+            return None
+    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
+        return None
+    fits = array.shape[-1] == width
+    if array.ndim == 1 and not (array is query and array.dtype.kind == "f"):
+        fractions = bool((array > np.floor(array)).any())
+        if not (fits and fractions if isinstance(query, pd.Series) else fits or fractions):
+            return None
+    if not fits:
+        raise SemdistError(
+            f"A vector of {array.shape[-1]:,} numbers cannot be a query of {owner}, whose vectors "
+            f"have {width:,}. To look numbers up as words, pass them as strings."
+        )
+    return array.astype(np.float32, copy=False)
 
 
 def cells(*queries: object) -> tuple[pd.Index, list[list[Any]]]:
@@ -27,7 +60,7 @@ def cells(*queries: object) -> tuple[pd.Index, list[list[Any]]]:
             raise SemdistError("A batch is one column, such as table['word'], not a whole table.")
         if isinstance(query, set | frozenset):
             raise SemdistError("A set has no order for the answers to follow. Pass a list.")
-    columns = {n: list(q) for n, q in enumerate(queries) if isinstance(q, Iterable) and is_batch(q)}
+    columns = {n: _listed(query) for n, query in enumerate(queries) if is_batch(query)}
     if len(sizes := {len(column) for column in columns.values()}) > 1:
         raise SemdistError(f"Columns of {min(sizes):,} and {max(sizes):,} rows cannot be paired.")
     indexes = [query.index for query in queries if isinstance(query, pd.Series)]
@@ -38,6 +71,11 @@ def cells(*queries: object) -> tuple[pd.Index, list[list[Any]]]:
         )
     index = indexes[0] if indexes else pd.RangeIndex(sizes.pop())
     return index, [columns.get(n, [query] * len(index)) for n, query in enumerate(queries)]
+
+
+def _listed(column: Any) -> list[Any]:
+    # pandas iterates over a column of strings many times more slowly than it lists it.
+    return column.tolist() if isinstance(column, pd.Series | pd.Index) else list(column)
 
 
 def cell_text(cell: object) -> str:

@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, repeat
 
 from semdist.errors import NotFoundError, SemdistError
 from semdist.text.tokenizer import Tokenizer
 
 # Near spellings are sought among this many of the most frequent words.
 _SUGGESTED = 100_000
+# The tokeniser's arrays for this many texts stay in the processor's cache.
+_BATCH_TEXTS = 512
 JOINER = "_"
 _COMPOUND = re.compile(r"((?<![\w'’-])\w[\w'’-]*[_.&/]\w[\w'’_.&/-]*)")
 
@@ -42,19 +44,40 @@ class Lexicon:
     def tokens(self, text: str) -> list[str]:
         """A text's tokens. A stored word is always itself, even one that only a tree can give."""
         require_text(text)
-        return [word] if (word := text.strip()) in self._rows else self._split(text)
+        return list(self.tokens_each([text])[0])
 
-    def _split(self, text: str) -> list[str]:
-        return self.tokenizer.tokens(text)
+    def tokens_each(self, texts: Sequence[str]) -> list[Sequence[str]]:
+        """`tokens` for many texts, at a fraction of the cost."""
+        stored, words = self._rows, list(map(str.strip, texts))
+        result: list[Sequence[str]] = list(zip(words))
+        others = [n for n, word in enumerate(words) if word not in stored]
+        for first in range(0, len(others), _BATCH_TEXTS):
+            batch = others[first : first + _BATCH_TEXTS]
+            split = self.tokenizer.tokens_each([texts[n] for n in batch])
+            for n, tokens in zip(batch, split, strict=True):
+                result[n] = self._regrouped(texts[n], tokens)
+        return result
+
+    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
+        """A text's tokens, given those that the tokeniser finds."""
+        return tokens
 
     def rows(self, tokens: Sequence[str]) -> list[int]:
         """Each token's row, or -1."""
-        return [self._rows.get(token, -1) for token in tokens]
+        return list(map(self._rows.get, tokens, repeat(-1)))
+
+    def stored_row(self, text: object) -> int:
+        """The row of a text that is a word just as it is stored, or -1."""
+        return self._rows.get(text, -1) if isinstance(text, str) else -1
+
+    def find_each(self, words: Sequence[str]) -> list[int]:
+        """`find` for many words."""
+        return self.rows([own[0] if len(own) == 1 else "" for own in self.tokens_each(words)])
 
     def find(self, word: str) -> int:
         """The row of a word as a user would type it, or -1."""
-        tokens = self.tokens(word)
-        return self.rows(tokens)[0] if len(tokens) == 1 else -1
+        require_text(word)
+        return row if (row := self.stored_row(word)) >= 0 else self.find_each([word])[0]
 
     def row(self, word: str) -> int:
         if (row := self.find(word)) < 0:
@@ -75,14 +98,14 @@ class Lexicon:
 class CompoundLexicon(Lexicon):
     """Also finds, inside a text, the keys that the tokeniser would split: `New_York`, `U.S.`."""
 
-    def _split(self, text: str) -> list[str]:
-        tokens, start = [], 0
+    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
+        found, start = [], 0
         for match in _COMPOUND.finditer(text):
             spellings = match[0], match[0].rstrip("."), self._joined(match[0])
             if key := next((key for key in spellings if key in self._rows), None):
-                tokens += [*self.tokenizer.tokens(text[start : match.start()]), key]
+                found += [*self.tokenizer.tokens(text[start : match.start()]), key]
                 start = match.end()
-        return tokens + self.tokenizer.tokens(text[start:])
+        return found + self.tokenizer.tokens(text[start:]) if found else tokens
 
     def _joined(self, text: str) -> str:
         return JOINER.join(self.tokenizer.tokens(text))
@@ -91,5 +114,6 @@ class CompoundLexicon(Lexicon):
 class PhraseLexicon(CompoundLexicon):
     """A text that is one of the phrases, such as "New York", stands for that phrase."""
 
-    def _split(self, text: str) -> list[str]:
-        return [phrase] if (phrase := self._joined(text)) in self._rows else super()._split(text)
+    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
+        phrase = JOINER.join(tokens)
+        return [phrase] if phrase in self._rows else super()._regrouped(text, tokens)

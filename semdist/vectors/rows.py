@@ -23,6 +23,12 @@ def unit(rows: Rows) -> Rows:
     return (rows if isinstance(rows, np.ndarray) else rows.tocsr()).astype(np.float32)
 
 
+def has_direction(rows: Rows) -> np.ndarray:
+    """Which rows are finite and not zero."""
+    length = lengths(rows)
+    return (length > 0) & (length < np.inf)
+
+
 def paired_cosines(a: Rows, b: Rows) -> np.ndarray:
     """The cosine of each row of `a` with the same row of `b`; NaN where either is zero."""
     scale = lengths(a) * lengths(b)

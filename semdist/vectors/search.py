@@ -16,6 +16,8 @@ from semdist.vectors.rows import lengths, unit
 BLOCK_CELLS = 2**21
 BATCH_QUERIES = 1024
 _QUERY_CELLS = 2**24
+# To search more than this share of the rows, scanning all is quicker than copying those.
+_GATHERED_SHARE = 0.1
 _STREAMS = 4
 _MAX_THREADS = 8
 
@@ -49,8 +51,11 @@ class Best:
         self._held = [Found(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
         self._fresh = 0
 
-    def add(self, start: int, scores: np.ndarray) -> None:
-        """Take float32 (rows, queries), for the rows from `start`, which follow all so far."""
+    def add(self, start: int | np.ndarray, scores: np.ndarray) -> None:
+        """Take float32 (rows, queries), for rows that follow all so far.
+
+        start: the first of a run of rows, or all of them in rising order.
+        """
         if len(self._held) == 1 and not len(self._held[0].rows) and len(scores) > self._wanted:
             # A cheap first floor: enough rows reach the `wanted`-th highest of some runs' maxima.
             runs = min(4 * self._wanted, len(scores))
@@ -59,7 +64,8 @@ class Best:
             self._floors = np.fmax(self._floors, np.nextafter(floors, -np.inf))
         cells = np.flatnonzero(scores > self._floors)
         rows, queries = np.divmod(cells, scores.shape[1])
-        self._held.append(Found(queries, start + rows, scores.ravel()[cells]))
+        rows = start[rows] if isinstance(start, np.ndarray) else start + rows
+        self._held.append(Found(queries, rows, scores.ravel()[cells]))
         self._fresh += len(cells)
         if self._fresh > 2 * self._wanted * len(self._floors):
             kept = self._sift()
@@ -91,6 +97,11 @@ def _threads(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
 
 
+def _scales(rows: Rows) -> np.ndarray:
+    norms = lengths(rows)
+    return (1 / np.where(norms > 1e-38, norms, np.nan)).astype(np.float32)
+
+
 class Search:
     """Exact cosine search of a matrix. It holds four bytes a row, and only maps the rows."""
 
@@ -102,8 +113,7 @@ class Search:
         """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
         scales = np.empty(len(self._matrix), np.float32)
         for start, part in self._matrix.blocks():
-            norms = lengths(part)
-            scales[start : start + len(norms)] = 1 / np.where(norms > 1e-38, norms, np.nan)
+            scales[start : start + part.shape[0]] = _scales(part)
         return scales
 
     def cosines(self, queries: Rows) -> np.ndarray:
@@ -116,57 +126,86 @@ class Search:
         return result
 
     def nearest(
-        self, vector: np.ndarray, k: int, exclude: Sequence[int] = ()
+        self,
+        vector: np.ndarray,
+        k: int,
+        exclude: Sequence[int] = (),
+        among: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The `k` nearest rows, other than those in `exclude`, and their cosines."""
-        return self.nearest_each(vector[None], k, [exclude])[1:]
+        return self.nearest_each(vector[None], k, [exclude], among)[1:]
 
-    def nearest_each(self, queries: Rows, k: int, exclude: Sequence[Sequence[int]] = ()) -> Found:
+    def nearest_each(
+        self,
+        queries: Rows,
+        k: int,
+        exclude: Sequence[Sequence[int]] = (),
+        among: np.ndarray | None = None,
+    ) -> Found:
+        """`nearest` for each query. among: the only rows to search, distinct and in order."""
         count = queries.shape[0]
         exclude = exclude or [()] * count
         step = max(1, min(BATCH_QUERIES, _QUERY_CELLS // self._matrix.columns))
         batches = [Best(k, []).result()] if not count else []
         for first in range(0, count, step):
             best = Best(k, exclude[first : first + step])
-            for start, cosines in self._blocks(unit(dense(queries[first : first + step]))):
+            for start, cosines in self._blocks(unit(dense(queries[first : first + step])), among):
                 best.add(start, cosines)
             found = best.result()
             batches.append(Found(first + found.queries, found.rows, found.scores.clip(-1, 1)))
         return Found(*map(np.concatenate, zip(*batches, strict=True)))
 
-    def _blocks(self, queries: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Cosines with unit queries, as (rows, queries), each block with its first row."""
+    def _blocks(
+        self, queries: np.ndarray, among: np.ndarray | None
+    ) -> Iterator[tuple[int | np.ndarray, np.ndarray]]:
+        """Cosines with unit queries, as (rows, queries), each block with its rows or the first."""
+        if among is None:
+            return self._scanned(queries, self.scales)
+        if len(among) <= _GATHERED_SHARE * len(self._matrix):
+            return self._gathered(queries, among)
+        scales = np.full(len(self._matrix), np.nan, np.float32)
+        scales[among] = self.scales[among]
+        return self._scanned(queries, scales)
+
+    def _gathered(
+        self, queries: np.ndarray, among: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        step = max(1, BLOCK_CELLS // max(queries.shape))
+        for first in range(0, len(among), step):
+            block = self._matrix.take(rows := among[first : first + step])
+            yield rows, block @ queries.T * _scales(block)[:, None]
+
+    def _scanned(self, queries: np.ndarray, scales: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         if len(queries) == 1 and len(self._matrix.parts) > 1 and not self._matrix.sparse:
-            yield 0, self._streamed(queries[0])[:, None]
+            yield 0, (self._streamed(queries[0]) * scales)[:, None]
             return
         columns, step = np.ascontiguousarray(queries.T), max(1, BLOCK_CELLS // len(queries))
         for start, part in self._matrix.blocks():
             for row in range(0, part.shape[0], step):
                 block = part if part.shape[0] <= step else part[row : row + step]
-                scales = self.scales[start + row :][: block.shape[0], None]
+                own = scales[start + row :][: block.shape[0], None]
                 # Whichever is the smaller is scaled: the vectors or their products.
                 if not self._matrix.sparse and len(queries) > self._matrix.columns:
-                    yield start + row, (block * scales) @ columns
+                    yield start + row, (block * own) @ columns
                 else:
                     cosines = block @ columns
-                    cosines *= scales
+                    cosines *= own
                     yield start + row, cosines
 
     def _streamed(self, query: np.ndarray) -> np.ndarray:
-        """One query's cosines with a large matrix, where the time goes to waiting for memory.
+        """One query's products with a large matrix, where the time goes to waiting for memory.
 
         Rows are read from several distant addresses at once, which the processor fetches side by
         side. That is half again as fast as one matrix-vector product.
         """
-        cosines = np.empty(len(self._matrix), np.float32)
+        products = np.empty(len(self._matrix), np.float32)
 
         def multiply(index: int) -> None:
             part = self._matrix.part(index)
-            dots = cosines[self._matrix.starts[index] :][: len(part)]
+            dots = products[self._matrix.starts[index] :][: len(part)]
             even = len(part) // _STREAMS * _STREAMS
             streams = part[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
             dots[:even], dots[even:] = (streams @ query).T.ravel(), part[even:] @ query
 
         list(_threads(os.getpid()).map(multiply, range(len(self._matrix.parts))))
-        cosines *= self.scales
-        return cosines
+        return products

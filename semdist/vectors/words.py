@@ -1,7 +1,8 @@
 """A stored table of word vectors."""
 
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.errors import SemdistError, suggest
+from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning, listed, suggest
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows
 from semdist.store.words import read_word_table
 from semdist.text.tokenizer import Tokenizer
+from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
 from semdist.vectors.lexicon import CompoundLexicon, Lexicon
 from semdist.vectors.rows import unit
@@ -92,34 +94,48 @@ class WordVectors:
         return isinstance(word, str) and self.lexicon.find(word) >= 0
 
     def __getitem__(self, word: str) -> np.ndarray:
-        return self.matrix[self.lexicon.row(word)]
+        return self.matrix.row(self.lexicon.row(word)).copy()
 
     def spelled(self, tokens: Sequence[str]) -> Rows | None:
         """Vectors for any tokens from their spelling; None if this model has no use for that."""
         return None
 
     def analogy(
-        self, a: str, b: str, c: str, k: int = 10, method: Literal["3cosadd", "3cosmul"] = "3cosadd"
+        self,
+        a: str,
+        b: str,
+        c: str,
+        k: int = 10,
+        method: Literal["3cosadd", "3cosmul"] = "3cosadd",
+        *,
+        among: Iterable[str] | None = None,
+        min_count: float = 0,
     ) -> pd.DataFrame:
         """`a` is to `b` as `c` is to these words. Columns: word, similarity.
 
         3CosAdd gives the cosine with b - a + c. 3CosMul (Levy and Goldberg, 2014) gives
-        cos(b) cos(c) / cos(a), with each cosine moved to between 0 and 1.
+        cos(b) cos(c) / cos(a), with each cosine moved to between 0 and 1. `among` and `min_count`
+        limit the answers, as in `neighbors`.
 
         >>> space.analogy("man", "king", "woman", method="3cosmul")
         """
         if (name := str(method).lower()) not in _ANALOGY_METHODS:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
         rows = [self.lexicon.row(word) for word in (a, b, c)]
-        vectors = unit(self.matrix[rows])
+        candidates = self._candidates(among, min_count)
+        vectors = unit(np.array([self.matrix.row(row) for row in rows]))
         for word, vector in zip((a, b, c), vectors, strict=True):
             if not vector.any():
                 raise self.lexicon.zero(word)
         if name == "3cosadd":
-            return self._frame(*self.search.nearest(vectors[1] - vectors[0] + vectors[2], k, rows))
+            target = vectors[1] - vectors[0] + vectors[2]
+            return self._frame(*self.search.nearest(target, k, rows, candidates))
         to_a, to_b, to_c = (1 + self.search.cosines(vectors).clip(-1, 1)) / 2
-        best = Best(k, [rows])
-        best.add(0, (to_b * to_c / (to_a + _EPSILON))[:, None])
+        best, scores = Best(k, [rows]), (to_b * to_c / (to_a + _EPSILON))[:, None]
+        if candidates is None:
+            best.add(0, scores)
+        else:
+            best.add(candidates, scores[candidates])
         return self._frame(*best.result()[1:])
 
     def top_contexts(self, word: str, k: int = 10) -> pd.DataFrame:
@@ -162,6 +178,32 @@ class WordVectors:
         """
         table = self._table.select(["word", "count"])
         export_vectors(lambda _, rows: table[rows], self.matrix, path, format, overwrite)
+
+    def _candidates(self, among: Iterable[str] | None, min_count: float) -> np.ndarray | None:
+        """The rows that a search is limited to, in order, or None for all."""
+        if not isinstance(min_count, int | float | np.number) or not min_count >= 0:
+            raise SemdistError(f"min_count = {min_count!r} is not a number of occurrences.")
+        if among is None and not min_count:
+            return None
+        rows = np.arange(len(self)) if among is None else self._rows_among(among)
+        if min_count and not len(rows := rows[self.counts[rows] >= min_count]):
+            raise SemdistError(
+                f"No word {'of `among`' if among is not None else f'in space {self.name}'} occurs "
+                f"min_count = {min_count:,} times in the training text. Lower it."
+            )
+        return rows
+
+    def _rows_among(self, among: Any) -> np.ndarray:
+        if not is_batch(among) or getattr(among, "ndim", 1) > 1:
+            raise SemdistError(f"among = {among!r:.60} is not a list or a column of words.")
+        words = list(filter(None, map(cell_text, among)))
+        rows = np.array(self.lexicon.find_each(words), np.int64)
+        if not (rows >= 0).any():
+            raise NotFoundError(f"No word of `among` is in {self.lexicon.owner}.")
+        if unknown := [words[index] for index in np.flatnonzero(rows < 0)]:
+            message = f"Left out of `among`, as not in {self.lexicon.owner}: {listed(unknown)}."
+            warnings.warn(message, UnknownWordsWarning, stacklevel=4)
+        return np.unique(rows[rows >= 0])
 
     def _words_at(self, rows: np.ndarray) -> list[str]:
         return [self.lexicon.words[row] for row in rows.tolist()]

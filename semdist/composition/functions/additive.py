@@ -14,6 +14,9 @@ class Additive(Composition):
     keeps_zeros: ClassVar[bool] = True
 
     def compose(self, words: Words, units: Units) -> Rows:
+        if len(units) == 1 and isinstance(words.vectors, np.ndarray):
+            # The same bits, without the wait for SciPy to load or to check a sparse array.
+            return words.vectors[units.rows[units.rows >= 0]].sum(axis=0, keepdims=True)
         return words.product(bags(units, len(words.rows)), words.vectors)
 
 

@@ -48,6 +48,9 @@ class NetworkComposer(Composer):
         require_text(text)
         return read_text(text, self.tokenizer, relation)
 
+    def split(self, texts: Sequence[str]) -> Sequence[Sequence[str]]:
+        return self.tokenizer.tokens_each(texts)
+
     def content(self, tokens: Sequence[str]) -> Sequence[str]:
         """Punctuation is known in any language, so it cannot cover a text. An emoji can."""
         return [t for t in tokens if any(c.isalnum() or unicodedata.category(c) == "So" for c in t)]
