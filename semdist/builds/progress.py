@@ -77,7 +77,7 @@ class _NotebookOutput:
 
     def _picture(self) -> Padding:
         # Unlike a group, padding shows itself as HTML.
-        return Padding(Group(*self.lines, self._bars.get_renderable()), 0)
+        return Padding(Group(*self.lines, self._bars.get_renderable()), 0, expand=False)
 
     def _keep_drawing(self) -> None:
         while not self._ended.wait(0.5):
@@ -86,7 +86,7 @@ class _NotebookOutput:
     def close(self) -> None:
         self._ended.set()
         self._thread.join()
-        self._handle.update(Padding(Group(*self.lines), 0))
+        self._handle.update(Padding(Group(*self.lines), 0, expand=False))
 
 
 class Display:

@@ -207,5 +207,11 @@ def test_the_notebooks_run_on_the_demo(demo, prefect_api, tmp_path):
     executed = client.execute(cwd=tmp_path / "notebooks", env=os.environ | variables)
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     assert not [out.text for out in outputs if "Warning" in out.get("text", "")]
+    assert not [
+        c for c in cells if re.search(r"(?m)subprocess|os\.system|^\s*!|%%(ba)?sh", c.source)
+    ]
+    # A build's bars are one output, which ends as the list of its stages.
+    shown = [output.get("data", {}).get("text/html", "") for output in outputs]
+    assert sum("built  counts.near" in html and "built  spaces.svd" in html for html in shown) == 2
     drawn = sum("image/png" in output.get("data", {}) for output in outputs)
     assert drawn == sum(cell.source.count("plots.") for cell in cells) > 0
