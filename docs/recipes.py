@@ -16,6 +16,7 @@ from semdist.corpus.config import CorpusTable
 from semdist.corpus.vocabulary import Vocabulary
 from semdist.counts.stage import CountsTable
 from semdist.gate.settings import GateTable
+from semdist.pipeline.reference import NightlyTable
 from semdist.recipe import RecipeFile
 from semdist.registry import COMPOSITIONS, LANGUAGE_MODELS, SPACES
 from semdist.registry.names import Registry
@@ -54,6 +55,7 @@ TABLES: dict[str, tuple[Table | None, Registry | None, str]] = {
         "and only language models are scored, on the held-out text.",
     ),
     "cluster": (ClusterOptions, None, "See [Clusters](clusters.md)."),
+    "nightly": (NightlyTable, None, "What a [nightly run](nightly.md) keeps of the current build."),
     "gate": (GateTable, None, "When a [nightly run](nightly.md) holds a build back."),
     "retention": (Retention, None, "With this table, a [nightly run](nightly.md) also prunes."),
 }

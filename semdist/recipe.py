@@ -24,6 +24,7 @@ from semdist.gate.settings import GateTable
 from semdist.language.config import check_language_models
 from semdist.language.model import LanguageModelTable, predictions_stage
 from semdist.pipeline.order import inputs_first
+from semdist.pipeline.reference import NightlyTable
 from semdist.registry import BENCHMARKS, COMPOSITIONS, LANGUAGE_MODELS, SPACES
 from semdist.registry.names import Registry
 from semdist.registry.plugins import is_reference
@@ -55,6 +56,7 @@ class RecipeFile(Settings):
     language_models: Json = Field(default_factory=dict)
     evaluation: Json | None = None
     cluster: Json = Field(default_factory=dict)
+    nightly: Json = Field(default_factory=dict)
     gate: Json = Field(default_factory=dict)
     retention: Json | None = None
 
@@ -75,6 +77,7 @@ class Recipe:
     language_models: dict[str, LanguageModelTable]
     evaluation: EvaluationTable | None
     cluster: ClusterOptions
+    nightly: NightlyTable
     gate: GateTable
     retention: Retention | None
 
@@ -98,6 +101,7 @@ class Recipe:
                 for name, m in self.language_models.items()
             },
             "evaluation": self.evaluation.model_dump() if self.evaluation else None,
+            "nightly": self.nightly.model_dump(),
         }
 
 
@@ -151,6 +155,7 @@ def parse_recipe(path: Path, document: Json) -> Recipe:
         if top.evaluation is None
         else EvaluationTable.parse(top.evaluation, "[evaluation]", base),
         ClusterOptions.parse(top.cluster, "[cluster]"),
+        NightlyTable.parse(top.nightly, "[nightly]"),
         GateTable.parse(top.gate, "[gate]"),
         None if top.retention is None else Retention.parse(top.retention, "[retention]"),
     )

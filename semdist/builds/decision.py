@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from semdist.builds.graph import Graph
 from semdist.builds.publish import summary
+from semdist.builds.reference import note_night
 from semdist.builds.run import Outcome
 from semdist.builds.staleness import note_dump
 from semdist.errors import DamagedError, NotFoundError
@@ -61,10 +62,11 @@ class Held(Exception):
 
 
 def night_summary(graph: Graph, outcomes: Sequence[Outcome], decision: Decision) -> Json:
-    """What `semdist nightly --json` prints. It also notes any dump's check, for `builds`."""
+    """What `semdist nightly --json` prints. It also notes the night, and any dump's check."""
+    note_night(graph.history, decision.build, idle=decision.status == "unchanged")
     verdict = {"status": decision.status, "reasons": decision.verdict.reasons}
     dump = note_dump(graph.store, graph.history.recipe, decision.build, graph.sources)
-    return summary(outcomes) | verdict | dump
+    return summary(graph, outcomes) | verdict | dump
 
 
 def apply_retention(recipe: Recipe) -> Pruned:

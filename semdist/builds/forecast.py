@@ -113,6 +113,8 @@ def forecast(
         name, stage = step.name, graph.stages[step.name]
         inputs: Sizes = {role: sizes[source] for role, source in step.inputs.items()}
         cost = reading if name == "corpus" else stage.estimate(inputs)
+        if step.inherited.updates:
+            cost = replace(cost, seconds=cost.seconds * stage.update_cost)
         if step.artifact:
             sizes[name] = cost.size.measured(step.artifact)
         else:

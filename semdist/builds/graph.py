@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from semdist.builds.reference import Reference, choose_reference
 from semdist.corpus.ingest.stage import Corpus
 from semdist.corpus.sources.hashes import HashCache
 from semdist.errors import DamagedError, SemdistError
@@ -29,6 +30,7 @@ class Graph:
     base: the recipe's folder.
     stored: the entries of stages that are taken as they are from an earlier build.
     hashes: those of the files that were read to make this graph.
+    reference: the earlier build that it follows.
     """
 
     store: Store
@@ -39,6 +41,7 @@ class Graph:
     base: Path
     stored: list[Json] = field(default_factory=list)
     hashes: HashCache | None = None
+    reference: Reference = field(default_factory=Reference)
 
     @property
     def corpus(self) -> Corpus:
@@ -54,7 +57,8 @@ class Graph:
 
     def held_by(self, lease: Lease) -> "Graph":
         """This graph for a run, whose artifacts pruning then spares."""
-        return replace(self, store=self.store.held_by(lease))
+        reference = self.reference.refreshed(self.history)
+        return replace(self, store=self.store.held_by(lease), reference=reference)
 
     def prepare(self) -> None:
         """Make the store, and keep the files' hashes. Planning alone writes nothing."""
@@ -63,12 +67,24 @@ class Graph:
             self.hashes.save()
 
 
-def build_graph(recipe: Recipe, download: bool = True) -> Graph:
+def build_graph(
+    recipe: Recipe,
+    download: bool = True,
+    *,
+    reference: str | None = None,
+    full: bool = False,
+    nightly: bool = False,
+) -> Graph:
     """Every stage of a recipe. This hashes the corpus files that are new or changed.
 
     download: whether to fetch the recipe's `wikipedia` dump. If not, the graph is only for a plan.
+    reference: the id or pin of the build to follow, or "none". By default that is the current
+    build if this is for a `nightly` run, or if the recipe has had one.
+    full: whether to train in full even under `[nightly] update`.
     """
     store = Store.at(recipe.store)
+    history = store.history(recipe.name)
+    followed = choose_reference(history, recipe.nightly, reference, full, nightly)
     hashes = HashCache(store.root / "cache" / "hashes" / recipe.name)
     not_corpus = [*store.folders(), str(recipe.path)]
     if recipe.evaluation:
@@ -97,12 +113,11 @@ def build_graph(recipe: Recipe, download: bool = True) -> Graph:
         recipe.evaluation.stages(outline) if recipe.evaluation else default_score_stages(outline)
     )
     # Last, since hashing is slow and a mistake elsewhere should not wait for it.
-    history = store.history(recipe.name)
     earlier = current_sources(history)
     corpus, sources = recipe.corpus.stages(store, hashes, not_corpus, download, earlier)
     stages = {**corpus, "vocabulary": recipe.vocabulary, **models, **scores}
     base = recipe.path.parent
-    return Graph(store, history, stages, recipe.resolved(), sources, base, hashes=hashes)
+    return Graph(store, history, stages, recipe.resolved(), sources, base, [], hashes, followed)
 
 
 def current_sources(history: History) -> Json:
@@ -144,6 +159,6 @@ def evaluation_graph(recipe: Recipe) -> Graph:
             )
     stages = recipe.evaluation.stages(outline)
     resolved = {**record["recipe"], "evaluation": recipe.resolved()["evaluation"]}
-    return Graph(
-        store, history, stages, resolved, history.sources(current), recipe.path.parent, stored
-    )
+    reference = Reference(current if record.get("reference") else None)
+    sources, base = history.sources(current), recipe.path.parent
+    return Graph(store, history, stages, resolved, sources, base, stored, reference=reference)

@@ -1,8 +1,9 @@
 """What a build would make or reuse, and why. Planning needs neither Dask nor Prefect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from semdist.builds.graph import Graph
+from semdist.builds.inheritance import Inheritance, inherit
 from semdist.errors import DamagedError
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json, Spec
@@ -14,12 +15,14 @@ class Step:
     """One stage in a plan.
 
     artifact: the stored one to reuse, or None if the stage must run. reason: why it must.
+    inherited: what it takes from the reference build, as far as a plan can tell.
     """
 
     name: str
     inputs: dict[str, str]
     artifact: Artifact | None
     reason: str = ""
+    inherited: Inheritance = field(default_factory=Inheritance)
 
 
 def plan(graph: Graph) -> list[Step]:
@@ -35,13 +38,21 @@ def plan(graph: Graph) -> list[Step]:
     current = graph.history.current() or ""
     recorded = graph.history.record(current)["stages"] if current in graph.history.builds() else []
     before = {entry["name"]: entry for entry in recorded}
+    finished = {name: step.artifact for name, step in steps.items() if step.artifact}
     for name, stage in graph.stages.items():
-        sources = stage.inputs()
-        inputs = {role: found for role, s in sources.items() if (found := steps[s].artifact)}
-        spec = stage.spec(inputs)
-        artifact = graph.store.find(spec) if len(inputs) == len(sources) else None
-        reason = "" if artifact else _why(graph.store, stage, spec, before.get(name))
-        steps[name] = Step(name, sources, artifact, reason)
+        sources, inherited = stage.inputs(), inherit(graph, name, finished)
+        inputs = {role: finished[s] for role, s in sources.items() if s in finished}
+        spec, artifact, reason = stage.spec(inputs | inherited.inputs), inherited.reused, ""
+        if not artifact and len(inputs) == len(sources):
+            artifact = graph.store.find(spec)
+        if artifact:
+            finished[name] = artifact
+        else:
+            why = _why(graph.store, stage, spec, before.get(name))
+            obstacle = inherited.obstacle and f"not aligned: {inherited.obstacle}"
+            reasons = filter(None, [why, inherited.training, obstacle])
+            reason = "; ".join(reasons) or "its reference build is another, or none"
+        steps[name] = Step(name, sources, artifact, reason, inherited)
     return list(steps.values())
 
 
@@ -63,4 +74,4 @@ def _why(store: Store, stage: Stage, spec: Spec, entry: Json | None) -> str:
     changed = [
         s for role, s in sources.items() if spec.inputs.get(role) != old["inputs"].get(role, "")
     ]
-    return f"follows {', '.join(changed)}"
+    return f"follows {', '.join(changed)}" if changed else ""

@@ -5,9 +5,11 @@ It needs neither Prefect nor Dask: the caller brings an executor, and decides wh
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 
 from semdist.builds.forecast import Forecast, forecast
 from semdist.builds.graph import Graph
+from semdist.builds.inheritance import inherit
 from semdist.builds.plan import plan
 from semdist.builds.run import Outcome, Runner
 from semdist.pipeline.cost import duration
@@ -60,8 +62,14 @@ class Planner:
     def run(self, name: str, progress: Progress) -> Outcome:
         """Run a stage whose inputs are finished. Several threads may call this at once."""
         stage, table = self.graph.stages[name], self.graph.table_of(name)
-        inputs = {role: self._outcomes[s].artifact for role, s in stage.inputs().items()}
-        self._outcomes[name] = self._runner.run(name, stage, inputs, progress, table)
+        finished = {done: outcome.artifact for done, outcome in self._outcomes.copy().items()}
+        inherited = inherit(self.graph, name, finished)
+        inputs = {role: finished[s] for role, s in stage.inputs().items()} | inherited.inputs
+        if inherited.reused:
+            outcome = Outcome(name, stage.inputs(), inherited.reused)
+        else:
+            outcome = self._runner.run(name, stage, inputs, progress, table)
+        self._outcomes[name] = replace(outcome, inherited=inherited)
         return self._outcomes[name]
 
     def check_after(self, name: str) -> None:

@@ -7,9 +7,11 @@ from importlib.metadata import version
 
 from semdist.builds.graph import Graph
 from semdist.builds.run import Outcome
+from semdist.builds.unaligned import unaligned
 from semdist.corpus.tally import entry_accounts
 from semdist.files.locations import relative
 from semdist.recipe import Recipe
+from semdist.spaces.updating import Updates
 from semdist.store.artifact import FORMAT, Artifact, Json, fingerprint
 from semdist.store.history import now
 from semdist.store.lease import Lease, claim
@@ -31,8 +33,13 @@ def build_id(outcomes: Sequence[Outcome]) -> str:
     return fingerprint({o.name: [o.artifact.key, o.artifact.digest] for o in outcomes})[:12]
 
 
-def summary(outcomes: Sequence[Outcome]) -> Json:
-    return {"build": build_id(outcomes), "stages": [outcome.summary() for outcome in outcomes]}
+def summary(graph: Graph, outcomes: Sequence[Outcome]) -> Json:
+    stages = [outcome.summary() for outcome in outcomes]
+    return {"build": build_id(outcomes), "stages": stages, **_alignment(graph, outcomes)}
+
+
+def _alignment(graph: Graph, outcomes: Sequence[Outcome]) -> Json:
+    return {"reference": graph.reference.build, "unaligned": unaligned(graph, outcomes)}
 
 
 def publish(graph: Graph, outcomes: Sequence[Outcome], lease: Lease) -> Json:
@@ -41,7 +48,7 @@ def publish(graph: Graph, outcomes: Sequence[Outcome], lease: Lease) -> Json:
     lease.append(
         lambda ledger: None if ledger.current == build else {"event": "promoted", "build": build}
     )
-    return summary(outcomes)
+    return summary(graph, outcomes)
 
 
 def record(graph: Graph, outcomes: Sequence[Outcome]) -> str:
@@ -53,11 +60,15 @@ def record(graph: Graph, outcomes: Sequence[Outcome]) -> str:
         {**o.summary(), "path": o.artifact.path, "digest": o.artifact.digest, "inputs": o.inputs}
         for o in outcomes
     ]
+    must_forget = any(Updates.of(o.artifact).since_deletion is not None for o in outcomes)
     description = {
         "format": FORMAT,
         "id": build,
         "created": now(),
         "recipe": graph.recipe,
+        **_alignment(graph, outcomes),
+        "full": graph.reference.full,
+        "idle_nights": graph.reference.idle_nights(graph.history) if must_forget else None,
         "corpus": _corpus_size(graph, {outcome.name: outcome.artifact for outcome in outcomes}),
         "stages": stages,
         "artifacts": sorted(paths | needed),

@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
+from semdist.builds.inheritance import Inheritance
 from semdist.builds.limits import check_limits
 from semdist.builds.plan import Step
 from semdist.errors import DamagedError, SemdistError
@@ -31,15 +32,17 @@ class Outcome:
     artifact: Artifact
     status: str = "reused"
     seconds: float = 0.0
+    inherited: Inheritance = field(default_factory=Inheritance)
 
     @classmethod
     def of(cls, step: Step) -> "Outcome":
         assert step.artifact
-        return cls(step.name, step.inputs, step.artifact)
+        return cls(step.name, step.inputs, step.artifact, inherited=step.inherited)
 
     def summary(self) -> Json:
         key = self.artifact.key
-        return {"name": self.name, "key": key, "status": self.status, "seconds": self.seconds}
+        summary = {"name": self.name, "key": key, "status": self.status, "seconds": self.seconds}
+        return summary | ({"training": self.inherited.training} if self.inherited.training else {})
 
 
 class Runner:

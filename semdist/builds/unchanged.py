@@ -17,7 +17,7 @@ def build_without_flow(request: Request, options: ClusterOptions) -> Json | None
         planner.check(*capacity(options))
         return None
     if is_current(planner):
-        return summary(planner.outcomes())
+        return summary(planner.graph, planner.outcomes())
     with writing(request.recipe) as lease:
         # Planned again under the lease, which keeps pruning away from what is found.
         planner = Planner(request.graph.held_by(lease))

@@ -1,7 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and queries are quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +21,17 @@ Workers = Annotated[int | None, typer.Option(help="Local workers; one for each c
 Memory = Annotated[str | None, typer.Option(help="Memory for each worker, such as 4GB.")]
 Scheduler = Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Reference = Annotated[
+    str | None,
+    typer.Option(
+        metavar="BUILD",
+        help="The id or pin of the build whose axes to keep, or `none`. Once the recipe has run "
+        "nightly, it is the current build by default.",
+    ),
+]
+Full = Annotated[
+    bool, typer.Option("--full", help="Update no model: keep only axes and topic numbers.")
+]
 RecipeName = Annotated[str | None, typer.Option(help="Which recipe, if the store has several.")]
 BuildId = Annotated[
     str | None, typer.Option(help="A build's id or pin; the current build by default.")
@@ -41,34 +52,65 @@ def demo(
 
 
 @app.command()
-def plan(recipe: RecipePath, workers: Workers = None, memory: Memory = None) -> None:
+def plan(
+    recipe: RecipePath,
+    reference: Reference = None,
+    full: Full = False,
+    workers: Workers = None,
+    memory: Memory = None,
+) -> None:
     """Show what would be built or reused and why, and estimate its time, memory and disk."""
     from semdist.cli import planning
 
-    planning.show(recipe, workers=workers, memory=memory)
+    planning.show(recipe, reference, full, workers=workers, memory=memory)
 
 
-def _add_flow_command(name: str, summary: str) -> None:
-    @app.command(name, help=summary)
-    def command(
-        recipe: RecipePath,
-        workers: Workers = None,
-        memory: Memory = None,
-        scheduler: Scheduler = None,
-        as_json: AsJson = False,
-    ) -> None:
-        from semdist.cli import running
+@app.command()
+def build(
+    recipe: RecipePath,
+    reference: Reference = None,
+    full: Full = False,
+    workers: Workers = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build what changed, score it, and make the build current."""
+    flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
+    _run_flow("build", recipe, as_json, reference=reference, full=full, **flags)
 
-        flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
-        raise typer.Exit(running.run_and_print(name, recipe, as_json, **flags))
+
+@app.command()
+def evaluate(
+    recipe: RecipePath,
+    workers: Workers = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the stored models, as a new build. Trains nothing."""
+    flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
+    _run_flow("evaluate", recipe, as_json, **flags)
 
 
-_add_flow_command("build", "Build what changed, score it, and make the build current.")
-_add_flow_command("evaluate", "Score the stored models, as a new build. Trains nothing.")
-_add_flow_command(
-    "nightly",
-    "As `build`, but the build becomes current only if the gate passes. Exits 3 if it is held.",
-)
+@app.command()
+def nightly(
+    recipe: RecipePath,
+    full: Full = False,
+    workers: Workers = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """As `build`, but the build becomes current only if the gate passes. Exits 3 if it is held."""
+    flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
+    _run_flow("nightly", recipe, as_json, full=full, **flags)
+
+
+def _run_flow(name: str, recipe: Path, as_json: bool, **flags: Any) -> None:
+    from semdist.cli import running
+
+    raise typer.Exit(running.run_and_print(name, recipe, as_json, **flags))
 
 
 @app.command()

@@ -13,14 +13,16 @@ from semdist.pipeline.cost import amount, duration, peak_memory, rounded
 from semdist.recipe import load_recipe
 
 
-def show(path: Path, **flags: Any) -> None:
+def show(path: Path, reference: str | None = None, full: bool = False, **flags: Any) -> None:
     recipe = load_recipe(path)
     given = (recipe.cluster if recipe.cluster.is_local else ClusterOptions()).overridden(**flags)
-    planner = Planner(build_graph(recipe, download=False))
+    planner = Planner(build_graph(recipe, download=False, reference=reference, full=full))
     rows = [
         (step.name, "reuse" if step.artifact else "build", step.reason) for step in planner.steps
     ]
     print_table(["stage", "action", "why"], rows)
+    if followed := planner.graph.reference.build:
+        print(f"The reference is build {followed}.")
     report_skipped(planner.graph.sources["skipped"], most=None)
     if planner.pending:
         estimate = planner.forecast(*_assumed(recipe.cluster, given))

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,14 @@ def run_and_print(flow: str, path: Path, as_json: bool, **flags: Any) -> int:
     return 0
 
 
-def run(flow: str, path: Path, **flags: Any) -> tuple[Build, Json]:
+def run(
+    flow: str, path: Path, reference: str | None = None, full: bool = False, **flags: Any
+) -> tuple[Build, Json]:
     """Run the flow "build", "evaluate" or "nightly". Returns the finished build and its summary."""
     recipe = load_recipe(path)
     options = recipe.cluster.overridden(**flags)
-    request = Request(recipe, evaluation_graph if flow == "evaluate" else build_graph)
+    graph_of = partial(build_graph, reference=reference, full=full, nightly=flow == "nightly")
+    request = Request(recipe, evaluation_graph if flow == "evaluate" else graph_of)
     if flow == "nightly":
         result = _night_without_flow(request)
     else:

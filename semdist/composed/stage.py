@@ -14,7 +14,7 @@ from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.tally import Tally
 from semdist.store import matrix
-from semdist.store.artifact import Json
+from semdist.store.artifact import Artifact, Json
 
 SUM_WORDS = 4_000_000
 _NARROW = 400
@@ -43,6 +43,10 @@ class ComposedVectors(FunctionStage):
         )
         fitted = {"fitted": self.fitted} if self.fitted else {}
         return {"space": f"spaces.{self.space}", **fitted, **source}
+
+    def obstacle(self, previous: Artifact) -> str | None:
+        before = previous.info["function"]["model"]
+        return None if before == self.model else f"its model is {self.model}, and was {before}"
 
     def estimate(self, inputs: Sizes) -> Cost:
         space, function = inputs["space"], self.function

@@ -39,6 +39,9 @@ class Training(Fit):
 
     kind: ClassVar[str] = "network"
 
+    def obstacle(self, previous: Artifact) -> str:
+        return "its network is trained anew"
+
     def estimate(self, inputs: Sizes) -> Cost:
         network, space = self.function, inputs["space"]
         assert isinstance(network, Network)

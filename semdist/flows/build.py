@@ -1,5 +1,6 @@
 """The `build` and `evaluate` flows."""
 
+from functools import partial
 from typing import Any
 
 from prefect import flow
@@ -15,10 +16,16 @@ from semdist.store.artifact import Json
 
 @flow(name="semdist-build", persist_result=False)
 def build(
-    recipe: str, workers: int | None = None, memory: str | None = None, scheduler: str | None = None
+    recipe: str,
+    workers: int | None = None,
+    memory: str | None = None,
+    scheduler: str | None = None,
+    reference: str | None = None,
+    full: bool = False,
 ) -> Json:
     """Build what changed in a recipe, score it, and make the build current."""
-    request = FROM_COMMAND.get() or Request(load_recipe(recipe), build_graph)
+    graph_of = partial(build_graph, reference=reference, full=full)
+    request = FROM_COMMAND.get() or Request(load_recipe(recipe), graph_of)
     return _run(request, workers=workers, memory=memory, scheduler=scheduler)
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from semdist.builds.decision import Decision, Held, apply_retention, decide, night_summary
 from semdist.builds.graph import build_graph
+from semdist.builds.notes import alignment_notes, training_notes
 from semdist.builds.publish import record, writing
 from semdist.builds.request import FROM_COMMAND, Request
 from semdist.builds.staleness import stale_warning
@@ -40,12 +42,16 @@ def _run_name() -> str:
 
 @flow(name="semdist-nightly", flow_run_name=_run_name, persist_result=False)
 def nightly(
-    recipe: str, workers: int | None = None, memory: str | None = None, scheduler: str | None = None
+    recipe: str,
+    workers: int | None = None,
+    memory: str | None = None,
+    scheduler: str | None = None,
+    full: bool = False,
 ) -> Any:
     """Build what changed, and make it current if the gate passes. A held build fails the run."""
     _skip_missed_runs()
     if not (request := FROM_COMMAND.get()):
-        request = Request(load_recipe(recipe), build_graph)
+        request = Request(load_recipe(recipe), partial(build_graph, full=full, nightly=True))
         # Also before building, or a disk that old builds have filled would stay full.
         _prune(request.recipe)
     loaded, logger = request.recipe, get_run_logger()
@@ -74,16 +80,17 @@ def nightly(
 
         decision = gate()
     result = night_summary(graph, outcomes, decision)
-    message = "\n".join(filter(None, [decision.explain(loaded), stale_warning(result)]))
+    warnings = list(filter(None, [stale_warning(result), *alignment_notes(result)]))
+    message = "\n".join([decision.explain(loaded), *training_notes(result), *warnings])
     try:
-        _publish_report(loaded, decision)
+        _publish_report(loaded, decision, message)
     except Exception:
         # The run must still end with the gate's verdict.
         logger.exception("The report could not be published.")
     _prune(loaded)
     if decision.status == "held":
         return _held(message, result)
-    logger.log(logging.WARNING if stale_warning(result) else logging.INFO, "%s", message)
+    logger.log(logging.WARNING if warnings else logging.INFO, "%s", message)
     return Completed(message=message, data=result)
 
 
@@ -107,9 +114,9 @@ def _prune(recipe: Recipe) -> None:
         get_run_logger().info("Pruned %d builds, and freed %.1f MB.", len(pruned.builds), freed)
 
 
-def _publish_report(recipe: Recipe, decision: Decision) -> None:
+def _publish_report(recipe: Recipe, decision: Decision, message: str) -> None:
     parts = [f"# Build {decision.build}: {decision.status}"]
-    parts += map(markdown.escape, decision.explain(recipe).splitlines())
+    parts += map(markdown.escape, message.splitlines())
     parts += map(markdown.escape, decision.verdict.notes)
     if decision.against and decision.status != "unchanged":
         store = Store.at(recipe.store, cached=True)

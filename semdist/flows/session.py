@@ -9,6 +9,7 @@ from typing import Any
 
 from semdist.builds.from_python import recipe_from
 from semdist.builds.graph import build_graph
+from semdist.builds.notes import alignment_notes
 from semdist.builds.request import FROM_COMMAND, Request
 from semdist.builds.unchanged import build_without_flow
 from semdist.cluster.open_files import require_open_files
@@ -27,6 +28,8 @@ def build(
     workers: int | None = None,
     memory: str | None = None,
     client: Any = None,
+    reference: str | None = None,
+    full: bool = False,
 ) -> Build:
     """Build what changed in a recipe, make the build current, and return it.
 
@@ -36,6 +39,9 @@ def build(
     `workers` and `memory` (for each, such as "4GB") are those of local workers, which stay up for
     the next call until Python exits. Or pass your own Dask `client`, which is left open.
     An interrupted build goes on from its finished tasks at the next call.
+
+    `reference` and `full` are the options of `semdist build`: the id or pin of the build whose
+    axes to keep, or "none"; and whether to train in full under `[nightly] update`.
 
     >>> semdist.build({"corpus": {"paths": texts}, "spaces": {"sg": {"model": "skipgram"}}})
     """
@@ -54,13 +60,16 @@ def build(
         access = access_to(client)
         flags = {"scheduler": access["address"]}
     loaded = recipe_from(recipe) if isinstance(recipe, Mapping) else load_recipe(recipe)
-    options, request = loaded.cluster.overridden(**flags), Request(loaded, build_graph)
+    options = loaded.cluster.overridden(**flags)
+    request = Request(loaded, partial(build_graph, reference=reference, full=full))
     with _users_logging():
         for url, reason in list(request.graph.sources["skipped"].items())[:5]:
             logging.getLogger(__name__).warning("Skipped %s: it is %s.", url, reason)
         if (more := len(request.graph.sources["skipped"]) - 5) > 0:
             logging.getLogger(__name__).warning("Skipped %d more: see build.provenance.", more)
         result = build_without_flow(request, options) or _run(request, options, flags, access)
+        for note in alignment_notes(result):
+            logging.getLogger(__name__).warning("%s", note)
     return open_build(loaded.store, result["build"], loaded.name)
 
 

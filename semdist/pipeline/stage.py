@@ -22,14 +22,28 @@ class Stage(Settings):
     inputs(): names the stages that it reads.
     run(job): writes its files. This is the only method that a subclass must have.
     estimate(inputs), check(name, inputs): give `semdist plan` its cost and its limits.
+    follows_reference(), obstacle(previous), update_cost: how it follows a reference build.
     """
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1
+    update_cost: ClassVar[float] = 0
+    """For a model that can be updated: about what share of a full training's time that takes."""
 
     def inputs(self) -> dict[str, str]:
         """The name of the stage that fills each role, such as {"counts": "counts.window5"}."""
         return {}
+
+    def follows_reference(self) -> bool:
+        """Whether `job.inputs` has the role REFERENCE, if the reference build has this table."""
+        return False
+
+    def obstacle(self, previous: Artifact) -> str | None:
+        """Why its vectors cannot keep the axes of `previous`, its artifact in the reference build.
+
+        The stage then gets no reference, and the build's result gives this reason.
+        """
+        return None
 
     def identity(self) -> Json:
         """The settings that enter the key.

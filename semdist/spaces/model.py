@@ -10,9 +10,13 @@ import numpy as np
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Refusal, Size, Sizes
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.reference import REFERENCE
 from semdist.pipeline.stage import Stage
 from semdist.registry import SPACES
+from semdist.registry.plugins import is_plugin
+from semdist.spaces.alignment import fit_rotated, other_dimensions
 from semdist.spaces.space import Space
+from semdist.spaces.updating import is_update, record_update
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -39,10 +43,26 @@ class SpaceModel(Stage):
     """How far a headline score may differ between seeds. The nightly gate lets that much pass."""
     least_agreement: ClassVar[float] = 0.8
     """The gate's bar for agreement on neighbours, below what other seeds and more text give."""
+    rotated: ClassVar[tuple[str, ...]] = ()
+    """If its axes are arbitrary: globs of its arrays that lie on them, such as "vectors/*.npy".
+
+    After `fit`, their last axis is rotated onto the same table in the reference build.
+    """
 
     def inputs(self) -> dict[str, str]:
         """It must have the role "vocabulary"."""
         return {"vocabulary": "vocabulary"}
+
+    def follows_reference(self) -> bool:
+        return bool(self.rotated)
+
+    def obstacle(self, previous: Artifact) -> str | None:
+        layout = previous.info["vectors"]
+        if previous.model_name != self.model_name() and (layout["sparse"] or not self.rotated):
+            return f"its model is {self.model_name()}, and was {previous.model_name}"
+        if is_plugin(type(self)) and hasattr(self, "seed") and not self.follows_reference():
+            return "it is random, and its plug-in does not set `rotated`"
+        return other_dimensions(getattr(self, "dimensions", layout["columns"]), layout["columns"])
 
     def estimate(self, inputs: Sizes) -> Cost:
         """By default, only the size of a dense vector for each word."""
@@ -67,6 +87,13 @@ class SpaceModel(Stage):
         return {name: self}
 
     def run(self, job: Job) -> Json:
+        if is_update(job):
+            return {**self._fit_with_words(job), "updates": record_update(job)}
+        if self.rotated and REFERENCE in job.inputs:
+            return fit_rotated(job, self._fit_with_words, self.rotated)
+        return self._fit_with_words(job)
+
+    def _fit_with_words(self, job: Job) -> Json:
         info, vocabulary = self.fit(job), job.inputs["vocabulary"]
         if WORDS_FILE not in job.out.written:
             job.call("words", write_words, vocabulary.folder)

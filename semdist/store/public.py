@@ -13,7 +13,7 @@ from semdist.store.words import WORDS_FILE
 _WORDS, _VECTORS, _PROJECTION = WORDS_FILE, "vectors/*.npy", "projection/*.npy"
 _COUNTS, _MAPS, _PHRASES = "counts/*.parquet", "maps/*", "phrases.parquet"
 _AFFIXES, _BENCHMARKS = "affixes/*.npy", "{benchmark}.parquet"
-_SPACE = _WORDS, _VECTORS
+_SPACE = _WORDS, _VECTORS, "rotation.npy"
 _WEIGHTED = *_SPACE, "context_totals.npy", "columns.npy"
 _EMBEDDING = *_SPACE, "outputs/*.npy"
 
@@ -23,7 +23,7 @@ PUBLIC: dict[str, tuple[str, ...]] = {
     # Not ids/, which follow the order in which a shard's words first occur.
     "vocabulary": (_WORDS, "frequencies/*.parquet"),
     "counts": (_WORDS, _COUNTS, "contexts.parquet", "dependencies.parquet", "first_documents.npy"),
-    "explicit": (*_WEIGHTED, "contexts.parquet"),
+    "explicit": (*_WEIGHTED, "contexts.parquet", "positions.npy"),
     "svd": (*_WEIGHTED, _PROJECTION, "offset.npy", "word_statistics.npy"),
     "nmf": (*_WEIGHTED, _PROJECTION, "gram.npy"),
     "collocations": (_WORDS,),

@@ -17,6 +17,7 @@ class Embeddings(SpaceModel):
     """Its words are the model's, without <UNK> and the end of a sentence."""
 
     kind: ClassVar[str] = "embeddings"
+    rotated = ("vectors/*.npy",)
 
     language_model: str
     """The name of a `feedforward`, `srn`, `gru` or `lstm` table."""

@@ -9,18 +9,22 @@ from pydantic import Field, PositiveInt, model_validator
 
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.reference import REFERENCE
 from semdist.settings import Seed
+from semdist.spaces.alignment import reference_rows
 from semdist.spaces.counted.sketch import Sketch, power, sketch_cost
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
 from semdist.spaces.counted.view import NmfSpace
 from semdist.spaces.counted.weighted import WeightedSpace
 from semdist.spaces.model import loss_curve, write_matrix
-from semdist.store.artifact import Json
+from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
+from semdist.store.matrix import Matrix
 
 _OVERSAMPLING, _POWER_ITERATIONS = 14, 3
 _SWEEPS, _TOLERANCE = 4, 0.02
 _LAST_SWEEPS, _LAST_TOLERANCE = 1000, 1e-12
+_NOISE, _START_TOLERANCE = 1e-3, 1e-6
 _OVERRELAXATION = 1.7
 # The loss can rest on a plateau, so its fall is judged over several iterations.
 _PATIENCE = 5
@@ -31,7 +35,8 @@ class Nmf(WeightedSpace):
     """For the weighted matrix A ≈ W Hᵀ, the word vectors are the rows of W.
 
     It minimises the squared error by accelerated HALS (Gillis and Glineur 2012), from the NNDSVD
-    start (Boutsidis and Gallopoulos 2008). H's columns end at unit length.
+    start (Boutsidis and Gallopoulos 2008) or from the reference build's W. H's columns end at
+    unit length.
     """
 
     kind: ClassVar[str] = "nmf"
@@ -57,6 +62,9 @@ class Nmf(WeightedSpace):
             )
         return self
 
+    def follows_reference(self) -> bool:
+        return True
+
     def estimate(self, inputs: Sizes) -> Cost:
         size, rank = self.weighted_size(inputs), self.dimensions
         start = sketch_cost(size, size, rank + _OVERSAMPLING, _POWER_ITERATIONS)
@@ -74,7 +82,10 @@ class Nmf(WeightedSpace):
         sketch_width = min(rank + _OVERSAMPLING, words, width)
         tiles = Tiles.write(job, self, sketch_width, words)
         factors = _Factors(tiles, rank)
-        factors.start(job, Sketch(tiles, sketch_width, _POWER_ITERATIONS), self.seed)
+        if reference := job.inputs.get(REFERENCE):
+            factors.start_from(job, reference, self.seed)
+        else:
+            factors.start(job, Sketch(tiles, sketch_width, _POWER_ITERATIONS), self.seed)
 
         losses: list[float] = []
         while len(losses) < self.iterations and not self._has_settled(losses):
@@ -117,6 +128,32 @@ class _Factors:
         for side, name in (WORDS, "words"), (CONTEXTS, "contexts"):
             write = partial(self._write_half, side, rows[side], signs)
             job.map(f"start {name}", write, self.tiles.panels(side))
+
+    def start_from(self, job: Job, reference: Artifact, seed: int) -> None:
+        """W is the reference's, so the topics keep their numbers, and H is the best for it."""
+        inherit = partial(self._inherit, reference, job.inputs["vocabulary"].folder, seed)
+        job.map("start words", inherit, self.tiles.panels(WORDS))
+        job.map("start contexts", self._solve_contexts, self.tiles.panels(CONTEXTS))
+
+    def _inherit(
+        self, reference: Artifact, vocabulary: Folder, seed: int, task: Task, panel: int
+    ) -> None:
+        rows = reference_rows(reference, vocabulary)[self.tiles.rows(WORDS, panel)]
+        known = Matrix.of(reference).take(rows[rows >= 0])
+        # A topic that is all zero would stay so for good.
+        start = np.random.default_rng([seed, panel]).random((len(rows), self.rank), np.float32)
+        start *= _NOISE * (known.mean() if known.any() else 1)
+        start[rows >= 0] += known
+        _write(_panels(task.scratch, 0, WORDS), panel, start)
+
+    def _solve_contexts(self, task: Task, panel: int) -> None:
+        from semdist.spaces.kernels.nmf import solve
+
+        source = _panels(task.scratch, 0, WORDS)
+        targets = self.tiles.multiply(task.scratch, CONTEXTS, panel, source, self.rank)
+        gram = self._gram(source, WORDS).astype(np.float32)
+        rows = solve(np.zeros_like(targets), targets, gram, _LAST_SWEEPS, _START_TOLERANCE)
+        _write(_panels(task.scratch, 0, CONTEXTS), panel, rows)
 
     def iterate(self, job: Job, iteration: int) -> float:
         """Update W and then H. Returns |A − W Hᵀ| / |A|."""

@@ -29,6 +29,7 @@ class Svd(WeightedSpace):
 
     kind: ClassVar[str] = "svd"
     version: ClassVar[int] = 3
+    rotated = "vectors/*.npy", "projection/*.npy", "document_vectors/*.npy", "offset.npy"
 
     dimensions: PositiveInt = 300
     """The length of a vector."""

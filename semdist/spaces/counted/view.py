@@ -7,11 +7,14 @@ import numpy as np
 
 from semdist.counts.weighting import Formula, Weigher
 from semdist.errors import SemdistError
+from semdist.spaces.alignment import ROTATION
 from semdist.spaces.space import Space
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Matrix, Rows, dense
 
 TOTALS, COLUMNS = "context_totals.npy", "columns.npy"
+POSITIONS = "positions.npy"
+"""In an explicit space that keeps a reference's order: the dimension of each of COLUMNS."""
 
 
 class CountSpace(Space):
@@ -57,11 +60,28 @@ class CountSpace(Space):
 
     def _reduce(self, weighted: Rows) -> Rows:
         """The vectors of weighted rows. In an explicit space, they are those rows."""
-        return weighted
+        if POSITIONS not in self.artifact.manifest["files"]:
+            return weighted
+        return placed(weighted, self.artifact.folder.read_array(POSITIONS), self.matrix.columns)
 
 
 class SvdSpace(CountSpace):
     """An `svd` space."""
+
+    @cached_property
+    def rotation(self) -> np.ndarray:
+        """The orthogonal matrix that turned the principal axes onto the reference build's axes.
+
+        It is the identity in a build that had no reference.
+        """
+        if ROTATION not in self.artifact.manifest["files"]:
+            return np.eye(self.matrix.columns, dtype=np.float32)
+        return self.artifact.folder.read_array(ROTATION)
+
+    @property
+    def principal_vectors(self) -> np.ndarray:
+        """A copy of `vectors` on the principal axes, in the order of the singular values."""
+        return self.vectors @ self.rotation.T
 
     def _reduce(self, weighted: Rows) -> Rows:
         vectors = _times_projection(self.artifact, weighted)
@@ -84,6 +104,12 @@ class NmfSpace(CountSpace):
         for vector, target in zip(vectors, targets, strict=True):
             vector[:] = nnls((axes * roots).T, target, maxiter=30 * len(squares))[0]
         return vectors
+
+
+def placed(rows: Rows, positions: np.ndarray, width: int) -> Rows:
+    """CSR rows with each column moved to its position."""
+    moved = rows.data, positions[rows.indices], rows.indptr
+    return type(rows)(moved, shape=(rows.shape[0], width)).sorted_indices()
 
 
 def _times_projection(artifact: Artifact, weighted: Rows) -> np.ndarray:

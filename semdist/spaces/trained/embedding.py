@@ -33,6 +33,7 @@ class Embedding(SpaceModel):
     """
 
     view = EmbeddingSpace
+    rotated = "vectors/*.npy", "outputs/*.npy"
 
     vectors: Vectors = "input"
     """Which vectors the space uses: `input`, `output` or their `sum`. A change trains nothing."""

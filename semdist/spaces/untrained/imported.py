@@ -62,6 +62,11 @@ class Imported(SpaceModel):
     def identity(self) -> Json:
         return {**self.model_dump(exclude={"path"}), "sha256": self._sha256}
 
+    def obstacle(self, previous: Artifact) -> str | None:
+        if previous.settings.get("sha256", self._sha256) != self._sha256:
+            return "it has the axes of its file, which has changed"
+        return super().obstacle(previous)
+
     def estimate(self, inputs: Sizes) -> Cost:
         """A plan reads one vector, and takes the file to have about as many as the vocabulary."""
         words = inputs["vocabulary"]

@@ -57,6 +57,12 @@ class Joined(Derived):
         # As a list, since their order is that of the columns.
         return {"spaces": [list(member) for member in self.spaces.items()], "center": self.center}
 
+    def obstacle(self, previous: Artifact) -> str | None:
+        names = [member["name"] for member in previous.info.get("members", ())]
+        if names != list(self.spaces) and set(names) == set(self.spaces):
+            return "its members are in another order"
+        return super().obstacle(previous)
+
     def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
         matrices = list(map(Matrix.of, members))
         mean_lengths = job.map("measure", self._measure, matrices)

@@ -1,0 +1,123 @@
+"""What each stage takes from the reference build: its artifact, its axes, or its training."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from semdist.builds.graph import Graph
+from semdist.builds.updates import FULL, choose_training, why_retrain
+from semdist.corpus.training import SHARD_INPUTS
+from semdist.errors import DamagedError
+from semdist.pipeline.reference import EARLIER_TEXT, REFERENCE
+from semdist.pipeline.stage import Stage
+from semdist.store.artifact import Artifact, Json, Spec
+from semdist.store.store import Store
+
+ALIGNED_STAGES = "spaces.", "composed."
+"""How the names of the stages begin whose vectors a consumer may rely on."""
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What one stage takes from the reference build.
+
+    reused: the reference's artifact, if that is taken as it is.
+    inputs: otherwise, the stage's further inputs, which enter its key.
+    obstacle: why it cannot keep the reference's axes.
+    training: under `[nightly] update`, whether it is updated or trained in full, and why.
+    """
+
+    reused: Artifact | None = None
+    inputs: dict[str, Artifact] = field(default_factory=dict)
+    obstacle: str | None = None
+    training: str | None = None
+
+    @property
+    def updates(self) -> bool:
+        return EARLIER_TEXT["corpus"] in self.inputs
+
+
+def inherit(graph: Graph, name: str, finished: Mapping[str, Artifact]) -> Inheritance:
+    """finished: the artifacts of tonight's stages so far. A plan may lack the stage's inputs."""
+    if not name.startswith(ALIGNED_STAGES):
+        return Inheritance()
+    stage, damage = graph.stages[name], None
+    # An artifact that is damaged is remade as it was made, from its own build's reference.
+    for record in _ancestors(graph):
+        try:
+            return _inherit(graph, name, finished, record)
+        except DamagedError:
+            damage = "the reference's files are damaged or missing"
+    return Inheritance(obstacle=damage if stage.follows_reference() else None)
+
+
+def _ancestors(graph: Graph) -> Iterator[Json]:
+    """The records of the reference, of its reference, and so on."""
+    build, seen = graph.reference.build, set()
+    while build and build not in seen:
+        seen.add(build)
+        yield (record := graph.history.record(build))
+        build = record.get("reference")
+        build = build if build in graph.history.builds() else None
+
+
+def _inherit(
+    graph: Graph, name: str, finished: Mapping[str, Artifact], record: Json
+) -> Inheritance:
+    stage, entries = graph.stages[name], {entry["name"]: entry for entry in record["stages"]}
+    inputs = {role: finished[s] for role, s in stage.inputs().items() if s in finished}
+    if not (entry := _counterpart(graph, name, entries)):
+        return Inheritance(_renamed(graph, stage, inputs, entries))
+    previous = _claim(graph.store, entry)
+    if _made_alike(stage, inputs, previous):
+        if not stage.follows_reference():
+            return Inheritance()
+        if not why_retrain(graph, previous):
+            return Inheritance(previous)
+    obstacle = stage.obstacle(previous)
+    followed = {REFERENCE: previous} if stage.follows_reference() and not obstacle else {}
+    if not (stage.update_cost and graph.reference.settings.update):
+        return Inheritance(None, followed, obstacle, why_retrain(graph, previous))
+    text = {role: finished[s] for role, s in SHARD_INPUTS.items() if s in finished}
+    try:
+        earlier = {
+            EARLIER_TEXT[r]: _claim(graph.store, entries[s]) for r, s in SHARD_INPUTS.items()
+        }
+        updates, training = choose_training(graph, name, text, record, entry)
+    except DamagedError:
+        return Inheritance(None, followed, obstacle, f"{FULL}the reference's inputs are damaged")
+    return Inheritance(None, followed | (text | earlier if updates else {}), obstacle, training)
+
+
+def _counterpart(graph: Graph, name: str, entries: Mapping[str, Json]) -> Json | None:
+    """The stage's entry in the reference. A table's `vectors` decides its training's name."""
+    if not graph.stages[name].follows_reference():
+        return entries.get(name)
+    entry = entries.get(graph.table_of(name))
+    return entry and entries.get(entry["inputs"].get("trained", ""), entry)
+
+
+def _renamed(
+    graph: Graph, stage: Stage, inputs: Mapping[str, Artifact], entries: Mapping[str, Json]
+) -> Artifact | None:
+    """For a new table: the artifact that the reference has of it under another name."""
+    if not stage.follows_reference():
+        return None
+    alike = (e for e in entries.values() if e["path"].startswith(f"artifacts/{stage.kind}/"))
+    for artifact in (_claim(graph.store, entry) for entry in alike):
+        if _made_alike(stage, inputs, artifact) and not why_retrain(graph, artifact):
+            return artifact
+    return None
+
+
+def _made_alike(stage: Stage, inputs: Mapping[str, Artifact], artifact: Artifact) -> bool:
+    """Whether an artifact has the stage's settings and inputs, apart from any reference."""
+    made = artifact.manifest
+    own = {role: made["inputs"].get(role) for role in stage.inputs()}
+    return stage.spec(inputs) == Spec(made["kind"], made["version"], made["settings"], own)
+
+
+def _claim(store: Store, entry: Json) -> Artifact:
+    """Load an artifact of the reference, and keep pruning away from it during this run."""
+    made = store.load(entry).manifest
+    store.slot(Spec(made["kind"], made["version"], made["settings"], made["inputs"]))
+    return store.load(entry)

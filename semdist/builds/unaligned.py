@@ -1,0 +1,54 @@
+"""The tables whose vectors do not fit a consumer of the reference build's."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from semdist.builds.graph import Graph
+from semdist.builds.inheritance import ALIGNED_STAGES
+from semdist.builds.run import Outcome
+from semdist.errors import DamagedError
+from semdist.pipeline.reference import REFERENCE
+from semdist.spaces.alignment import other_dimensions
+from semdist.store.artifact import Json
+from semdist.store.outline import Outline
+
+
+def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
+    """By `[spaces]` or `[composed]` table that the reference has too, why it does not fit."""
+    if not graph.reference.build:
+        return {}
+    record = graph.history.record(graph.reference.build)
+    entries, outline = {entry["name"]: entry for entry in record["stages"]}, Outline.of(record)
+    tables = {*outline.tables("spaces").values(), *outline.tables("composed").values()}
+    reasons: dict[str, str] = {}
+    for outcome in outcomes:
+        entry = entries.get(name := outcome.name)
+        if not name.startswith(ALIGNED_STAGES):
+            continue
+        if entry and entry["key"] == outcome.artifact.key:
+            continue
+        own = outcome.inherited.obstacle or outcome.artifact.info.get("alignment", {}).get(
+            "obstacle"
+        )
+        # A stage that was aligned fits, whatever became of its inputs.
+        if not own and REFERENCE not in outcome.artifact.manifest["inputs"]:
+            sources = (source for source in outcome.inputs.values() if source in reasons)
+            inherited = (f"it is made from {s}" if s in tables else reasons[s] for s in sources)
+            own = next(inherited, None) or (entry and _differences(graph, outcome, entry))
+        if own:
+            reasons[name] = own
+    return {name: reason for name, reason in reasons.items() if name in tables}
+
+
+def _differences(graph: Graph, outcome: Outcome, entry: Json) -> str | None:
+    """How a stage that is not aligned by itself differs from the reference's."""
+    ours, theirs = (
+        [source for role, source in inputs.items() if role.startswith("space")]
+        for inputs in (outcome.inputs, entry["inputs"])
+    )
+    if sorted(ours) != sorted(theirs):
+        return f"it is made from {', '.join(ours)}, and was made from {', '.join(theirs)}"
+    with suppress(DamagedError, KeyError):
+        sides = outcome.artifact, graph.store.load(entry)
+        return other_dimensions(*(side.info["vectors"]["columns"] for side in sides))
+    return None

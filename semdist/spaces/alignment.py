@@ -1,0 +1,68 @@
+"""Turning a space onto the axes that it had in the reference build (orthogonal Procrustes)."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from fnmatch import fnmatchcase
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+
+from semdist.pipeline.job import Job, Task
+from semdist.pipeline.reference import REFERENCE
+from semdist.store.artifact import Artifact, Json
+from semdist.store.folder import Folder, Output
+from semdist.store.matrix import Matrix
+from semdist.store.words import read_words
+from semdist.vectors.rows import unit
+
+ROTATION = "rotation.npy"
+ANCHORS = 10_000
+"""How many of the most frequent shared words decide the rotation."""
+
+
+def reference_rows(reference: Artifact, words: Folder) -> np.ndarray:
+    """The reference's row for each word that a folder lists, or -1."""
+    rows = pc.index_in(read_words(words), read_words(reference.folder))
+    return rows.fill_null(-1).to_numpy()
+
+
+def other_dimensions(now: int, before: int) -> str | None:
+    return None if now == before else f"it has {now:,} dimensions, and had {before:,}"
+
+
+def fit_rotated(job: Job, fit: Callable[[Job], Json], globs: Sequence[str]) -> Json:
+    """Fit a space in scratch, and store it with the arrays that match `globs` rotated."""
+    draft = copy(job)
+    draft.out = Output((job.scratch / "unrotated").url)
+    info, source = fit(draft), Folder(draft.out.url)
+    vectors = Matrix(source, **info["vectors"])
+    found = job.call("find rotation", partial(_find_rotation, vectors), job.inputs[REFERENCE])
+    store = partial(_store_file, source, () if "obstacle" in found else globs)
+    job.map("rotate", store, sorted(draft.out.written))
+    return {**info, "alignment": found}
+
+
+def _find_rotation(vectors: Matrix, task: Task, reference: Artifact) -> Json:
+    """Write R, for which `vectors @ R` is nearest to the reference. Returns how near that is."""
+    target = Matrix.of(reference)
+    if obstacle := other_dimensions(vectors.columns, target.columns):
+        return {"obstacle": obstacle}
+    if vectors.not_finite or target.not_finite:
+        return {"obstacle": "some vectors are not finite"}
+    rows = reference_rows(reference, vectors.folder)
+    if not len(anchors := np.flatnonzero(rows >= 0)[:ANCHORS]):
+        return {"obstacle": "they share no word"}
+    ours, theirs = unit(vectors.take(anchors)), unit(target.take(rows[anchors]))
+    left, values, right = np.linalg.svd(ours.T.astype(np.float64) @ theirs)
+    task.out.write_array(ROTATION, (left @ right).astype(np.float32))
+    return {"words": len(anchors), "cosine": float(values.sum() / len(anchors))}
+
+
+def _store_file(source: Folder, globs: Sequence[str], task: Task, name: str) -> None:
+    if any(fnmatchcase(name, glob) for glob in globs):
+        array = source.read_array(name)
+        rotated = array @ task.out.read_array(ROTATION)
+        task.out.write_array(name, rotated.astype(array.dtype, copy=False))
+    else:
+        task.out.create(name, source.read(name))
