@@ -53,6 +53,10 @@ class UnknownWordsWarning(UserWarning):
     """A text was composed without some of its words."""
 
 
+class InferredWordsWarning(UserWarning):
+    """Some words are not in a space, and got vectors from their character n-grams."""
+
+
 def listed(words: Iterable[str], most: int = 10) -> str:
     """The distinct words in quotes, or the first few and how many more."""
     distinct = list(dict.fromkeys(words))

@@ -10,6 +10,7 @@ import pandas as pd
 from semdist.composition.composer import Composer
 from semdist.composition.phrase import Text
 from semdist.composition.relations import require_relation
+from semdist.composition.texts import Texts
 from semdist.errors import SemdistError
 from semdist.store.matrix import Rows, dense, refuse_dense
 from semdist.vectors.columns import cell_text, cells, given_vectors
@@ -22,7 +23,8 @@ Query: TypeAlias = str | Text
 class TextColumns:
     """Rows of one or two queries, each a text or a vector.
 
-    Results keep the index, and end in `unknown` and `problem`.
+    Results keep the index, and end in `unknown` and `problem`. In a space that infers vectors,
+    `inferred` comes before those.
     """
 
     def __init__(
@@ -38,7 +40,6 @@ class TextColumns:
         self.index, (*self.columns, relations) = cells(*columns, relation)
         if isinstance(relation, str):
             require_relation(relation)
-        self.unknown = np.full(len(self.index), "", object)
         self.problems = np.full(len(self.index), "", object)
         self._sides = [side for side, vectors in enumerate(self._given) if vectors is None]
         typed: list[Query] = [""] * (len(self._sides) * len(self.index))
@@ -70,13 +71,17 @@ class TextColumns:
         composer, shape = self._composer, (len(self.index), len(self._sides))
         texts = composer.read_all(typed)
         usable, is_content = composer.usable(texts), composer.is_content(texts)
-        owners, tokens = texts.occurrences(~usable)
-        named: dict[int, dict[str, None]] = {}
-        for owner, token in zip(owners.tolist(), tokens, strict=True):
-            named.setdefault(owner // shape[1], {})[token] = None
-        self.unknown[list(named)] = list(map(", ".join, named.values()))
-        self.unknown_words = list(dict.fromkeys(tokens))
+        self.unknown, self.unknown_words = self._named(texts, ~usable)
+        self._marks, self.inferred_words = {}, composer.inferred(texts.tokens)
+        if composer.space.can_infer:
+            marked = np.fromiter(map(set(self.inferred_words).__contains__, texts.tokens), bool)
+            self._marks["inferred"] = self._named(texts, marked)[0]
+        self._marks |= {"unknown": self.unknown, "problem": self.problems}
         self._mark(~texts.having(is_content).reshape(shape).all(axis=1), "no words")
+        if composer.unhashed:
+            hashed = ~composer.unhashed.covered(texts).reshape(shape).all(axis=1)
+            self.unknown[hashed] = self._named(texts, is_content)[0][hashed]
+            self._mark(hashed, "unknown words")
         lacking = ~texts.having(usable & is_content) if skip_unknown else texts.having(~usable)
         self._mark(lacking.reshape(shape).any(axis=1), "unknown words")
         for vectors in (vectors for vectors in self._given if vectors is not None):
@@ -84,6 +89,16 @@ class TextColumns:
             self._mark(~finite, "not finite")
         answered = self.problems == ""
         self._rows, self._texts = np.flatnonzero(answered), texts.take(answered.repeat(shape[1]))
+
+    def _named(self, texts: Texts, marked: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Each row's marked tokens as one string, and the distinct ones of all rows."""
+        owners, tokens = texts.occurrences(marked)
+        named: dict[int, dict[str, None]] = {}
+        for owner, token in zip(owners.tolist(), tokens, strict=True):
+            named.setdefault(owner // len(self._sides), {})[token] = None
+        column = np.full(len(self.index), "", object)
+        column[list(named)] = list(map(", ".join, named.values()))
+        return column, list(dict.fromkeys(tokens))
 
     def _mark(self, marked: np.ndarray | np.bool_, problem: str) -> None:
         rows = np.flatnonzero(marked)
@@ -118,7 +133,7 @@ class TextColumns:
         values = self.array(np.nan)
         names = [f"v{column}" for column in range(values.shape[1])]
         table = pd.DataFrame(values, self.index, names, copy=False)
-        return table.assign(unknown=self.unknown.tolist(), problem=self.problems.tolist())
+        return table.assign(**{name: column.tolist() for name, column in self._marks.items()})
 
     def directions(self) -> tuple[np.ndarray, Rows]:
         """The rows that have a vector which is not zero, and those vectors."""
@@ -171,7 +186,7 @@ class TextColumns:
         return self._frame(columns, rows)
 
     def _frame(self, columns: dict[str, Any], rows: Any = slice(None)) -> pd.DataFrame:
-        marks = {"unknown": self.unknown[rows].tolist(), "problem": self.problems[rows].tolist()}
+        marks = {name: column[rows].tolist() for name, column in self._marks.items()}
         return pd.DataFrame(columns | marks, self.index[rows])
 
 

@@ -51,6 +51,8 @@ class Composer:
         self.function = function
         self.fitted = fitted
         self._strict = False
+        self.unhashed: Composer | None = None
+        """Set by `searching_texts`: the composer that must find a word in each query."""
 
     @cached_property
     def state(self) -> Any:
@@ -80,6 +82,22 @@ class Composer:
         """A copy whose `similarities` cover no pair in which a text backs off."""
         other = self.varied({})
         other._strict = True
+        return other
+
+    def without_hashes(self) -> "Composer":
+        """For a search of words: itself, or a copy that leaves out what it would hash.
+
+        A hashed vector matches only its own word, so its neighbours would be a matter of chance.
+        """
+        hashes = self.function.unknown == "spelling" and self.space.spelled([]) is None
+        return self.varied({"unknown": "drop"}) if hashes else self
+
+    def searching_texts(self) -> "Composer":
+        """For a search of texts, where hashed words match theirs, but are not enough alone."""
+        if (unhashed := self.without_hashes()) is self:
+            return self
+        other = self.varied({})
+        other.unhashed = unhashed
         return other
 
     def read(self, text: str | Text, relation: str | None = None) -> Text:
@@ -140,6 +158,17 @@ class Composer:
         rows = self.space.lexicon.rows(tokens)
         return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self.invents(t)]
 
+    def inferred(self, tokens: Sequence[str]) -> list[str]:
+        """The distinct tokens that the space lacks, and infers a vector for."""
+        if not self.space.can_infer:
+            return []
+        tokens = list(dict.fromkeys(tokens))
+        rows = self.space.lexicon.rows(tokens)
+        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and self._infers(t)]
+
+    def _infers(self, token: str) -> bool:
+        return not is_affix(token) and self.space.infers(token)
+
     def content(self, tokens: Sequence[str]) -> Sequence[str]:
         """The tokens that count as words: a text needs one of them to be known."""
         return tokens
@@ -189,11 +218,14 @@ class Composer:
             refuse_arithmetic(text)
 
     def checked(self, text: str | Text, relation: str | None = None, stacklevel: int = 4) -> Text:
-        """`read`, with a warning for unknown words, and an error if there are no others."""
+        """`read`, with warnings for inferred and unknown words, and an error if all are unknown."""
         read, lexicon = self.read(text, relation), self.space.lexicon
         self.require_prose(text)
         if not self.content(read.tokens):
             raise SemdistError(f"{str(text)!r} has no words.")
+        if self.unhashed and not self.unhashed.has_word(read):
+            return self.unhashed.checked(read)
+        self.space.warn_inferred(self.inferred(read.tokens), stacklevel + 1)
         unknown = self.unknown(read)
         if unknown and not self.has_word(read):
             if len(words := self.content(unknown)) == 1:
@@ -239,12 +271,14 @@ class Composer:
 
         An affix's is learnt or missing: its spelling tells nothing of what it does.
         """
-        return token in self._affixes if is_affix(token) else self.function.unknown == "spelling"
+        if is_affix(token):
+            return token in self._affixes
+        return self.function.unknown == "spelling" or self.space.infers(token)
 
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""
         known = rows >= 0
-        if self.function.unknown == "spelling":
+        if self.function.unknown == "spelling" or self.space.can_infer:
             known[~known] = list(map(self.invents, tokens.filter(~known).to_pylist()))
         return known
 
@@ -256,18 +290,22 @@ class Composer:
             return Words(vectors, tokens, rows, self.state)
         stored, others = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
         listed = np.array([tokens[index] in self._affixes for index in others.tolist()], np.bool_)
-        affixes, invented = others[listed], others[~listed]
+        affixes, others = others[listed], others[~listed]
+        infers = np.array([self._infers(tokens[index]) for index in others.tolist()], np.bool_)
+        inferred, invented = others[infers], others[~infers]
         matrix = self.space.matrix
         blocks = [matrix.take(rows[stored])] if len(stored) else []
         if self.fitted and len(affixes):
             indices = [self._affixes[tokens[index]] for index in affixes]
             blocks.append(Matrix.of(self.fitted, "affixes").take(indices))
+        if len(inferred):
+            blocks.append(self.space.inferred([tokens[index] for index in inferred]))
         if self.function.normalize:
             blocks = list(map(unit, blocks))
         if len(invented):
             blocks.append(self._invented([tokens[index] for index in invented]))
-        vectors = spread(stack(blocks), np.concatenate([stored, affixes, invented]), len(rows))
-        return Words(vectors, tokens, rows, self.state)
+        order = np.concatenate([stored, affixes, inferred, invented])
+        return Words(spread(stack(blocks), order, len(rows)), tokens, rows, self.state)
 
     @cached_property
     def _affixes(self) -> dict[str, int]:

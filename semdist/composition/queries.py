@@ -106,7 +106,7 @@ class TextQueries(ABC):
         """Float32 (texts, dimensions), for other libraries. It has the options of `compose`.
 
         It is never NaN: a text that is missing or has no known word gets zeros, with a warning.
-        Unknown words are left out, with a warning unless `skip_unknown` says that you expect them.
+        Unknown words are left out or inferred, with a warning unless `skip_unknown` expects them.
 
         >>> space.encode(reviews["text"], model="sif")
         """
@@ -116,6 +116,8 @@ class TextQueries(ABC):
         vectors, notes = batch.array(0), _missing(batch, "zeros")
         if batch.broken_trees:
             notes.append(f"Read as plain text, being no trees: {listed(batch.broken_trees, 3)}.")
+        if not skip_unknown:
+            composer.space.warn_inferred(batch.inferred_words, stacklevel=3)
         if batch.unknown_words and not skip_unknown:
             notes.append(f"Left out, as not in {composer.owner}: {listed(batch.unknown_words)}.")
         if notes:
@@ -165,6 +167,7 @@ class TextQueries(ABC):
             notes.append(f"Not in {composer.owner}: {listed(unknown)}. {remedy}")
         if notes:
             warnings.warn(" ".join(notes), UnknownWordsWarning, stacklevel=2)
+        composer.space.warn_inferred([w for side in sides for w in side.inferred_words], 3)
         labels = [[str(c) if isinstance(c, Query) else c for c in s.columns[0]] for s in sides]
         return pd.DataFrame(values, labels[0], labels[-1], copy=False)
 

@@ -2,20 +2,42 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 
-from semdist.pipeline.cost import Cost, Sizes
+from semdist.errors import SemdistError
+from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel, write_words
+from semdist.spaces.space import Space
 from semdist.store.artifact import Artifact, Json
-from semdist.vectors.lookup import vocabulary_rows
+from semdist.vectors.lookup import open_vectors, vocabulary_rows
+from semdist.vectors.rows import WIDE
+from semdist.vectors.words import WordVectors
 
 PART_CELLS = 2**22
 _ROWS = "rows.npy"
+
+
+class DerivedSpace(Space):
+    """A space that infers a word's vector if any of its members does. It writes `inferred`."""
+
+    @cached_property
+    def inferring(self) -> dict[int, WordVectors]:
+        """By their positions, the members that infer vectors."""
+        root, needs = self.artifact.root, self.artifact.manifest["needs"]
+        opened = (open_vectors(Artifact.load(root, need["path"])) for need in needs)
+        return dict(zip(self.info.get("inferring", ()), opened, strict=False))
+
+    @property
+    def can_infer(self) -> bool:
+        return "inferring" in self.info
+
+    def infers(self, token: str) -> bool:
+        return any(member.infers(token) for member in self.inferring.values())
 
 
 class Derived(SpaceModel):
@@ -48,7 +70,18 @@ class Derived(SpaceModel):
     def fit(self, job: Job) -> Json:
         members = [job.inputs[role] for role in self.members()]
         words = job.call("words", partial(_find_words, members), job.inputs["vocabulary"])
-        return self.derive(job, members, words)
+        inferring = [n for n, member in enumerate(members) if open_vectors(member).can_infer]
+        job.needs += [members[n] for n in inferring]
+        return self.derive(job, members, words) | ({"inferring": inferring} if inferring else {})
+
+
+def require_narrow(name: str, member: str, size: Size) -> None:
+    """Refuse a member whose rows are too long to be made dense."""
+    if size.columns > WIDE:
+        raise SemdistError(
+            f"[{name}] spaces.{member} has {size.columns:,.0f} dimensions, and the "
+            f"limit is {WIDE:,}. Set its `contexts`, or use a dense space."
+        )
 
 
 def _find_words(members: Sequence[Artifact], task: Task, vocabulary: Artifact) -> int:

@@ -10,9 +10,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning, listed, suggest
+from semdist.errors import (
+    InferredWordsWarning,
+    NotFoundError,
+    SemdistError,
+    UnknownWordsWarning,
+    listed,
+    suggest,
+)
 from semdist.store.artifact import Artifact, Json
-from semdist.store.matrix import Matrix, Rows
+from semdist.store.matrix import Matrix, Rows, dense
 from semdist.store.words import read_word_table
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.columns import cell_text, is_batch
@@ -94,7 +101,34 @@ class WordVectors:
         return isinstance(word, str) and self.lexicon.find(word) >= 0
 
     def __getitem__(self, word: str) -> np.ndarray:
-        return self.matrix.row(self.lexicon.row(word)).copy()
+        return self._vector(word)
+
+    def _vector(self, word: str) -> np.ndarray:
+        if (row := self.lexicon.find(word)) >= 0:
+            return self.matrix.row(row).copy()
+        tokens = self.lexicon.tokens(word)
+        if len(tokens) != 1 or not self.infers(tokens[0]):
+            raise self.lexicon.unknown(word)
+        self.warn_inferred(tokens, stacklevel=4)
+        return dense(self.inferred(tokens))[0]
+
+    @property
+    def can_infer(self) -> bool:
+        """Whether it gives vectors to words that it lacks, as a `subword` space does."""
+        return False
+
+    def infers(self, token: str) -> bool:
+        """Whether `inferred` has a vector for this token that says something of its meaning."""
+        return False
+
+    def inferred(self, tokens: Sequence[str]) -> Rows:
+        """Float32 vectors, like those of rare stored words, for tokens that it `infers`."""
+        raise NotImplementedError
+
+    def warn_inferred(self, tokens: Sequence[str], stacklevel: int) -> None:
+        if tokens:
+            message = f"Inferred from spelling, as not in {self.lexicon.owner}: {listed(tokens)}."
+            warnings.warn(message, InferredWordsWarning, stacklevel=stacklevel)
 
     def spelled(self, tokens: Sequence[str]) -> Rows | None:
         """Vectors for any tokens from their spelling; None if this model has no use for that."""
@@ -121,9 +155,9 @@ class WordVectors:
         """
         if (name := str(method).lower()) not in _ANALOGY_METHODS:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
-        rows = [self.lexicon.row(word) for word in (a, b, c)]
+        rows = [self.lexicon.find(word) for word in (a, b, c)]
         candidates = self._candidates(among, min_count)
-        vectors = unit(np.array([self.matrix.row(row) for row in rows]))
+        vectors = unit(np.array(list(map(self._vector, (a, b, c)))))
         for word, vector in zip((a, b, c), vectors, strict=True):
             if not vector.any():
                 raise self.lexicon.zero(word)

@@ -1,10 +1,11 @@
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from semdist.errors import SemdistError
+from semdist.errors import SemdistError, UnknownWordsWarning
 
 SHEET = """id,prime,target
 s7,Owl ,hawk nest
@@ -92,4 +93,13 @@ def test_typicality_ranks_members_by_their_cosine_with_the_category(whole):
     assert table["rank"].fillna(0).tolist() == [1, 2, 3, 0]
     with pytest.raises(KeyError, match="'owll' is not"):
         space.typicality("wing owll", members)
-    assert space.typicality("owll", members, unknown="spelling")["rank"].notna().all()
+
+
+def test_a_hashed_vector_is_never_the_query_of_a_search_for_words(whole):
+    space = whole[0].space("svd")
+    for search in space.neighbors, partial(space.typicality, members=["hawk", "mast"]):
+        with pytest.raises(KeyError, match=r"'owll' is not .* Did you mean 'owl'"):
+            search("owll", unknown="spelling")
+    with pytest.warns(UnknownWordsWarning, match="'owll'"):
+        assert space.neighbors("wing owll", unknown="spelling").equals(space.neighbors("wing"))
+    assert space.neighbors(["owll"], unknown="spelling")["problem"].tolist() == ["unknown words"]
