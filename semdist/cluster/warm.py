@@ -28,6 +28,7 @@ class WarmCluster:
     """The process of a local cluster. It starts at once, and nothing waits for it until needed."""
 
     def __init__(self, options: ClusterOptions) -> None:
+        self._folder = os.getcwd()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, options.model_dump_json(by_alias=True)],
@@ -54,6 +55,10 @@ class WarmCluster:
             last = b"".join(self._log.read().strip().splitlines()[-1:]).decode(errors="replace")
             raise SemdistError(f"The local workers did not start: {last}") from None
 
+    def is_usable(self) -> bool:
+        """Dask cannot replace a worker once its working folder has been deleted."""
+        return self.process.poll() is None and os.path.isdir(self._folder)
+
     def stop(self) -> None:
         """Tell it to end, without waiting."""
         assert self.process.stdin
@@ -71,11 +76,10 @@ def warm_cluster(options: ClusterOptions) -> Iterator[WarmCluster]:
     """
     settings = sorted(item for item in os.environ.items() if item[0].startswith(_SETTINGS))
     key = repr([options.model_dump(), loaded_plugins(), settings])
-    cluster = _idle.pop(key, None)
+    kept = _idle.pop(key) if key in _idle and _idle[key].is_usable() else None
     while _idle:
         _idle.popitem()[1].stop()
-    if cluster is None or cluster.process.poll() is not None:
-        cluster = WarmCluster(options)
+    cluster = kept or WarmCluster(options)
     try:
         yield cluster
     except BaseException:

@@ -16,12 +16,12 @@ def as_tsv(frame: pd.DataFrame) -> bytes:
 
 
 def as_parquet(texts: pd.DataFrame | pd.Series) -> bytes:
-    """A corpus with a document in each row. Unless a column is `id`, the index gives the ids."""
+    """A corpus with a document a row. Unless a column is `id`, a unique index gives the ids."""
     frame = texts.to_frame("text") if isinstance(texts, pd.Series) else texts
     index = frame.index
     columns = {str(name): index.get_level_values(name) for name in index.names if name is not None}
     arrays = {str(name): _array(values) for name, values in [*columns.items(), *frame.items()]}
-    if "id" not in map(str.lower, arrays) and not index.equals(pd.RangeIndex(len(index))):
+    if "id" not in map(str.lower, arrays) and index.is_unique:
         arrays["id"] = pa.array(map(str, index), pa.string())
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(arrays), sink, row_group_size=_GROUP_ROWS)

@@ -57,13 +57,16 @@ def evaluate(
     >>> semdist.evaluate(encoder.encode, ratings, rating="mean", by="condition")
     """
     model = _usable(model)
+    if not isinstance(data, str | os.PathLike | None):
+        raise SemdistError("`data` is a folder of benchmarks. Pass your ratings as `benchmark`.")
+    folder = None if data is None else resolve(data)
     if composition is not None and not isinstance(model, Space):
         raise SemdistError("`composition` is for word vectors. This model composes by itself.")
     functions = [composition] if isinstance(composition, str) else composition or ["additive"]
     label = model.name if isinstance(model, Space | Composed) else getattr(model, "__name__", "")
     rows = []
     for entry in benchmark if isinstance(benchmark, list | tuple) else [benchmark]:
-        name, items, phrasal = _read(entry, data and resolve(data), columns)
+        name, items, phrasal = _read(entry, folder, columns)
         for function, scores in _scores(
             model, name, respelled(items, spelling or {}), phrasal, functions
         ):
