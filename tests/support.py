@@ -14,6 +14,7 @@ import pytest
 
 from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
+from semdist.pipeline import threads
 from semdist.pipeline.serial import Finished, SerialExecutor
 
 TOPICS = {
@@ -83,6 +84,37 @@ class Pickling(SerialExecutor):
     def submit(self, label, function, *futures, **placement):
         done = super().submit(label, pickle.loads(cloudpickle.dumps(function)), *futures)
         return Finished(pickle.loads(cloudpickle.dumps(done.result)))
+
+
+class Shaped(Pickling):
+    """Runs tasks here, with the threads of made-up workers that change with each round of training.
+
+    shapes: for the rounds in turn, each worker's threads. kills: by kind of stage, the rounds, as
+    counted here, that are cut off once they have saved.
+    """
+
+    def __init__(self, *shapes, kills=None):
+        super().__init__()
+        self.shapes, self.kills, self.rounds, self.groups = shapes, kills or {}, 0, set()
+
+    def threads(self):
+        return {
+            f"w{n}": count for n, count in enumerate(self.shapes[self.rounds % len(self.shapes)])
+        }
+
+    def submit_all(self, label, calls, **options):
+        futures = []
+        for call in calls:
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(threads._cores, "count", self.threads().get(call.worker, 1))
+                futures += super().submit_all(label, [call], **options)
+        kind, _, step = label.partition(" ")
+        if step == "save" or (step == "train" and len(calls) == 1 and calls[0].worker):
+            self.groups.add(len(calls))
+            self.rounds += 1
+            if self.rounds - 1 in self.kills.get(kind, ()):
+                raise InterruptedError
+        return futures
 
 
 def planted_documents(count, seed=0):

@@ -4,21 +4,26 @@ Each run of P words, by frequency rank, gives one word to every block, so blocks
 A word's slot is its row in its block: its rank among that block's ids.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, product
+from math import ceil, log2
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from semdist.pipeline import threads
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.model import write_matrix
+from semdist.store import matrix
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
 SIDES = "vectors", "outputs"
 """The stored names of a model's rows and of its columns."""
 PART_CELLS = 2**23
+# A side is saved in files of about this size, and in at most so many unless it has more groups.
+FILE_BYTES, _MAX_FILES = 2**24, 64
 _EVEN_RUNS = 8
 _LEAST_SHARE = 0.25
 
@@ -70,43 +75,94 @@ class Assignment(NamedTuple):
         return self.ids[starts[0] : starts[-1]], starts - starts[0]
 
 
-def send(folder: Folder, name: str, ids: np.ndarray, rows: np.ndarray, to: np.ndarray) -> None:
-    """Write the rows of the words `ids`, in one piece for each receiver; `to` maps id to that."""
-    receivers = to[ids]
-
-    def piece(receiver: int) -> dict[str, object]:
-        chosen = receivers == receiver
-        values = pa.FixedSizeListArray.from_arrays(rows[chosen].ravel(), rows.shape[1])
-        return {"id": ids[chosen], "row": values}
-
-    folder.write_pieces(name, map(piece, range(to.max() + 1)))
+def in_id_order(words: int) -> Assignment:
+    """One block of all the words, for the last checkpoint, which is read in the order of ids."""
+    return Assignment.of(np.zeros(words, np.int32), 1)
 
 
-def receive(
-    folder: Folder, prefix: str, senders: int, receiver: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The ids and rows that each of the files `prefix`-0, -1, ... holds for one receiver."""
-    for sender in range(senders):
-        piece = folder.read_piece(f"{prefix}-{sender}", receiver)
-        rows = piece["row"].flatten().to_numpy().reshape(-1, piece["row"].type.list_size)
-        yield piece["id"].to_numpy(), rows
+@dataclass(frozen=True)
+class SavedSide:
+    """One side's rows in a checkpoint. Each file has the words of a run of blocks, as float32.
+
+    They are in the order of the blocks that will read them. So any run of those finds its words in
+    one range of each file, and both assignments together tell where.
+
+    name: one of SIDES. assignment: that of the round that saved it, in so many `groups`.
+    """
+
+    folder: Folder
+    name: str
+    assignment: Assignment
+    groups: int
+    width: int
+
+    @property
+    def _blocks_per_file(self) -> int:
+        partitions = len(self.assignment.starts) - 1
+        files = min(4 * self.width * len(self.assignment.ids) / FILE_BYTES, _MAX_FILES)
+        return max(1, partitions >> ceil(log2(max(files, self.groups))))
+
+    def write(self, blocks: range, arrays: Sequence[np.ndarray], readers: Assignment) -> None:
+        """Save the first `width` columns of a group's blocks."""
+        size = self._blocks_per_file
+
+        def write_file(first: int) -> None:
+            ids, bounds = self.assignment.words_in(blocks[first : first + size])
+            places = np.empty(len(ids), np.int64)
+            order = np.argsort(readers.starts[readers.blocks[ids]] + readers.slots[ids])
+            places[order] = np.arange(len(ids))
+            rows = np.empty((len(ids), self.width), np.float32)
+            for array, (start, stop) in zip(arrays[first:], pairwise(bounds), strict=False):
+                rows[places[start:stop]] = array[:, : self.width]
+            with threads.waiting():
+                data = rows.reshape(-1).view(np.uint8).data
+                self.folder.create(f"{self.name}-{blocks[first] // size}", data)
+
+        threads.map_in_threads(write_file, range(0, len(blocks), size))
+
+    def read(self, blocks: range, readers: Assignment) -> list[np.ndarray]:
+        """The rows of each of these blocks of `readers`."""
+        size = self._blocks_per_file
+
+        def read_run(first: int) -> list[np.ndarray]:
+            run = blocks[first : first + size]
+            starts = readers.starts[run.start : run.stop + 1]
+            rows = self.rows_of(readers.ids[: starts[-1]], starts[0])
+            return np.split(rows, starts[1:-1] - starts[0])
+
+        runs = threads.map_in_threads(read_run, range(0, len(blocks), size))
+        return [block for run in runs for block in run]
+
+    def rows_of(self, ids: np.ndarray, start: int) -> np.ndarray:
+        """The rows of `ids[start:]`. ids: in the readers' order, from its beginning."""
+        from semdist.kernels.simd import aligned_zeros
+
+        files = self.assignment.blocks[ids] // self._blocks_per_file
+        ends, files, size = np.bincount(files), files[start:], 4 * self.width
+        used, counts = np.unique(files, return_counts=True)
+        spans = [
+            (f"{self.name}-{file}", size * int(ends[file] - count), size * int(ends[file]))
+            for file, count in zip(used, counts, strict=True)
+        ]
+        with threads.waiting():
+            found = self.folder.read_ranges(spans)
+        rows = aligned_zeros(len(files), self.width)
+        for file, data in zip(used, found, strict=True):
+            rows[files == file] = np.frombuffer(data, np.float32).reshape(-1, self.width)
+        return rows
 
 
-def send_result(
-    folder: Folder, group: int, ids: np.ndarray, rows: np.ndarray, words: int, name: str
-) -> None:
-    """Hand a finished group of the matrix `name` to `write_results`, less its padding words."""
-    real = ids < words
-    parts = np.arange(words) // part_rows(rows.shape[1])
-    send(folder, f"result-{name}-{group}", ids[real], rows[real], parts)
+def write_results(job: Job, saved: Callable[[int], SavedSide], shape: tuple[int, int]) -> Json:
+    """Gather the last checkpoint into the artifact's row parts. Returns each side's layout.
 
-
-def write_results(job: Job, folder: Folder, groups: int, shape: tuple[int, int]) -> Json:
-    """Gather the finished groups into the artifact's row parts. Returns each side's layout."""
-    parts = range(-(-shape[0] // part_rows(shape[1])))
+    saved: gives a side, by its index in SIDES, that was written for `in_id_order`.
+    """
+    count = -(-shape[0] // part_rows(shape[1]))
+    items = list(product(range(len(SIDES)), range(count)))
+    parts = job.map("write vectors", partial(_write_part, saved, shape[0]), items)
     return {
-        name: write_matrix(job, partial(_gather, folder, name, groups), parts, shape[1], name)
-        for name in SIDES
+        name: matrix.layout(parts[side * count :][:count], shape[1])
+        for side, name in enumerate(SIDES)
     }
 
 
@@ -114,7 +170,10 @@ def part_rows(width: int) -> int:
     return max(1, PART_CELLS // width)
 
 
-def _gather(folder: Folder, name: str, senders: int, _: Task, part: int) -> np.ndarray:
-    sent = receive(folder, f"result-{name}", senders, part)
-    ids, rows = map(np.concatenate, zip(*sent, strict=True))
-    return rows[np.argsort(ids)]
+def _write_part(
+    saved: Callable[[int], SavedSide], words: int, task: Task, item: tuple[int, int]
+) -> matrix.Part:
+    side, part = saved(item[0]), item[1]
+    size = part_rows(side.width)
+    rows = side.rows_of(np.arange(min(words, (part + 1) * size)), part * size)
+    return matrix.write_part(task.out, f"{part:05}", rows, side.name)

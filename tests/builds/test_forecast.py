@@ -24,7 +24,7 @@ from semdist.cluster.client import capacity
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Size, amount, duration, require_memory
-from semdist.pipeline.rotation import useful_groups
+from semdist.pipeline.placement import useful_groups
 from semdist.pipeline.stage import Stage
 from semdist.recipe import load_recipe
 from semdist.spaces.trained.skipgram import SkipGram

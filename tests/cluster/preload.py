@@ -33,7 +33,7 @@ def _keep_diary(path):
         function = pickle.loads(pickled).function
         if isinstance(function, job._Work):
             note(function.scratch, function.receipt)
-        elif getattr(function, "func", None) is rotation._train:
+        elif getattr(function, "func", None) in (rotation._train, rotation._run_alone):
             trainer, task = function.args
             note(trainer.scratch, f"round-{task.round}.json")
         return plain(code, plugins, pickled, *args)

@@ -1,14 +1,24 @@
+import time
+from collections import Counter
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from semdist.builds.progress import Display
+from semdist.errors import DamagedError
+from semdist.pipeline import tile_data
 from semdist.pipeline.job import Job
-from semdist.pipeline.rotation import Tile, Trainer, partitions_for, rotate
+from semdist.pipeline.placement import Demand, place, placing
+from semdist.pipeline.rotation import rotate
+from semdist.pipeline.tile_data import TileData, tile_keys
+from semdist.pipeline.trainer import Trainer, partitions_for
 from semdist.store.artifact import Spec
+from semdist.store.folder import Folder
 from semdist.store.store import Store
+from tests.support import Shaped
 
 
 def make_job(executor, folder, progress):
@@ -21,10 +31,10 @@ def progress():
         yield bar
 
 
-def diary_trainer(job, size, trap="", groups=None):
+def diary_trainer(job, size, files=3, trap=""):
     @dataclass(frozen=True)
     class Diary(Trainer):
-        """Each block lists the blocks that it met. Only odd rounds are durable."""
+        """Each block lists itself, then the blocks that it met. Only odd rounds are durable."""
 
         def sweeps(self, round):
             return 2
@@ -32,67 +42,161 @@ def diary_trainer(job, size, trap="", groups=None):
         def is_durable(self, round):
             return round % 2 == 1
 
-        def load(self, round, block):
+        def demand(self, round):
+            return Demand(1, 1)
+
+        def data(self, round):
+            return TileData(self.round_data(round), size, files, 16 * files * size**2)
+
+        def prepare(self, round, index, item):
+            """A tile has a record in each file that does not share its row's number."""
+            tiles = [(round, index, i, j) for i in range(size) for j in range(size) if i != index]
+            records = np.array(tiles, np.uint32).reshape(-1, 4)
+            numbers = sum(tile_keys(records[:, 2], records[:, 3]))
+            bounds = np.searchsorted(np.sort(numbers), range(size**2 + 1))
+            self.data(round).write(index, records[np.argsort(numbers)], bounds)
+
+        def load(self, round, group):
             if Path(f"{trap}-{round}").exists():
                 raise RuntimeError("trapped")
-            if round:
+            blocks = self.blocks_in(round, group)
+            for block in blocks if round else ():
                 assert self.checkpoint(round - 1).read_json(f"{block}") == round - 1
-            return [block], [block]
+            return [[block] for block in blocks], [[block] for block in blocks]
 
-        def train(self, task, rows, columns):
-            assert (rows[0], columns[0]) == (task.row, task.column)
-            return [*rows, columns[0]], [*columns, rows[0]]
+        def copy(self, row, column):
+            return row.copy(), column.copy()
+
+        def train(self, tile, row, column, records):
+            assert (row[0], column[0]) == (tile.row, tile.column)
+            assert len(row) == len(column) == tile.step + 1
+            expected = [[tile.round, n, row[0], column[0]] for n in range(files) if n != row[0]]
+            assert records.reshape(-1, 4).tolist() == expected
+            # Uneven tiles let some rows run ahead of others.
+            time.sleep(hash(tile) % 4 * 1e-4)
+            row.append(column[0])
+            column.append(row[0])
+            return row, column
 
         def save(self, last, rows, columns):
-            assert (rows[0], columns[0]) == (last.row, last.column)
-            self.checkpoint(last.round).write_json(f"{last.row}", last.round)
+            assert [row[0] for row in rows] == list(self.blocks_in(last.round, last.row))
+            assert [column[0] for column in columns] == list(
+                self.blocks_in(last.round, last.column)
+            )
+            for row in rows:
+                self.checkpoint(last.round).write_json(f"{row[0]}", last.round)
             return rows, columns
 
-    return Diary(job.scratch, size, groups or size)
+    return Diary(job.scratch, size)
+
+
+def assert_in_order(results, size):
+    expected = [[block, *(block ^ s % size for s in range(2 * size))] for block in range(size)]
+    for result in results:
+        for side in 0, 1:
+            assert sorted(block for group in result["saved"] for block in group[side]) == expected
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
 def test_every_row_block_meets_every_column_block_once_a_sweep(executor, tmp_path, progress, size):
     job = make_job(executor, tmp_path, progress)
-    for result in rotate(job, diary_trainer(job, size), [(), ()]):
-        rows, columns = map(sorted, zip(*result["saved"], strict=True))
-        for block in range(size):
-            assert (
-                rows[block]
-                == columns[block]
-                == [block, *(block ^ s % size for s in range(2 * size))]
-            )
+    results = rotate(job, diary_trainer(job, size), [range(3)] * 2)
+    assert_in_order(results, size)
+    assert [len(result["saved"]) for result in results] == [min(size, 2)] * 2
     assert job.scratch.names() == ["receipts", "round-1"]
 
 
-@pytest.mark.parametrize("groups", [1, 2, 4, 8])
-def test_grouped_blocks_meet_in_the_order_of_single_ones(tmp_path, groups):
-    trainer, size = diary_trainer(make_job(None, tmp_path, None), 8, groups=groups), 8 // groups
-    tasks = [Tile(0, step, row, row ^ step) for step in range(groups) for row in range(groups)]
-    tiles = []
-    for task in tasks:
-        for tile, i, j in trainer.tiles_in(task):
-            tiles.append(tile)
-            assert tile[2:] == (trainer.blocks_in(task.row)[i], trainer.blocks_in(task.column)[j])
-            shape = groups, groups, size, size
-            number = np.ravel_multi_index((task.row, task.column, i, j), shape)
-            assert sum(trainer.sort_keys(tile.row, tile.column)) == number
-    for block in range(8):
-        expected = [(step, block ^ step) for step in range(8)]
-        assert [(t.step, t.column) for t in tiles if t.row == block] == expected
-        assert [(t.step, t.row) for t in tiles if t.column == block] == expected
+@pytest.mark.parametrize(("read_bytes", "files"), [(1, 3), (100, 3), (10**6, 3), (10**6, 11)])
+def test_each_round_follows_the_workers_and_keeps_the_order_of_tiles(
+    tmp_path, progress, monkeypatch, read_bytes, files
+):
+    monkeypatch.setattr(tile_data, "READ_BYTES", read_bytes)
+    monkeypatch.setattr(tile_data, "MAX_FILES", 4)
+    job = make_job(Shaped([1], [3], [2, 2], [1] * 3, [1, 1], [16, 16]), tmp_path, progress)
+    results = rotate(job, diary_trainer(job, 8, files), [range(files)] * 6)
+    assert_in_order(results, 8)
+    assert [len(result["saved"]) for result in results] == [1, 1, 4, 8, 2, 1]
 
 
-def test_training_resumes_after_its_last_durable_round(executor, tmp_path, progress):
+def test_training_resumes_after_its_last_durable_round_on_more_workers(
+    executor, tmp_path, progress
+):
     trap = str(tmp_path / "trap")
     Path(f"{trap}-3").touch()
-    job = make_job(executor, tmp_path, progress)
+    job = make_job(Shaped([2]), tmp_path, progress)
     with pytest.raises(RuntimeError, match="trapped"):
-        rotate(job, diary_trainer(job, 2, trap), [()] * 4)
+        rotate(job, diary_trainer(job, 2, trap=trap), [range(3)] * 4)
     Path(f"{trap}-3").rename(f"{trap}-1")
     job = make_job(executor, tmp_path, progress)
-    first, *others = rotate(job, diary_trainer(job, 2, trap), [()] * 4)
-    assert others == [first] * 3
+    results = rotate(job, diary_trainer(job, 2, trap=trap), [range(3)] * 4)
+    assert_in_order(results, 2)
+    assert [len(result["saved"]) for result in results] == [1, 1, 2, 2]
+
+
+def test_requests_for_tiles_follow_the_data_and_not_the_partitions(tmp_path, monkeypatch):
+    def requests(partitions, files):
+        folder, tiles = Folder(f"{tmp_path}/{partitions}-{files}", durable=False), partitions**2
+        data = TileData(folder, partitions, files, files * tile_data.READ_BYTES)
+        for file in range(files):
+            data.write(file, np.zeros(tiles, np.uint32), np.arange(tiles + 1))
+        asked.clear()
+        for item in data.merges:
+            data.merge(item)
+        side = data.square_side(partitions)
+        for row, column in np.ndindex(partitions // side, partitions // side):
+            assert len(data.read(row * side, column * side, side)[0][0]) == files
+        return len(asked)
+
+    asked, plain = [], Folder.read_ranges
+    monkeypatch.setattr(
+        Folder, "read_ranges", lambda f, spans: asked.extend(spans) or plain(f, spans)
+    )
+    monkeypatch.setattr(tile_data, "MAX_FILES", 16)
+    assert requests(16, 16) == requests(64, 16) == 2 * 16 * 16
+    assert requests(16, 64) == 2 * 64 * 64 / 4
+
+
+def test_damaged_offsets_never_reach_the_kernel(tmp_path):
+    data = TileData(Folder(str(tmp_path)), 2, 1, 16)
+    data.write(0, np.zeros(4, np.uint32), np.array([0, 3, 1, 2, 4]))
+    with pytest.raises(DamagedError):
+        data.read(0, 0, 2)
+
+
+def test_two_trainers_part_the_workers_between_them():
+    cluster, demand = Shaped([8] * 8), Demand(1000, 1e9)
+    with placing(cluster, 128) as first:
+        assert len(set(first(demand).workers)) == 8
+        with placing(cluster, 128) as second:
+            theirs, ours = set(second(demand).workers), set(first(demand).workers)
+            assert len(theirs) == len(ours) == 4
+            assert not theirs & ours
+            assert set(second(demand).workers) == theirs
+        assert len(set(first(demand).workers)) == 8
+        with placing(cluster, 1) as small:
+            theirs = set(small(demand).workers)
+            assert (
+                len(theirs | set(first(demand).workers)) == 8 == len({*first(demand).workers}) + 1
+            )
+
+
+@pytest.mark.parametrize(
+    ("threads", "memory", "demand", "awaited", "groups", "spills"),
+    [
+        ([64], 64e9, Demand(1700, 2.4e9), 0, [1], False),
+        ([8] * 8, 16e9, Demand(1700, 2.4e9), 0, [2] * 8, False),
+        ([8] * 32, 16e9, Demand(1700, 2.4e9), 0, [2] * 32, False),
+        ([24, 8], inf, Demand(1700, 2.4e9), 0, [3, 1], False),
+        ([8] * 32, 16e9, Demand(1, 1e8), 0, [1] * 8, False),
+        ([1], inf, Demand(1700, 2.4e9), 3, [4], False),
+        ([1], 2e9, Demand(1700, 2.4e9), 0, [16], True),
+        ([2, 2], 4e9, Demand(100, 9e9, streamed=8e9), 0, [1], True),
+    ],
+)
+def test_groups_follow_machines_and_their_memory(threads, memory, demand, awaited, groups, spills):
+    workers = {f"worker-{n}": count for n, count in enumerate(threads)}
+    placement = place(demand, 256, workers, memory, len(workers), awaited)
+    assert (list(Counter(placement.workers).values()), placement.spills) == (groups, spills)
 
 
 def test_a_job_resumes_after_its_finished_tasks(executor, tmp_path, progress):

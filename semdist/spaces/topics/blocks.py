@@ -2,7 +2,9 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 from typing import NamedTuple
+from weakref import finalize
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +39,30 @@ class TileTokens(NamedTuple):
     starts: np.ndarray
     passages: np.ndarray
     topics: np.ndarray
+
+
+class TokensOnDisk:
+    """A document block's `TileTokens` in a temporary file, for a text that memory cannot hold."""
+
+    def __init__(self, tiles: Sequence[TileTokens]) -> None:
+        self._file = TemporaryFile()  # noqa: SIM115
+        finalize(self, self._file.close)
+        self._places = []
+        for tokens in tiles:
+            self._places.append((self._file.tell(), [(a.dtype, len(a)) for a in tokens]))
+            self._file.writelines(array.data for array in tokens)
+
+    def __getitem__(self, column: int) -> TileTokens:
+        start, layout = self._places[column]
+        self._file.seek(start)
+        return TileTokens(
+            *(np.frombuffer(self._file.read(n * dtype.itemsize), dtype) for dtype, n in layout)
+        )
+
+    def __setitem__(self, column: int, tokens: TileTokens) -> None:
+        """Only the topics change."""
+        self._file.seek(self._places[column][0] + tokens.starts.nbytes + tokens.passages.nbytes)
+        self._file.write(tokens.topics.data)
 
 
 class Counts(NamedTuple):
@@ -90,6 +116,7 @@ class DocumentBlocks:
     """The text in `count` blocks in scratch: P of them, or a multiple of P for a large text.
 
     words: how many of the vocabulary's content words are modelled. They are in P word blocks.
+    first_groups: how many tasks add up those blocks' first counts.
     """
 
     scratch: Folder
@@ -98,6 +125,7 @@ class DocumentBlocks:
     topics: int
     partitions: int
     count: int
+    first_groups: int
     seed: int
 
     @property
@@ -113,7 +141,7 @@ class DocumentBlocks:
         return self.scratch / f"sampled-{max(round, -1)}"
 
     def write(self, task: Task, spans: list[Span]) -> Generator[Piece, None, int]:
-        """Write a block with random topics, yield each tile's counts, and return its documents."""
+        """Write a block with random topics, yield its counts by group, and return its documents."""
         from semdist.spaces.kernels.lda import count_by_word, group_by_word
 
         text, documents = self._read_text(spans)
@@ -135,8 +163,10 @@ class DocumentBlocks:
             self.scratch.write_array(f"{name}/{task.index}.npy", array)
         self.sampled_in(-1).write_array(f"topics-{task.index}.npy", topics)
         task.out.write_table(f"documents/{task.index:05}.parquet", documents)
-        for tile in tiles:
-            yield Counts.of(*count_by_word(tile, topics, self.topics))._asdict()
+        size = self.slots * self.partitions // self.first_groups
+        for first in range(0, len(starts) - 1, size):
+            counts = count_by_word(starts[first : first + size + 1], topics, self.topics)
+            yield Counts.of(*counts)._asdict()
         return len(documents)
 
     def _read_text(self, spans: list[Span]) -> tuple[np.ndarray, pa.Table]:
@@ -166,15 +196,19 @@ class DocumentBlocks:
         """
         return self.scratch.read_array(f"{name}/{block}.npy")
 
-    def load(self, round: int, block: int) -> tuple[np.ndarray, tuple[TileTokens, ...]]:
-        """A block as a round left it: its counts, uint16 (passages, padded topics), and tiles."""
+    def load(self, round: int, block: int) -> tuple[np.ndarray, list[TileTokens], np.ndarray]:
+        """A block as a round left it: its counts, its tiles and its passages' lengths.
+
+        The counts are uint16 (passages, padded topics).
+        """
         from semdist.spaces.kernels.lda import add_to_documents, layout
 
-        passages = self.read("passages", block)
+        passages, lengths = self.read("passages", block), np.diff(self.read("cuts", block))
         topics = self.sampled_in(round).read_array(f"topics-{block}.npy")
-        counts = np.zeros((len(self.read("cuts", block)) - 1, layout(self.topics)[0]), np.uint16)
+        counts = np.zeros((len(lengths), layout(self.topics)[0]), np.uint16)
         add_to_documents(counts, passages, topics)
-        return counts, tuple(
+        tiles = [
             TileTokens(at - at[0], passages[at[0] : at[-1]], topics[at[0] : at[-1]])
             for at in self.read("starts", block)
-        )
+        ]
+        return counts, tiles, lengths

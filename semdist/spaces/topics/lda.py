@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from semdist.corpus.training import TEXT_INPUTS, training_shards
 from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job
-from semdist.pipeline.rotation import Partitions, groups_for, partitions_for, rotate
+from semdist.pipeline.placement import Demand
+from semdist.pipeline.rotation import rotate
 from semdist.pipeline.tally import Tally
+from semdist.pipeline.trainer import MAX_PARTITIONS, Partitions, partitions_for
 from semdist.settings import Seed
 from semdist.spaces.model import (
     SpaceModel,
@@ -28,10 +30,11 @@ from semdist.spaces.topics.view import TopicSpace
 from semdist.store.artifact import Json
 from semdist.store.words import read_column
 
-TILE_TOKENS = 3_000_000
-BLOCK_BYTES = 100_000_000
-# Blocks have a fixed size, so more partitions than this would only make tasks too short.
-MOST_PARTITIONS = 16
+# By default a tile has about this many tokens. Each also costs a pass over its words' counts.
+TILE_TOKENS = 200_000
+BLOCK_BYTES = 150_000_000
+# A task adds up the first counts of about this many tokens.
+TASK_TOKENS = 4_000_000
 # The priors are fitted, and a checkpoint is saved, after every so many sweeps of the text.
 FIT_EVERY = 20
 _CONTENT_SHARE = 0.56
@@ -45,7 +48,7 @@ class Lda(SpaceModel):
     """A content word's vector is p(word | topic) over the topics."""
 
     kind: ClassVar[str] = "lda"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     view = TopicSpace
     seed_spread: ClassVar[float] = 0.08
     least_agreement: ClassVar[float] = 0.4
@@ -63,7 +66,7 @@ class Lda(SpaceModel):
     max_words: PositiveInt | None = None
     """Model only this many of the most frequent content words."""
     partitions: Partitions | None = None
-    """How many tasks can sample at once: a power of two. It follows the corpus by default."""
+    """How many cores can sample at once: a power of two. It follows the corpus by default."""
     seed: Seed = 0
     """Decides its random choices."""
 
@@ -126,30 +129,40 @@ class Lda(SpaceModel):
         sizes = footprint(words * (tokens / text), words * per_word, self.topics)
         partitions = self.partitions or _partitions(tokens, sizes.sum())
         count = partitions * ceil(sizes.sum() / (partitions * BLOCK_BYTES))
+        groups = min(partitions, 2 ** ceil(log2(max(1, tokens / TASK_TOKENS))))
         blocks = DocumentBlocks(
-            job.scratch, vocabulary.folder, len(ids), self.topics, partitions, count, self.seed
+            job.scratch,
+            vocabulary.folder,
+            len(ids),
+            self.topics,
+            partitions,
+            count,
+            groups,
+            self.seed,
         )
+        job.releases_gil = True
         tiles, documents = job.shuffle("tile", blocks.write, cut_into_blocks(shards, sizes, count))
 
-        # A block also holds an int64 for every word.
-        round_bytes = partitions * (sizes.sum() / count + 8 * len(ids))
-        sweep_seconds = self._seconds(tokens * partitions / count)
+        # A document block also holds an int64 for every word, and a word block 6 bytes a count.
+        share, starts = partitions / count, partitions * 8 * len(ids)
+        size = share * sizes.sum() + starts + 6 * min(tokens / 4, len(ids) * self.topics)
         sampler = Sampler(
             job.scratch,
             partitions,
-            groups_for(job, partitions, round_bytes / BLOCK_BYTES, sweep_seconds),
             blocks,
             self.iterations,
             FIT_EVERY,
             self.alpha,
             self.beta,
             self.optimize,
+            Demand(self._seconds(share * tokens), size, streamed=6 * share * tokens + starts),
         )
-        job.map("count", partial(sampler.start, tiles), range(sampler.groups))
+        job.map("count", partial(sampler.start, tiles), range(groups))
         tiles.folder.remove()
-        losses = sampler.losses(rotate(job, sampler, [()] * sampler.rounds))
+        results = rotate(job, sampler, [()] * sampler.rounds)
+        losses = sampler.losses(results)
         return {
-            **write_results(job, sampler, sum(documents)),
+            **write_results(job, sampler.after(results), sum(documents)),
             "loss": loss_curve("negative log-likelihood of a token and its topic", "sweep", losses),
             "partitions": partitions,
             "account": Tally.of("words", tokens, stop_or_rare=text - tokens),
@@ -159,4 +172,4 @@ class Lda(SpaceModel):
 def _partitions(tokens: float, size: float) -> int:
     """The default P, for a text of this many tokens and this `footprint`."""
     to_hold_all = 2 ** ceil(log2(max(1, size / BLOCK_BYTES)))
-    return min(max(partitions_for(tokens, TILE_TOKENS), to_hold_all), MOST_PARTITIONS)
+    return min(max(partitions_for(tokens, TILE_TOKENS), to_hold_all), MAX_PARTITIONS)

@@ -69,8 +69,9 @@ class _Results:
     def vectors(self, task: Task, part: int) -> np.ndarray:
         """A part of p(word | topic). It also notes the part's top words, for `coherence`."""
         sampler, words = self.sampler, self.sampler.text.words
-        read = sampler.checkpoint(sampler.rounds - 1).read_arrays
-        counts = Counts.joined([read(f"words-{g}", part) for g in range(sampler.groups)])
+        runs = [(f"words-{group}", range(part, part + 1)) for group in range(sampler.groups[-1])]
+        pieces = sampler.checkpoint(sampler.rounds - 1).read_pieces(runs)
+        counts = Counts.joined([[array.to_numpy() for array in piece] for (piece,) in pieces])
         size = word_blocks.part_rows(sampler.text.topics)
         first, mass = part * size, self.totals + words * self.beta
         rows = np.empty((min(size, words - first), len(mass)), np.float32)
@@ -87,7 +88,7 @@ class _Results:
     def write_mixtures(self, task: Task, block: int) -> list[matrix.Part]:
         sampler, blocks = self.sampler, self.sampler.text
         parts: list[matrix.Part] = []
-        counts, tiles = blocks.load(sampler.last_round_of(block, sampler.rounds), block)
+        counts, tiles, _ = blocks.load(sampler.last_round_of(block, sampler.rounds), block)
         firsts, step = blocks.read("firsts", block), word_blocks.part_rows(blocks.topics)
         for start in range(0, len(firsts) - 1, step):
             bounds = firsts[start : start + step + 1]
@@ -101,9 +102,7 @@ class _Results:
         task.scratch.write_array(f"together-{block}.npy", self._cooccurrences(task, tiles, firsts))
         return parts
 
-    def _cooccurrences(
-        self, task: Task, tiles: tuple[TileTokens, ...], firsts: np.ndarray
-    ) -> np.ndarray:
+    def _cooccurrences(self, task: Task, tiles: list[TileTokens], firsts: np.ndarray) -> np.ndarray:
         """How many of a block's documents hold each pair of each topic's top words."""
         blocks, block_of_word = self.sampler.text, self.sampler.text.block_of_word()
         document_of = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))

@@ -1,7 +1,7 @@
 """LDA's Gibbs sampler under block rotation: rows are blocks of documents, and columns of words.
 
 The tiles of a step share only the topics' totals. Each word block carries every document block's
-change to those totals, as of when the two last met. So a task needs nothing but its own two groups.
+change to those totals, as of when the two last met. So a tile needs nothing but its own two blocks.
 """
 
 from collections.abc import Sequence
@@ -13,37 +13,45 @@ from typing import NamedTuple
 import numpy as np
 
 from semdist.pipeline.job import Task
-from semdist.pipeline.rotation import Tile, Trainer
+from semdist.pipeline.placement import Demand
 from semdist.pipeline.shuffle import Shuffle
+from semdist.pipeline.threads import map_in_threads
+from semdist.pipeline.trainer import Tile, Trainer
 from semdist.spaces.topics import priors
-from semdist.spaces.topics.blocks import SAMPLE, Counts, DocumentBlocks, TileTokens, frozen
+from semdist.spaces.topics.blocks import (
+    SAMPLE,
+    Counts,
+    DocumentBlocks,
+    TileTokens,
+    TokensOnDisk,
+    frozen,
+)
 from semdist.spaces.word_blocks import part_rows
 from semdist.store.artifact import Json
+from semdist.store.folder import Folder
+
+
+class _Start(NamedTuple):
+    """The priors of a round, and the topics' totals as it began."""
+
+    alpha: np.ndarray
+    beta: float
+    totals: np.ndarray
 
 
 class _DocumentBlock(NamedTuple):
     """Its passages' counts of topics, its tokens, and a histogram of the passages' `lengths`.
 
     change: what it has added to the topics' totals in this round.
+    sweeps: for each sweep so far, its terms of the likelihood, and its `change` by then.
     """
 
     counts: np.ndarray
-    tiles: tuple[TileTokens, ...]
-    change: np.ndarray
+    tiles: list[TileTokens] | TokensOnDisk
     lengths: np.ndarray
-
-
-class _Rows(NamedTuple):
-    """A group of document blocks, with the priors and the topics' totals as the round began.
-
-    likelihoods: the group's terms of the likelihood after each sweep so far.
-    """
-
-    blocks: tuple[_DocumentBlock, ...]
-    alpha: np.ndarray
-    beta: float
-    totals: np.ndarray
-    likelihoods: tuple[Json, ...]
+    start: _Start
+    change: np.ndarray
+    sweeps: tuple[tuple[list[float], np.ndarray], ...] = ()
 
 
 class _WordBlock(NamedTuple):
@@ -55,16 +63,14 @@ class _WordBlock(NamedTuple):
     changes: np.ndarray
 
 
-_Columns = tuple[_WordBlock, ...]
-
-
 @dataclass(frozen=True)
-class Sampler(Trainer[_Rows, _Columns]):
+class Sampler(Trainer[_DocumentBlock, _WordBlock]):
     """Draws every token's topic again in each of `epochs` passes over the text.
 
     A round holds P document blocks. If those are the whole text, it runs `fit_every` epochs.
     Otherwise it runs one sweep, and an epoch takes several rounds.
     optimize: which of the priors `alpha` and `beta` are fitted after every `fit_every` epochs.
+    needs: those of each round.
     """
 
     text: DocumentBlocks
@@ -73,6 +79,7 @@ class Sampler(Trainer[_Rows, _Columns]):
     alpha: float
     beta: float
     optimize: Sequence[str]
+    needs: Demand
 
     @property
     def _rounds_per_epoch(self) -> int:
@@ -92,12 +99,22 @@ class Sampler(Trainer[_Rows, _Columns]):
     def sweeps(self, round: int) -> int:
         return min(self._sweeps_per_round, self.epochs - self._epochs_before(round))
 
+    def demand(self, round: int) -> Demand:
+        return self.needs
+
+    def groups_in(self, round: int) -> int:
+        """How many groups saved a checkpoint. Number -1 is that of the random start."""
+        return self.groups[round] if round >= 0 else self.text.first_groups
+
+    def checkpoint(self, round: int) -> Folder:
+        return super().checkpoint(round) if round >= 0 else self.scratch / "round--1"
+
     def last_round_of(self, block: int, before: int) -> int:
         """The last round before `before` that samples a document block; negative if none does."""
         return before - 1 - (before - 1 - block // self.partitions) % self._rounds_per_epoch
 
     def _document_blocks(self, round: int, group: int) -> range:
-        return self.blocks_in(round % self._rounds_per_epoch * self.groups + group)
+        return self.blocks_in(round, round % self._rounds_per_epoch * self.groups[round] + group)
 
     def _fits_after(self, round: int) -> Sequence[str]:
         """The priors that are fitted once this round's epoch is over."""
@@ -108,33 +125,58 @@ class Sampler(Trainer[_Rows, _Columns]):
         """Add up the tiles' first counts for a group of word blocks, as checkpoint -1."""
         from scipy.sparse import csr_array
 
-        shape, columns = (self.text.slots, self.text.topics), []
-        for block in self.blocks_in(group):
-            total = csr_array(shape, dtype=np.int32)
-            for slot, topic, tokens in tiles.arrays(block):
-                total += csr_array((tokens, (slot, topic)), shape)
-            columns.append(Counts.of(total.indptr, total.indices.astype(np.uint16), total.data))
-        self._save_words(-1, group, columns)
+        slots, size = self.text.slots, self.partitions // self.text.first_groups
+        total = csr_array((size * slots, self.text.topics), dtype=np.int32)
+        for word, topic, tokens in tiles.arrays(group):
+            total += csr_array((tokens, (word, topic)), total.shape)
+        blocks = (total[first : first + slots] for first in range(0, size * slots, slots))
+        counts = [Counts.of(b.indptr, b.indices.astype(np.uint16), b.data) for b in blocks]
+        self._save_words(-1, group, counts)
 
-    def load(self, round: int, group: int) -> tuple[_Rows, _Columns]:
+    def load(self, round: int, group: int) -> tuple[list[_DocumentBlock], list[_WordBlock]]:
         text, previous = self.text, round - self._rounds_per_epoch
         if previous >= 0 and not group:
             text.sampled_in(previous - 1).remove()
-        unchanged = np.zeros((self.partitions, text.topics), np.int32)
-        rows, columns = [], []
-        for index, block in enumerate(self._document_blocks(round, group)):
-            lengths = priors.histogram(np.diff(text.read("cuts", block)))
-            rows.append(_DocumentBlock(*text.load(previous, block), unchanged[0], lengths))
-            slot, labels, counts = self.checkpoint(round - 1).read_arrays(f"words-{group}", index)
+        totals, unchanged = (
+            self.totals(round - 1),
+            np.zeros((self.partitions, text.topics), np.int32),
+        )
+        start, size = (
+            _Start(*self._next_priors(round, totals), totals),
+            self.partitions // self.groups_in(round - 1),
+        )
+
+        def documents(block: int) -> _DocumentBlock:
+            counts, tiles, lengths = text.load(previous, block)
+            held = TokensOnDisk(tiles) if self.spills and self.groups[round] == 1 else tiles
+            return _DocumentBlock(counts, held, priors.histogram(lengths), start, unchanged[0])
+
+        def words(block: int) -> _WordBlock:
+            file, piece = divmod(block, size)
+            slot, labels, counts = self.checkpoint(round - 1).read_arrays(f"words-{file}", piece)
             bounds = np.searchsorted(slot, np.arange(text.slots + 1, dtype=np.int32))
-            columns.append(_WordBlock(bounds, labels, counts, unchanged))
-        totals = self.totals(round - 1)
-        return _Rows(tuple(rows), *self._next_priors(round, totals), totals, ()), tuple(columns)
+            return _WordBlock(bounds, labels, counts, unchanged)
+
+        return (
+            map_in_threads(documents, self._document_blocks(round, group)),
+            map_in_threads(words, self.blocks_in(round, group)),
+        )
+
+    def _from_groups(self, folder: Folder, name: str, round: int) -> list[np.ndarray]:
+        """The array that each of a round's groups saved under this name."""
+        count = self.groups_in(round)
+        return map_in_threads(
+            folder.read_array, [f"{name}-{g}-of-{count}.npy" for g in range(count)]
+        )
+
+    def _save_for_group(
+        self, folder: Folder, name: str, round: int, group: int, array: np.ndarray
+    ) -> None:
+        folder.write_array(f"{name}-{group}-of-{self.groups_in(round)}.npy", array)
 
     def totals(self, round: int) -> np.ndarray:
         """Each topic's tokens after a round."""
-        read = self.checkpoint(round).read_array
-        return np.sum([read(f"totals-{group}.npy") for group in range(self.groups)], axis=0)
+        return np.sum(self._from_groups(self.checkpoint(round), "totals", round), axis=0)
 
     def priors_of(self, round: int) -> tuple[np.ndarray, float]:
         """The alpha and beta that a finished round sampled with."""
@@ -148,94 +190,106 @@ class Sampler(Trainer[_Rows, _Columns]):
         alpha, beta = self.priors_of(round - 1)
         fitted = () if round % self._rounds_per_epoch else self._fits_after(round - 1)
         if "alpha" in fitted:
-            blocks = range(self.text.count)
-            folders = {b: self.text.sampled_in(self.last_round_of(b, round)) for b in blocks}
+            epoch = range(round - self._rounds_per_epoch, round)
             uses, lengths = (
-                priors.merged(folders[b].read_array(f"{name}-{b}.npy") for b in blocks)
+                priors.merged(
+                    saved
+                    for r in epoch
+                    for saved in self._from_groups(self.text.sampled_in(r), name, r)
+                )
                 for name in ("uses", "lengths")
             )
             alpha = priors.fit_alpha(alpha, uses, lengths)
         if "beta" in fitted:
-            read = self.checkpoint(round - 1).read_array
-            counts = priors.merged(read(f"uses-{group}.npy") for group in range(self.groups))
+            counts = priors.merged(self._from_groups(self.checkpoint(round - 1), "uses", round - 1))
             beta = priors.fit_beta(beta, counts, totals, self.text.words)
         return alpha, beta
 
-    def train(self, task: Tile, rows: _Rows, columns: _Columns) -> tuple[_Rows, _Columns]:
+    def copy(self, row: _DocumentBlock, column: _WordBlock) -> tuple[_DocumentBlock, _WordBlock]:
+        assert isinstance(row.tiles, list), "only a task that is a whole round keeps them on disk"
+        return row._replace(counts=row.counts.copy(), tiles=row.tiles.copy()), column
+
+    def train(
+        self, tile: Tile, row: _DocumentBlock, column: _WordBlock, _: np.ndarray
+    ) -> tuple[_DocumentBlock, _WordBlock]:
         from semdist.kernels.random import stream
         from semdist.spaces.kernels.lda import layout, sample_topics
 
-        documents = [block._replace(counts=block.counts.copy()) for block in rows.blocks]
-        words = list(columns)
-        for tile, i, j in self.tiles_in(task):
-            tiles, changes = list(documents[i].tiles), words[j].changes.copy()
-            changes[tile.row] = documents[i].change
-            before = rows.totals + changes.sum(axis=0, dtype=np.int64)
-            totals = before.copy()
-            drawn, (bounds, labels, counts) = sample_topics(
-                documents[i].counts,
-                totals,
-                *frozen(*words[j][:3], *tiles[tile.column], rows.alpha),
-                rows.beta,
-                rows.beta * self.text.words,
-                layout(self.text.topics)[1],
-                stream(self.text.seed, SAMPLE, *tile),
-            )
-            changes[tile.row] += totals - before
-            tiles[tile.column] = tiles[tile.column]._replace(topics=drawn)
-            documents[i] = documents[i]._replace(
-                tiles=tuple(tiles), change=changes[tile.row].copy()
-            )
-            words[j] = _WordBlock(bounds, labels, counts, changes)
-        rows = rows._replace(blocks=tuple(documents))
-        if (task.step + 1) % self.groups == 0:
-            likelihood = self._likelihood(task, rows, words)
-            rows = rows._replace(likelihoods=(*rows.likelihoods, likelihood))
-        return rows, tuple(words)
+        (alpha, beta, first_totals), tokens = row.start, row.tiles[tile.column]
+        changes = column.changes.copy()
+        changes[tile.row] = row.change
+        before = first_totals + changes.sum(axis=0, dtype=np.int64)
+        totals = before.copy()
+        drawn, (bounds, labels, counts) = sample_topics(
+            row.counts,
+            totals,
+            *frozen(*column[:3], *tokens, alpha),
+            beta,
+            beta * self.text.words,
+            layout(self.text.topics)[1],
+            stream(self.text.seed, SAMPLE, *tile),
+        )
+        changes[tile.row] += totals - before
+        row.tiles[tile.column] = tokens._replace(topics=drawn)
+        row = row._replace(change=changes[tile.row].copy())
+        if (tile.step + 1) % self.partitions == 0:
+            sweep = self._likelihood(tile.round, row, counts), row.change
+            row = row._replace(sweeps=(*row.sweeps, sweep))
+        return row, _WordBlock(bounds, labels, counts, changes)
 
-    def _likelihood(self, task: Tile, rows: _Rows, words: Sequence[_WordBlock]) -> Json:
-        """A group's terms of log p(words, topics). Those of its words come as an epoch ends."""
+    def _likelihood(self, round: int, row: _DocumentBlock, word_counts: np.ndarray) -> list[float]:
+        """Two blocks' terms of log p(words, topics). Those of the words come as an epoch ends."""
         from semdist.spaces.kernels.lda import log_rising
 
-        terms = []
-        for block in rows.blocks:
-            terms.append(log_rising(block.counts, *frozen(rows.alpha)))
-            terms.append(-priors.log_gain(block.lengths, rows.alpha.sum()))
-        if (task.round + 1) % self._rounds_per_epoch:
-            return {"terms": terms}
-        terms += [priors.log_gain(priors.histogram(block.counts), rows.beta) for block in words]
-        totals = sum((block.change for block in rows.blocks), rows.totals * (task.row == 0))
-        return {"terms": terms, "totals": totals.tolist(), "beta": rows.beta}
+        alpha, beta, _ = row.start
+        terms = [log_rising(row.counts, *frozen(alpha)), -priors.log_gain(row.lengths, alpha.sum())]
+        if (round + 1) % self._rounds_per_epoch == 0:
+            terms.append(priors.log_gain(priors.histogram(word_counts), beta))
+        return terms
 
-    def save(self, last: Tile, rows: _Rows, columns: _Columns) -> Sequence[Json]:
+    def save(self, last: Tile, rows: list[_DocumentBlock], columns: list[_WordBlock]) -> list[Json]:
         round, _, row, column = last
         folder, checkpoint = self.text.sampled_in(round), self.checkpoint(round)
-        for number, block in zip(self._document_blocks(round, row), rows.blocks, strict=True):
-            topics = np.concatenate([tile.topics for tile in block.tiles])
-            folder.write_array(f"topics-{number}.npy", topics)
-            if "alpha" in self._fits_after(round):
-                folder.write_array(f"uses-{number}.npy", priors.topic_uses(block.counts))
-                folder.write_array(f"lengths-{number}.npy", block.lengths)
+        numbers, (alpha, beta, totals) = self._document_blocks(round, row), rows[0].start
+
+        def save_topics(i: int) -> None:
+            topics = np.concatenate([rows[i].tiles[j].topics for j in range(self.partitions)])
+            folder.write_array(f"topics-{numbers[i]}.npy", topics)
+
+        map_in_threads(save_topics, range(len(rows)))
+        if "alpha" in self._fits_after(round):
+            uses = map_in_threads(priors.topic_uses, [block.counts for block in rows])
+            for name, histograms in ("uses", uses), ("lengths", [b.lengths for b in rows]):
+                self._save_for_group(folder, name, round, row, priors.merged(histograms))
         if "beta" in self._fits_after(round):
-            uses = priors.merged(priors.histogram(block.counts) for block in columns)
-            checkpoint.write_array(f"uses-{column}.npy", uses)
+            uses = [priors.histogram(block.counts) for block in columns]
+            self._save_for_group(checkpoint, "uses", round, column, priors.merged(uses))
         if not row:
-            checkpoint.write_array("priors.npy", np.append(rows.beta, rows.alpha))
-        self._save_words(round, column, [Counts.of(*block[:3]) for block in columns])
-        return rows.likelihoods
+            checkpoint.write_array("priors.npy", np.append(beta, alpha))
+        self._save_words(
+            round, column, map_in_threads(lambda block: Counts.of(*block[:3]), columns)
+        )
+
+        shares: list[Json] = []
+        for sweep in zip(*(block.sweeps for block in rows), strict=True):
+            shares.append({"terms": [term for terms, _ in sweep for term in terms]})
+            if (round + 1) % self._rounds_per_epoch == 0:
+                share = sum((change for _, change in sweep), totals * (row == 0))
+                shares[-1] |= {"totals": share.tolist(), "beta": beta}
+        return shares
 
     def _save_words(self, round: int, group: int, blocks: list[Counts]) -> None:
         """Write a piece for each word block, or at the end for each part of the stored vectors."""
         folder, width = self.checkpoint(round), self.text.topics
         totals = sum(np.bincount(counts.topic, counts.tokens, width) for counts in blocks)
-        folder.write_array(f"totals-{group}.npy", np.asarray(totals, np.int64))
+        self._save_for_group(folder, "totals", round, group, np.asarray(totals, np.int64))
         pieces = self._by_part(group, blocks) if round == self.rounds - 1 else blocks
         folder.write_pieces(f"words-{group}", map(Counts._asdict, pieces))
 
     def _by_part(self, group: int, blocks: list[Counts]) -> list[Counts]:
         """A group's counts, with ids in place of slots, cut as the stored vectors will be."""
         block_of_word, step, parts = self.text.block_of_word(), part_rows(self.text.topics), []
-        for block, counts in zip(self.blocks_in(group), blocks, strict=True):
+        for block, counts in zip(self.blocks_in(self.rounds - 1, group), blocks, strict=True):
             ids = np.flatnonzero(block_of_word == block).astype(np.int32)
             counts = counts._replace(word=ids[counts.word])
             bounds = np.searchsorted(counts.word, range(0, self.text.words + step, step))

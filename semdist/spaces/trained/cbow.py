@@ -1,7 +1,7 @@
 """`cbow`: word2vec's continuous bag of words, trained as one checkpointed chain of tasks.
 
-A window's mean takes inputs from every block, so no two tasks could train on disjoint parameters.
-One worker trains, while the others read and subsample the next round.
+A window's mean takes inputs from every block, so no two threads could train on disjoint parameters.
+One thread trains, while the others read and subsample the next round.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from pydantic import PositiveFloat
 from semdist.corpus.training import Shard
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
-from semdist.pipeline.rotation import Tile
+from semdist.pipeline.trainer import Tile
 from semdist.spaces.model import SMALLER
 from semdist.spaces.trained.word2vec import Inputs, Outputs, Word2Vec, Word2VecTrainer
 from semdist.store.artifact import Json
@@ -21,8 +21,8 @@ from semdist.store.artifact import Json
 ROUND_WORDS = 20_000_000
 # A round has at least this much text for each word of the vocabulary, to outweigh its checkpoint.
 _WORDS_PER_ROW = 200
-# The model is held up to this many times while it is copied and saved.
-_COPIES = 3
+# The model is held up to this many times while it is loaded or saved.
+_COPIES = 2
 
 
 class Cbow(Word2Vec):
@@ -37,10 +37,9 @@ class Cbow(Word2Vec):
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
         size = text.matrix(inputs.get("joined", text).rows, self.dimensions)
-        window = 2e-10 * self.dimensions * (2 * self.window + self.negative + 2)
         return Cost(
             size,
-            self.epochs * self.kept_words(text.words) * window,
+            self.epochs * self.seconds(text.words),
             workers=1,
             held=_COPIES * 2 * size.bytes,
             stored=2 * size.bytes,
@@ -48,8 +47,12 @@ class Cbow(Word2Vec):
             remedy=f'use model = "skipgram", or {SMALLER}',
         )
 
-    def layout(self, job: Job, words: int, text: int) -> tuple[int, int, float]:
-        return 1, 1, min(text, max(ROUND_WORDS, _WORDS_PER_ROW * words))
+    def layout(self, job: Job, words: int, text: int) -> tuple[int, float]:
+        return 1, min(text, max(ROUND_WORDS, _WORDS_PER_ROW * words))
+
+    def seconds(self, words: float) -> float:
+        window = 2e-10 * self.dimensions * (2 * self.window + self.negative + 2)
+        return self.kept_words(words) * window
 
     def trainer(self) -> type[Word2VecTrainer]:
         return _Trainer
@@ -64,18 +67,20 @@ class _Trainer(Word2VecTrainer):
         self.round_data(round).write_array(f"spans-{index}.npy", spans)
         return {"examples": int(np.count_nonzero(spans[:, 1] - spans[:, 0] > 1)), **tally}
 
-    def descend(self, task: Tile, rows: Inputs, columns: Outputs) -> Iterator[tuple[float, int]]:
+    def descend(
+        self, tile: Tile, row: Inputs, column: Outputs, _: np.ndarray
+    ) -> Iterator[tuple[float, int]]:
         from semdist.spaces.kernels.cbow import train_windows
         from semdist.spaces.kernels.negatives import new_batch
 
-        folder, files = self.round_data(task.round), self.rounds[task.round].files
+        folder, files = self.round_data(tile.round), self.rounds[tile.round].files
         for file in range(files):
             yield train_windows(
-                rows.vectors,
-                columns.vectors,
+                row.vectors,
+                column.vectors,
                 folder.read_array(f"words-{file}.npy"),
                 folder.read_array(f"spans-{file}.npy"),
-                new_batch(rows.vectors.shape[1]),
-                self.noise(columns, slice(None), task._replace(step=file)),
-                *self.rates(task.round, file, files),
+                new_batch(row.vectors.shape[1]),
+                self.noise(column, tile._replace(step=file)),
+                *self.rates(tile.round, file, files),
             )

@@ -1,7 +1,8 @@
 """`glove`: a weighted least-squares fit to the log counts, trained by block rotation."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from math import ceil, fsum, isfinite, log2, sqrt
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -10,19 +11,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from semdist.counts.stage import CountsTable, part_name
 from semdist.errors import SemdistError
+from semdist.pipeline import threads
 from semdist.pipeline.cost import Cost, Refusal, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.pipeline.rotation import (
-    MAX_PARTITIONS,
-    Partitions,
-    Tile,
-    Trainer,
-    groups_for,
-    partitions_for,
-    rotate,
-    useful_groups,
-)
-from semdist.pipeline.shuffle import Piece, Shuffle
+from semdist.pipeline.placement import Demand
+from semdist.pipeline.rotation import rotate
+from semdist.pipeline.tile_data import TileData, tile_keys
+from semdist.pipeline.trainer import MAX_PARTITIONS, Partitions, Tile, Trainer, partitions_for
 from semdist.settings import Seed
 from semdist.spaces import word_blocks
 from semdist.spaces.model import loss_curve, require_enough, word_cap
@@ -34,19 +29,17 @@ from semdist.spaces.trained.embedding import (
     require_bounded,
     smaller_blocks,
 )
-from semdist.spaces.word_blocks import SIDES
+from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 from semdist.store.words import read_column
 
 # By default a tile has about this many cells, and the vectors that they use stay in the cache.
 TILE_CELLS = 100_000
-# A task holds at most about this many cells, of 8 bytes, and this many numbers of each side.
-TASK_CELLS = 16_000_000
-TASK_NUMBERS = 12_000_000
 # A round is whole epochs that visit about this many cells.
 ROUND_CELLS = 300_000_000
-_MOST_CELLS, _MOST_SLOTS = 4 * TASK_CELLS, 2**24
+# A tile has at most this many cells, of 8 bytes, and a block this many words.
+_MOST_CELLS, _MOST_SLOTS = 64_000_000, 2**24
 _ASSIGN, _START, _ORDER = range(3)
 
 
@@ -70,7 +63,7 @@ class Glove(Embedding):
     vectors: Vectors = "sum"
     """Which vectors the space uses: `input`, `output` or their `sum`. A change trains nothing."""
     partitions: Partitions | None = None
-    """How many tasks can train at once: a power of two. It follows the counts by default."""
+    """How many cores can train at once: a power of two. It follows the counts by default."""
     seed: Seed = 0
     """Decides its random choices."""
 
@@ -80,11 +73,11 @@ class Glove(Embedding):
     def estimate(self, inputs: Sizes) -> Cost:
         counts = inputs["counts"]
         size = counts.matrix(counts.rows, self.dimensions)
-        epoch, blocks = self._seconds(counts.cells), self._partitions(counts.cells)
+        epoch, blocks = self.seconds(counts.cells), self._partitions(counts.cells)
         return Cost(
             size,
             2e-7 * counts.cells + self.epochs * epoch,
-            min(blocks, useful_groups(epoch)),
+            blocks,
             spread=2 * size.bytes,
             blocks=blocks,
             fixed=BESIDE_BLOCK,
@@ -118,7 +111,7 @@ class Glove(Embedding):
     def _partitions(self, cells: float) -> int:
         return self.partitions or partitions_for(cells, TILE_CELLS)
 
-    def _seconds(self, cells: float) -> float:
+    def seconds(self, cells: float) -> float:
         """About what one core takes for an epoch."""
         return cells * (3e-8 + 6e-10 * self.dimensions)
 
@@ -133,11 +126,9 @@ class Glove(Embedding):
                 "together. Lower min_count, or add text."
             )
         partitions, width = self._partitions(cells), padded(self.dimensions) + LANES
-        least = max(sqrt(cells / TASK_CELLS), words * width / TASK_NUMBERS)
         trainer = _Trainer(
             job.scratch,
             partitions,
-            groups_for(job, partitions, least, self._seconds(cells)),
             self,
             name,
             counts.folder,
@@ -146,14 +137,21 @@ class Glove(Embedding):
             cells,
             width,
             max(1, ROUND_CELLS // cells),
+            len(counts.info["cells"]),
         )
-        parts = range(len(counts.info["cells"]))
-        tiles, untrained = job.shuffle("tile", trainer.tile_counts, parts)
-        trainer = replace(trainer, tiles=tiles, untrained=fsum(untrained) / cells)
-        losses = trainer.losses(rotate(job, trainer, [()] * trainer.rounds))
-        final, shape = trainer.checkpoint(trainer.rounds - 1), (words, self.dimensions)
+        job.releases_gil = True
+        untrained = job.map("tile", trainer.tile_counts, range(trainer.parts))
+        trainer, data = replace(trainer, untrained=fsum(untrained) / cells), trainer.data(0)
+        if data.merges:
+            job.map("merge", lambda _, item: data.merge(item), data.merges)
+            data.unmerged.remove()
+        results = rotate(job, trainer, [()] * trainer.rounds)
+        final, losses = (
+            partial(trainer.after(results).saved, trainer.rounds - 1),
+            trainer.losses(results),
+        )
         return {
-            **word_blocks.write_results(job, final, trainer.groups, shape),
+            **word_blocks.write_results(job, final, (words, self.dimensions)),
             "loss": loss_curve("half the weighted squared error of a log count", "epoch", losses),
             "partitions": partitions,
             "cells": cells,
@@ -161,18 +159,31 @@ class Glove(Embedding):
 
 
 class _Words(NamedTuple):
-    """A group of row blocks, and their losses so far: (the round's epochs, blocks)."""
+    """A row block, and its loss so far in each of the round's epochs."""
 
     parameters: np.ndarray
     losses: np.ndarray
+
+
+@lru_cache(4)
+def _weights(x_max: float, power: float) -> np.ndarray:
+    from semdist.spaces.kernels.glove import weights_of
+
+    return weights_of(x_max, power)
+
+
+@lru_cache(4)
+def _assign(words: int, partitions: int, *seed: int) -> Assignment:
+    return Assignment.of(word_blocks.assign(words, partitions, *seed), partitions)
 
 
 @dataclass(frozen=True)
 class _Trainer(Trainer[_Words, np.ndarray]):
     """Trains words, the rows, against contexts, the columns. An epoch is one sweep.
 
-    Words never change blocks. A group of either side is float32 (group_size, slots, width).
-    tiles: the non-zero counts, or cells, with a piece for each task.
+    Words never change blocks. A block of either side is float32 (slots, width), and a tile's
+    records are its non-zero counts, or cells.
+    parts: those of the counts.
     untrained: the loss of vectors and biases that are all zero.
     """
 
@@ -184,7 +195,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
     cells: int
     width: int
     round_epochs: int
-    tiles: Shuffle | None = None
+    parts: int
     untrained: float = 0.0
 
     @property
@@ -194,95 +205,102 @@ class _Trainer(Trainer[_Words, np.ndarray]):
     def sweeps(self, round: int) -> int:
         return min(self.round_epochs, self.model.epochs - round * self.round_epochs)
 
-    def _blocks(self, side: int) -> np.ndarray:
-        return word_blocks.assign(self.words, self.partitions, self.model.seed, _ASSIGN, side)
+    def demand(self, round: int) -> Demand:
+        return Demand(self.model.seconds(self.cells), 2 * 4 * self.words * self.width)
 
-    def _ids(self, side: int, group: int) -> np.ndarray:
-        """(group_size, slots). Ids past the last word are padding."""
-        ids = np.argsort(self._blocks(side), kind="stable")
-        return ids.reshape(self.groups, self.group_size, -1)[group]
+    def data(self, round: int) -> TileData:
+        return TileData(self.scratch / "cells", self.partitions, self.parts, 8 * self.cells)
 
-    def tile_counts(self, _: Task, part: int) -> Generator[Piece, None, float]:
-        """Yield each training task's cells in a part of the counts. Return their untrained loss."""
+    def assignment(self, side: int) -> Assignment:
+        """Its ids past the last word are padding."""
+        return _assign(self.words, self.partitions, self.model.seed, _ASSIGN, side)
+
+    def tile_counts(self, _: Task, part: int) -> float:
+        """Write the cells of a part of the counts, and return their untrained loss."""
         from semdist.spaces.kernels.glove import levels_of, sort_cells, untrained_loss, weights_of
 
         word, context, count = (c.to_numpy() for c in self.counts.read_table(part_name(part)))
-        levels, size = levels_of(count, self.scale), self.group_size**2
-        keys = self.sort_keys(self._blocks(0), self._blocks(1))
+        levels = levels_of(count, self.scale)
+        keys = tile_keys(self.assignment(0).blocks, self.assignment(1).blocks)
         cells, bounds = sort_cells(word, context, levels, *keys, self.partitions.bit_length() - 1)
         del word, context, count
-        for first in range(0, self.partitions**2, size):
-            starts = bounds[first : first + size + 1]
-            yield {"cell": cells[starts[0] : starts[-1]], "bound": starts - starts[0]}
+        self.data(0).write(part, cells, bounds)
         return untrained_loss(levels, weights_of(self.model.x_max, self.model.power))
 
-    def load(self, round: int, group: int) -> tuple[_Words, np.ndarray]:
-        words, contexts = (
-            self.checkpoint(round - 1).read_array(f"{name}-{group}.npy")
-            if round
-            else self._initial(side, group)
-            for side, name in enumerate(SIDES)
-        )
-        return _Words(words, np.zeros((self.sweeps(round), self.group_size))), contexts
+    def saved(self, round: int, side: int) -> SavedSide:
+        """A side of a round's checkpoint. The last one has only the vectors."""
+        width = self.model.dimensions if round == self.rounds - 1 else self.width
+        assigned = self.assignment(side)
+        return SavedSide(self.checkpoint(round), SIDES[side], assigned, self.groups[round], width)
 
-    def _initial(self, side: int, group: int) -> np.ndarray:
+    def load(self, round: int, group: int) -> tuple[list[_Words], list[np.ndarray]]:
+        blocks = self.blocks_in(round, group)
+        words, contexts = (
+            self.saved(round - 1, side).read(blocks, self.assignment(side))
+            if round
+            else self.initial(side, blocks)
+            for side in range(len(SIDES))
+        )
+        return [_Words(block, np.zeros(self.sweeps(round))) for block in words], contexts
+
+    def initial(self, side: int, blocks: range) -> list[np.ndarray]:
         """Small random vectors, but zero for a word with no count, which would never train."""
-        from semdist.kernels.simd import LANES
+        from semdist.kernels.simd import LANES, aligned_zeros
         from semdist.spaces.kernels.glove import BIAS_SUM, SQUARE, VECTOR_SUM
 
-        ids, size = self._ids(side, group), self.model.dimensions
-        counted = np.pad(read_column(self.counts, "total") > 0, (0, self.partitions))[ids]
-        parameters = np.zeros((*ids.shape, self.width), np.float32)
-        for block, rows, used in zip(self.blocks_in(group), parameters, counted, strict=True):
+        counted = np.pad(read_column(self.counts, "total") > 0, (0, self.partitions))
+        assigned, size = self.assignment(side), self.model.dimensions
+
+        def parameters(block: int) -> np.ndarray:
+            ids, _ = assigned.words_in(range(block, block + 1))
             random = np.random.default_rng([self.model.seed, _START, side, block])
-            vectors = random.random((len(rows), size), np.float32) - 0.5
-            vectors[~used] = 0
+            vectors = random.random((len(ids), size), np.float32) - 0.5
+            vectors[~counted[ids]] = 0
+            rows = aligned_zeros(len(ids), self.width)
             rows[:, :size] = vectors = vectors / size
             rows[:, -LANES:][:, [BIAS_SUM, VECTOR_SUM]] = 1
             rows[:, -LANES:][:, SQUARE] = np.square(vectors).sum(axis=1)
-        return parameters
+            return rows
 
-    def train(self, task: Tile, rows: _Words, columns: np.ndarray) -> tuple[_Words, np.ndarray]:
-        from semdist.kernels.random import stream
+        return threads.map_in_threads(parameters, blocks)
+
+    def copy(self, row: _Words, column: np.ndarray) -> tuple[_Words, np.ndarray]:
         from semdist.kernels.simd import aligned_copy
-        from semdist.spaces.kernels.glove import train_cells, weights_of
 
-        assert self.tiles
-        model, sweep = self.model, task.step // self.groups
-        parts = list(self.tiles.arrays(task.row * self.groups + task.column))
-        words, contexts = (
-            aligned_copy(side.reshape(-1, self.width)).reshape(side.shape)
-            for side in (rows.parameters, columns)
+        return _Words(aligned_copy(row.parameters), row.losses.copy()), aligned_copy(column)
+
+    def train(
+        self, tile: Tile, row: _Words, column: np.ndarray, records: np.ndarray
+    ) -> tuple[_Words, np.ndarray]:
+        from semdist.kernels.random import stream
+        from semdist.spaces.kernels.glove import train_cells
+
+        model, (sweep, step) = self.model, divmod(tile.step, self.partitions)
+        epoch = tile.round * self.round_epochs + sweep
+        done = (epoch + (step + 0.5) / self.partitions) / model.epochs
+        row.losses[sweep] += train_cells(
+            row.parameters,
+            column,
+            records.view(np.uint64),
+            _weights(model.x_max, model.power),
+            model.dimensions,
+            model.learning_rate * (1 - done),
+            stream(model.seed, _ORDER, epoch, tile.row, tile.column),
         )
-        weights, losses = weights_of(model.x_max, model.power), rows.losses.copy()
-        epoch = task.round * self.round_epochs + sweep
-        for tile, i, j in self.tiles_in(task):
-            done = (epoch + (tile.step % self.partitions + 0.5) / self.partitions) / model.epochs
-            at = i * self.group_size + j
-            losses[sweep, i] += train_cells(
-                words[i],
-                contexts[j],
-                np.concatenate([cells[bounds[at] : bounds[at + 1]] for cells, bounds in parts]),
-                weights,
-                model.dimensions,
-                model.learning_rate * (1 - done),
-                stream(model.seed, _ORDER, epoch, tile.row, tile.column),
-            )
-            if not isfinite(losses[sweep, i]):
-                raise diverged(self.name, model.learning_rate, "its loss is no longer finite")
-        return _Words(words, losses), contexts
+        if not isfinite(row.losses[sweep]):
+            raise diverged(self.name, model.learning_rate, "its loss is no longer finite")
+        return row, column
 
-    def save(self, last: Tile, rows: _Words, columns: np.ndarray) -> list[list[float]]:
-        folder = self.checkpoint(last.round)
-        for side, group, parameters in (0, last.row, rows.parameters), (1, last.column, columns):
-            vectors = parameters.reshape(-1, self.width)[:, : self.model.dimensions]
-            require_bounded(self.name, self.model.learning_rate, vectors)
-            if last.round < self.rounds - 1:
-                folder.write_array(f"{SIDES[side]}-{group}.npy", parameters)
-            else:
-                ids = self._ids(side, group).ravel()
-                word_blocks.send_result(folder, group, ids, vectors, self.words, SIDES[side])
-        return rows.losses.tolist()
+    def save(self, last: Tile, rows: list[_Words], columns: list[np.ndarray]) -> list[list[float]]:
+        round, words = last.round, [row.parameters for row in rows]
+        for side, group, blocks in (0, last.row, words), (1, last.column, columns):
+            check = partial(require_bounded, self.name, self.model.learning_rate)
+            threads.map_in_threads(check, [block[:, : self.model.dimensions] for block in blocks])
+            readers = self.assignment(side)
+            if round == self.rounds - 1:
+                readers = word_blocks.in_id_order(len(readers.ids))
+            self.saved(round, side).write(self.blocks_in(round, group), blocks, readers)
+        return np.transpose([row.losses for row in rows]).tolist()
 
     def losses(self, results: Sequence[Json]) -> list[float]:
         epochs = (epoch for result in results for epoch in np.hstack(result["saved"]))

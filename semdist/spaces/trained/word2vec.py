@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from math import log
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -14,22 +14,25 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from semdist.corpus.training import TEXT_INPUTS, Shard, batched, training_shards
 from semdist.counts.contexts import keep_chances
 from semdist.errors import SemdistError
+from semdist.pipeline import threads
 from semdist.pipeline.cost import Sizes
 from semdist.pipeline.job import Job
-from semdist.pipeline.rotation import Tile, Trainer, rotate
+from semdist.pipeline.placement import Demand
+from semdist.pipeline.rotation import rotate
 from semdist.pipeline.stage import Stage
 from semdist.pipeline.tally import Tally
+from semdist.pipeline.trainer import Tile, Trainer
 from semdist.settings import Seed
 from semdist.spaces import word_blocks
 from semdist.spaces.model import loss_curve, require_enough, word_cap, write_words
 from semdist.spaces.trained.collocations import Collocations, Text
 from semdist.spaces.trained.embedding import Embedding, diverged, require_bounded
-from semdist.spaces.word_blocks import SIDES, Assignment
+from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 from semdist.store.words import read_column
 
-# A task makes or trains on about this many (word, context) pairs at most.
+# A task makes about this many (word, context) pairs at most.
 TASK_PAIRS = 12_000_000
 # A round is prepared by at least this many tasks, which fill the gaps in the round before.
 _ROUND_FILES = 6
@@ -46,6 +49,7 @@ class Round(NamedTuple):
 
     epoch: int
     files: int
+    words: int
     start: float
     end: float
     is_durable: bool
@@ -83,8 +87,12 @@ class Word2Vec(Embedding):
         return words * (0.6 if self.sample else 1)
 
     @abstractmethod
-    def layout(self, job: Job, words: int, text: int) -> tuple[int, int, float]:
-        """The partitions, the groups and a round's most text, for this vocabulary and text size."""
+    def layout(self, job: Job, words: int, text: int) -> tuple[int, float]:
+        """The partitions and a round's most text, for this vocabulary and text size."""
+
+    @abstractmethod
+    def seconds(self, words: float) -> float:
+        """About what one core takes to train on this much text."""
 
     @abstractmethod
     def trainer(self) -> type["Word2VecTrainer"]: ...
@@ -116,11 +124,11 @@ class Word2Vec(Embedding):
     def fit(self, job: Job) -> Json:
         vocabulary, name = self.vocabulary(job), job.name
         words, text = vocabulary.info["size"], job.inputs["vocabulary"].info["words"]
-        partitions, groups, round_words = self.layout(job, words, text)
+        partitions, round_words = self.layout(job, words, text)
         planned = list(self._plan(training_shards(job.inputs), round_words))
         rounds = tuple(round for round, _ in planned)
         source = Text(vocabulary.folder, self.phrase_passes if self.phrases else 0)
-        trainer = self.trainer()(job.scratch, partitions, groups, self, name, source, words, rounds)
+        trainer = self.trainer()(job.scratch, partitions, self, name, source, words, rounds)
         results = rotate(job, trainer, [files for _, files in planned])
         tally = Tally.sum(file for result in results for file in result["prepared"])
         if not (examples := tally.pop("examples")):
@@ -129,9 +137,9 @@ class Word2Vec(Embedding):
                 "and subsampled ones are removed. Set sample = 0, lower min_count, or add text."
             )
         job.call("words", write_words, vocabulary.folder)
-        final, shape = trainer.checkpoint(len(rounds) - 1), (words, self.dimensions)
+        final = partial(trainer.after(results).saved, len(rounds) - 1)
         return {
-            **word_blocks.write_results(job, final, groups, shape),
+            **word_blocks.write_results(job, final, (words, self.dimensions)),
             "partitions": partitions,
             f"{self.example}s": examples,
             "phrases": self.phrases,
@@ -150,23 +158,26 @@ class Word2Vec(Embedding):
                 before, done = done, done + sum(shard.words for shard in run)
                 files = batched(run, file_words)
                 is_durable = run is runs[-1] or words >= _DURABLE_WORDS
-                yield Round(epoch, len(files), before / total, done / total, is_durable), files
+                shares = before / total, done / total
+                yield Round(epoch, len(files), done - before, *shares, is_durable), files
 
 
 class Inputs(NamedTuple):
-    """A group of row blocks: input vectors, and the loss of a sample of their round's examples."""
+    """A row block: input vectors, and the loss of a sample of their round's examples.
+
+    slot_type: the round's, as `Word2VecTrainer.slot_type` gives it.
+    """
 
     vectors: np.ndarray
-    starts: np.ndarray
+    slot_type: type
     loss: int = 0
     sampled: int = 0
 
 
 class Outputs(NamedTuple):
-    """A group of column blocks: output vectors, and each block's alias table of negatives."""
+    """A column block: output vectors, and the alias table of its negatives."""
 
     vectors: np.ndarray
-    starts: np.ndarray
     chance: np.ndarray
     alias: np.ndarray
 
@@ -199,11 +210,22 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
     rounds: tuple[Round, ...]
 
     @abstractmethod
-    def descend(self, task: Tile, rows: Inputs, columns: Outputs) -> Iterator[tuple[float, int]]:
+    def descend(
+        self, tile: Tile, row: Inputs, column: Outputs, records: np.ndarray
+    ) -> Iterator[tuple[float, int]]:
         """Train in place. Yields each kernel call's loss on a sample, and that sample's size."""
 
     def is_durable(self, round: int) -> bool:
         return self.rounds[round].is_durable
+
+    def demand(self, round: int) -> Demand:
+        size = 2 * 4 * self.words * self.model.dimensions
+        return Demand(self.model.seconds(self.rounds[round].words), size)
+
+    def slot_type(self, round: int) -> type:
+        """The smaller unsigned type that holds any of the round's slots."""
+        most = max(np.diff(self.assignment(side, round).starts).max() for side in (ROWS, COLUMNS))
+        return np.uint16 if most <= 2**16 else np.uint32
 
     def assignment(self, side: int, round: int) -> Assignment:
         seed = self.model.seed, side, round
@@ -226,68 +248,87 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     def rates(self, round: int, step: int, steps: int) -> tuple[float, float]:
         """The learning rate before and after one of a round's equal steps."""
-        _, _, start, end, _ = self.rounds[round]
+        start, end = self.rounds[round].start, self.rounds[round].end
         first, last = (1 - start - (end - start) * done / steps for done in (step, step + 1))
         rate = self.model.learning_rate
         return rate * max(first, _FINAL_RATE), rate * max(last, _FINAL_RATE)
 
-    def noise(self, columns: Outputs, block: slice, tile: Tile) -> Any:
-        """The kernels' `Noise`, which draws a tile's negatives from this block of `columns`."""
+    def noise(self, column: Outputs, tile: Tile) -> Any:
+        """The kernels' `Noise`, which draws a tile's negatives from this block."""
         from semdist.kernels.random import stream
         from semdist.spaces.kernels.negatives import Noise
 
         key = stream(self.model.seed, _NOISE, *tile)
-        return Noise(columns.chance[block], columns.alias[block], self.model.negative, key)
+        return Noise(column.chance, column.alias, self.model.negative, key)
 
-    def load(self, round: int, group: int) -> tuple[Inputs, Outputs]:
+    def saved(self, round: int, side: int) -> SavedSide:
+        """A side of a round's checkpoint. The last one has no padding."""
+        from semdist.kernels.simd import padded
+
+        size = self.model.dimensions
+        width = size if round == len(self.rounds) - 1 else padded(size)
+        assigned = self.assignment(side, round)
+        return SavedSide(self.checkpoint(round), SIDES[side], assigned, self.groups[round], width)
+
+    def load(self, round: int, group: int) -> tuple[list[Inputs], list[Outputs]]:
         from semdist.kernels.random import alias_table
 
-        _, input_starts, inputs = self._load_side(ROWS, round, group)
-        ids, starts, outputs = self._load_side(COLUMNS, round, group)
+        blocks, slot_type = self.blocks_in(round, group), self.slot_type(round)
+        inputs, outputs = (
+            self.saved(round - 1, side).read(blocks, self.assignment(side, round))
+            if round
+            else threads.map_in_threads(partial(self.initial, side), blocks)
+            for side in (ROWS, COLUMNS)
+        )
+        ids, starts = self.assignment(COLUMNS, round).words_in(blocks)
         weights = frequencies(self.text.vocabulary, self.model.sample)[0][ids] ** 0.75
         tables = map(alias_table, np.split(weights, starts[1:-1]))
-        chance, alias = map(np.concatenate, zip(*tables, strict=True))
-        return Inputs(inputs, input_starts), Outputs(outputs, starts, chance, alias)
+        return (
+            [Inputs(vectors, slot_type) for vectors in inputs],
+            [Outputs(vectors, *table) for vectors, table in zip(outputs, tables, strict=True)],
+        )
 
-    def _load_side(self, side: int, round: int, group: int) -> tuple[np.ndarray, ...]:
-        """A group's word ids, its blocks' bounds among them, and their vectors."""
+    def initial(self, side: int, block: int) -> np.ndarray:
+        """A block's padded vectors before training: small random inputs, or outputs of zero."""
         from semdist.kernels.simd import aligned_zeros, padded
 
-        assigned, blocks = self.assignment(side, round), self.blocks_in(group)
-        (ids, starts), size = assigned.words_in(blocks), self.model.dimensions
+        ids, size = (
+            self.assignment(side, 0).words_in(range(block, block + 1))[0],
+            self.model.dimensions,
+        )
         vectors = aligned_zeros(len(ids), padded(size))
-        if round:
-            folder = self.checkpoint(round - 1)
-            for sent, rows in word_blocks.receive(folder, f"side-{side}", self.groups, group):
-                vectors[starts[assigned.blocks[sent] - blocks.start] + assigned.slots[sent]] = rows
-        elif side == ROWS:
-            for block, rows in zip(blocks, np.split(vectors, starts[1:-1]), strict=True):
-                random = np.random.default_rng([self.model.seed, _START, block])
-                rows[:, :size] = (2 * random.random((len(rows), size), np.float32) - 1) / size
-        return ids, starts, vectors
+        if side == ROWS:
+            random = np.random.default_rng([self.model.seed, _START, block])
+            vectors[:, :size] = (2 * random.random((len(ids), size), np.float32) - 1) / size
+        return vectors
 
-    def train(self, task: Tile, rows: Inputs, columns: Outputs) -> tuple[Inputs, Outputs]:
+    def copy(self, row: Inputs, column: Outputs) -> tuple[Inputs, Outputs]:
         from semdist.kernels.simd import aligned_copy
 
-        rows = rows._replace(vectors=aligned_copy(rows.vectors))
-        columns = columns._replace(vectors=aligned_copy(columns.vectors))
-        losses, sampled = zip(*self.descend(task, rows, columns), strict=True)
-        loss = rows.loss + sum(round(loss * _LOSS_SCALE) for loss in losses)
-        return rows._replace(loss=loss, sampled=rows.sampled + sum(sampled)), columns
+        return (
+            row._replace(vectors=aligned_copy(row.vectors)),
+            column._replace(vectors=aligned_copy(column.vectors)),
+        )
 
-    def save(self, last: Tile, rows: Inputs, columns: Outputs) -> list[int]:
-        require_bounded(self.name, self.model.learning_rate, rows.vectors, columns.vectors)
-        round, folder = last.round, self.checkpoint(last.round)
-        sides = (ROWS, last.row, rows.vectors), (COLUMNS, last.column, columns.vectors)
-        for side, group, vectors in sides:
-            ids, _ = self.assignment(side, round).words_in(self.blocks_in(group))
-            if round == len(self.rounds) - 1:
-                result = vectors[:, : self.model.dimensions]
-                word_blocks.send_result(folder, group, ids, result, self.words, SIDES[side])
-            else:
-                to = self.assignment(side, round + 1).blocks // self.group_size
-                word_blocks.send(folder, f"side-{side}-{group}", ids, vectors, to)
-        return [rows.loss, rows.sampled]
+    def train(
+        self, tile: Tile, row: Inputs, column: Outputs, records: np.ndarray
+    ) -> tuple[Inputs, Outputs]:
+        losses, sampled = zip(*self.descend(tile, row, column, records), strict=True)
+        loss = row.loss + sum(round(loss * _LOSS_SCALE) for loss in losses)
+        return row._replace(loss=loss, sampled=row.sampled + sum(sampled)), column
+
+    def save(self, last: Tile, rows: list[Inputs], columns: list[Outputs]) -> list[int]:
+        round, sides = last.round, ([r.vectors for r in rows], [c.vectors for c in columns])
+        check = partial(require_bounded, self.name, self.model.learning_rate)
+        threads.map_in_threads(check, sides[ROWS] + sides[COLUMNS])
+        for side, group in (ROWS, last.row), (COLUMNS, last.column):
+            readers = (
+                word_blocks.in_id_order(self.words)
+                if round == len(self.rounds) - 1
+                else self.assignment(side, round + 1)
+            )
+            self.saved(round, side).write(self.blocks_in(round, group), sides[side], readers)
+        return [sum(row.loss for row in rows), sum(row.sampled for row in rows)]
 
     def losses(self, results: Sequence[Json]) -> list[float]:
         """The mean loss of each epoch that these rounds began."""

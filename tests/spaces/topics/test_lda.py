@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,6 +9,7 @@ import pytest
 from scipy.special import gammaln
 
 from semdist.errors import SemdistError, UnknownWordsWarning
+from semdist.pipeline.placement import placing
 from semdist.pipeline.serial import SerialExecutor
 from semdist.spaces.topics import lda
 from semdist.spaces.topics.view import TopicSpace
@@ -16,6 +18,7 @@ from tests.support import (
     CORPUS,
     TOPIC_OF,
     TOPICS,
+    Shaped,
     planted_documents,
     shrink,
     write_planted,
@@ -153,21 +156,14 @@ def test_held_out_perplexity_is_that_of_the_planted_topics(tmp_path):
     assert space.perplexity([])["perplexity"].isna().all()
 
 
-class Killed(SerialExecutor):
-    """Fails twice, with a checkpoint written and not yet recorded."""
-
-    saves = 0
-
-    def submit(self, label, function, *futures, **placement):
-        done = super().submit(label, function, *futures)
-        self.saves += label == "lda save"
-        if label == "lda save" and self.saves in (2, 7):
-            raise InterruptedError
-        return done
+@contextmanager
+def short_of_memory(*arguments):
+    with placing(*arguments) as place:
+        yield lambda demand: place(demand)._replace(spills=True)
 
 
 @pytest.mark.parametrize("block_bytes", [20_000, 10**8], ids=["many blocks", "P blocks"])
-def test_one_process_that_is_killed_and_resumed_gives_a_clusters_bytes(
+def test_a_run_that_is_killed_and_resumed_on_changing_workers_gives_a_clusters_bytes(
     build, executor, tmp_path, monkeypatch, block_bytes
 ):
     monkeypatch.setattr(lda, "FIT_EVERY", 2)
@@ -176,14 +172,15 @@ def test_one_process_that_is_killed_and_resumed_gives_a_clusters_bytes(
     text = RECIPE + FITTED + "iterations = 5\npartitions = 4"
     digest = build(text, on=executor).space("t").artifact.digest
     shutil.rmtree(tmp_path / "store/artifacts/lda")
-    killed, space, kills = Killed(), None, 0
-    while space is None and kills < 3:
-        try:
-            space = build(text, "r", killed).space("t")
-        except InterruptedError:
-            kills += 1
-    assert kills
-    assert space.artifact.digest == digest
+    monkeypatch.setattr(lda, "TASK_TOKENS", 5_000)
+    # Each of these has too little memory for the tokens, so a lone one keeps them on disk.
+    monkeypatch.setattr("semdist.pipeline.rotation.placing", short_of_memory)
+    killed = Shaped([1, 1], [1] * 4, [3], [2, 2], [1], kills={"lda": [1, 3]})
+    for _ in range(2):
+        with pytest.raises(InterruptedError):
+            build(text, "r", killed)
+    assert build(text, "r", killed).space("t").artifact.digest == digest
+    assert killed.groups == {1, 2, 4}
 
 
 def test_a_text_of_100_000_words_with_no_break_trains_to_its_last_word(build, tmp_path):

@@ -9,7 +9,7 @@ from semdist.pipeline.serial import SerialExecutor
 from semdist.spaces.kernels import glove as kernel
 from semdist.spaces.trained import glove
 from tests import harness
-from tests.support import CORPUS, TOPIC_OF, write_planted, write_text
+from tests.support import CORPUS, TOPIC_OF, Shaped, write_planted, write_text
 
 COUNTS = '[counts.near]\nwindow = 3\ndistance = "harmonic"\n'
 TABLE = '[spaces.g]\nmodel = "glove"\ncounts = "near"\n'
@@ -79,20 +79,7 @@ def test_dot_products_fit_the_log_counts(tmp_path, partitions):
     assert all(space[word].any() for word in TOPIC_OF)
 
 
-class Killed(SerialExecutor):
-    """Fails once, with the second checkpoint written and not yet recorded."""
-
-    saves = 0
-
-    def submit(self, label, function, *futures, **placement):
-        done = super().submit(label, function, *futures)
-        self.saves += label == "glove save"
-        if label == "glove save" and self.saves == 2:
-            raise InterruptedError
-        return done
-
-
-def test_one_process_that_resumes_from_a_checkpoint_gives_a_clusters_bytes(
+def test_a_run_that_resumes_on_changing_workers_gives_a_clusters_bytes(
     build, executor, tmp_path, monkeypatch
 ):
     write_planted(tmp_path)
@@ -100,11 +87,12 @@ def test_one_process_that_resumes_from_a_checkpoint_gives_a_clusters_bytes(
     digest = build(text, on=executor).space("g").artifact.digest
     shutil.rmtree(tmp_path / "store/artifacts/glove")
     monkeypatch.setattr(glove, "ROUND_CELLS", 1)
-    killed = Killed()
+    monkeypatch.setattr("semdist.pipeline.tile_data.MAX_FILES", 1)
+    killed = Shaped([3], [1, 1], [2, 2], [1] * 8, kills={"glove": [1]})
     with pytest.raises(InterruptedError):
         build(text, "r", killed)
     assert build(text, "r", killed).space("g").artifact.digest == digest
-    assert killed.saves == 4
+    assert (killed.rounds, killed.groups) == (4, {1, 2, 4, 8})
 
 
 def test_a_text_of_100_000_words_with_no_break_trains_to_its_last_word(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from semdist.builds.progress import Bar
 from semdist.errors import SemdistError
-from tests.support import CORPUS, TOPIC_OF, write_planted, write_text
+from tests.support import CORPUS, TOPIC_OF, Shaped, write_planted, write_text
 
 BOTH = pytest.mark.parametrize("model", ["skipgram", "cbow"])
 
@@ -30,14 +30,15 @@ def test_words_of_one_topic_become_neighbours_as_the_loss_falls(build, tmp_path,
     assert 0 < loss["values"][-1] < loss["values"][0] < 6 * log(2)
 
 
-def test_grouping_blocks_into_fewer_tasks_changes_no_byte(build, tmp_path, monkeypatch):
+def test_workers_and_threads_that_come_and_go_change_no_byte(build, tmp_path, monkeypatch):
     write_planted(tmp_path)
-    digests = set()
-    for groups in 1, 2, 4:
-        monkeypatch.setattr("semdist.spaces.trained.skipgram.groups_for", lambda *_, n=groups: n)
-        built = build(f'store = "store-{groups}"\n' + recipe(partitions=4, epochs=2))
-        digests.add(built.digest("spaces.s"))
-    assert len(digests) == 1
+    text = recipe(partitions=4, epochs=2)
+    digest = build('store = "other"\n' + text).digest("spaces.s")
+    monkeypatch.setattr("semdist.spaces.word_blocks.FILE_BYTES", 1_500)
+    monkeypatch.setattr("semdist.pipeline.tile_data.MAX_FILES", 1)
+    changing = Shaped([3], [1, 1], [2, 2], [1], [1] * 4, [4])
+    assert build(text, on=changing).digest("spaces.s") == digest
+    assert changing.groups == {1, 2, 4}
 
 
 @BOTH
@@ -60,8 +61,7 @@ def test_an_interrupted_run_goes_on_with_more_workers_to_the_same_bytes(
     monkeypatch.setattr(Bar, "note", note)
     monkeypatch.setattr(Bar, "begin", begin)
     with pytest.raises(KeyboardInterrupt):
-        build(text, on=executor)
-    monkeypatch.setattr(executor, "workers", lambda: 4)
+        build(text)
     assert build(text, on=executor).digest("spaces.s") == whole.digest("spaces.s")
     assert resumed["train"] >= 1 / 3
     assert notes[-1] == f"epoch 3 of 3, loss {whole.space('s').info['loss']['values'][-1]:.3f}"

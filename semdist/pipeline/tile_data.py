@@ -1,0 +1,121 @@
+"""The training data of a rotation's tiles, in files from which any group can read its share.
+
+Tiles are numbered in Z-order, so those where two aligned runs of blocks meet are one range of a
+file, however long the runs are. A file is the tiles' offsets in bytes, as int64, and their data.
+
+Every reader needs a range of every file, and both grow in number with the data. So many files are
+first merged: each bundle of files is cut into strips of tiles, and a reader needs only one strip.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import log2
+from typing import Any
+
+import numpy as np
+
+from semdist.errors import DamagedError
+from semdist.pipeline import threads
+from semdist.store.folder import Folder
+
+# More files than this are merged.
+MAX_FILES = 64
+# A task reads at most about this much at a time, for each thread of its worker.
+READ_BYTES = 2**24
+
+
+@cache
+def _spread_bits() -> np.ndarray:
+    """Each number of up to 8 bits, with a zero before every bit."""
+    return np.array([int(f"{number:b}", 4) for number in range(256)])
+
+
+def tile_keys(rows: Any, columns: Any) -> tuple[Any, Any]:
+    """Keys for row and column blocks, or arrays of them. The sum of two is their tile's number."""
+    return 2 * _spread_bits()[rows], _spread_bits()[columns]
+
+
+@dataclass(frozen=True)
+class TileData:
+    """Each tile's records, from `files` writers in their order. size: about their bytes in all."""
+
+    folder: Folder
+    partitions: int
+    files: int
+    size: float
+
+    @property
+    def _strips(self) -> int:
+        """How many strips the tiles are cut into, and how many files form a bundle."""
+        wanted = 2 ** round(log2(self.files) / 2) if self.files > MAX_FILES else 1
+        return min(wanted, self.partitions**2)
+
+    @property
+    def _strip_tiles(self) -> int:
+        return self.partitions**2 // self._strips
+
+    @property
+    def unmerged(self) -> Folder:
+        """The writers' files, which are of no use after `merges`, if there are any."""
+        return self.folder / "unmerged"
+
+    def write(self, file: int, records: np.ndarray, bounds: np.ndarray) -> None:
+        """records: sorted by tile, each a multiple of 4 bytes. bounds: the tiles' among them."""
+        _write(self.unmerged if self._strips > 1 else self.folder, f"{file}-0", records, bounds)
+
+    @property
+    def merges(self) -> range:
+        """The items to call `merge` on, between writing and reading."""
+        return range(-(-self.files // self._strips) * self._strips if self._strips > 1 else 0)
+
+    def merge(self, item: int) -> None:
+        bundle, strip = divmod(item, self._strips)
+        files = range(self.files)[bundle * self._strips :][: self._strips]
+        tiles = strip * self._strip_tiles, self._strip_tiles
+        merged = _read(self.unmerged, [f"{file}-0" for file in files], *tiles)
+        _write(self.folder, f"{bundle}-{strip}", *merged)
+
+    def square_side(self, most: int) -> int:
+        """How many blocks of each side this worker should read the tiles of at a time."""
+        tile_bytes = max(self.size, 1) / self.partitions**2
+        tiles = min(self._strip_tiles, threads.count() * READ_BYTES / tile_bytes)
+        return min(most, 2 ** int(log2(max(tiles, 1)) / 2))
+
+    def read(self, row: int, column: int, side: int) -> list[list[np.ndarray]]:
+        """The records, as uint32, of each tile of the square that starts at these two blocks."""
+        strip, first = divmod(int(sum(tile_keys(row, column))), self._strip_tiles)
+        names = [f"{bundle}-{strip}" for bundle in range(-(-self.files // self._strips))]
+        records, bounds = _read(self.folder, names, first, side**2)
+        ends, numbers = bounds.tolist(), np.add.outer(*tile_keys(range(side), range(side)))
+        return [[records[ends[n] : ends[n + 1]] for n in line] for line in numbers.tolist()]
+
+
+def _write(folder: Folder, name: str, records: np.ndarray, bounds: np.ndarray) -> None:
+    size = records.itemsize * int(np.prod(records.shape[1:]))
+    offsets = (8 * len(bounds) + size * bounds).astype("<i8")
+    data = np.concatenate([offsets.view(np.uint8), records.reshape(-1).view(np.uint8)])
+    with threads.waiting():
+        folder.create(name, data.data)
+
+
+def _read(
+    folder: Folder, names: Sequence[str], first: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A run of tiles from these files, as one array of uint32 and the tiles' bounds in it."""
+    from semdist.kernels.scatter import append_runs
+
+    with threads.waiting():
+        heads = folder.read_ranges([(name, 8 * first, 8 * (first + count + 1)) for name in names])
+        offsets = np.array([np.frombuffer(head, "<i8") for head in heads])
+        used = np.flatnonzero(offsets[:, -1] > offsets[:, 0])
+        found = folder.read_ranges([(names[i], *offsets[i, [0, -1]].tolist()) for i in used])
+    lengths = np.diff(offsets[used]) // 4
+    # The kernel checks no index.
+    if lengths.min(initial=0) < 0 or (offsets % 4).any():
+        raise DamagedError.of(folder.url)
+    bounds = np.append(0, np.cumsum(lengths.sum(axis=0)))
+    records, ends = np.empty(bounds[-1], np.uint32), bounds[:-1].copy()
+    for data, runs in zip(found, lengths, strict=True):
+        append_runs(np.frombuffer(data, np.uint32), runs, records, ends)
+    return records, bounds
