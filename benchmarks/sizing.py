@@ -13,8 +13,8 @@ import pandas as pd
 
 from benchmarks.scale import figures
 from semdist.pipeline.cost import amount, duration, rounded
-from semdist.pipeline.rotation import useful_groups
-from semdist.spaces.topics.lda import MOST_PARTITIONS
+from semdist.pipeline.placement import useful_groups
+from semdist.pipeline.trainer import MAX_PARTITIONS
 from semdist.spaces.trained.skipgram import EPOCH_ROUNDS
 
 GROWTH = 4e9 / 650e6
@@ -44,7 +44,7 @@ def needs(folder, name, measured, workers):
         return work, moved + passed, rounds * 2 * groups**2, min(workers, groups)
     if name == "topics":
         moved += (size * times)[label == "pass"].sum()
-        return work, moved, count, min(workers, MOST_PARTITIONS)
+        return work, moved, count, min(workers, MAX_PARTITIONS)
     if name == "svd":
         # Each task of a product reads the whole sketch of the other side.
         moved += times[label.str.contains("product")].sum() * VOCABULARY * SKETCH_ROW_BYTES

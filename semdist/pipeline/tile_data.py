@@ -108,7 +108,7 @@ def _read(
     with threads.waiting():
         heads = folder.read_ranges([(name, 8 * first, 8 * (first + count + 1)) for name in names])
         offsets = np.array([np.frombuffer(head, "<i8") for head in heads])
-        used = np.flatnonzero(offsets[:, -1] > offsets[:, 0])
+        used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
         found = folder.read_ranges([(names[i], *offsets[i, [0, -1]].tolist()) for i in used])
     lengths = np.diff(offsets[used]) // 4
     # The kernel checks no index.

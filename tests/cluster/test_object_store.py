@@ -19,8 +19,8 @@ KINDS_OF_TASK = [
     "[counts.near] add",
     "[spaces.simple] write vectors",
     "[spaces.svd] product 2",
-    "[spaces.skipgram] train, round 1, step 0",
-    "[spaces.topics] train, round 0, step 5",
+    "[spaces.skipgram] train, round 1",
+    "[spaces.topics] train, round 0",
     "[composed.sentences] compose",
     "[evaluation.spaces.svd] score",
 ]
