@@ -37,6 +37,13 @@ class Sentences:
     def texts(self) -> pa.ChunkedArray:
         return pa.concat_tables(shard.sentences(["text"]) for shard in self.shards)["text"]
 
+    def documents(self) -> pa.Table:
+        """Each sentence's document: its `shard`, and its `position` among that one's documents."""
+        sizes = [shard.documents(["sentences"])[0].to_numpy() for shard in self.shards]
+        shards = np.repeat([shard.index for shard in self.shards], [size.sum() for size in sizes])
+        positions = np.concatenate([np.repeat(np.arange(len(size)), size) for size in sizes])
+        return pa.table({"shard": shards.astype(np.int32), "position": positions.astype(np.int32)})
+
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         """The texts, a dictionary, and all their tokens as ids into it."""
         tables = [shard.sentences(["text", "tokens", *TREE_COLUMNS]) for shard in self.shards]

@@ -71,6 +71,8 @@ def write_vectors(
     if trees:
         tally["texts.parsed"] = len(trees)
 
+    documents = source.documents() if isinstance(source, Sentences) else None
+
     written: list[Future[matrix.Part]] = []
     # The next part is composed while the last ones wait for the disk.
     with ThreadPoolExecutor(_WRITERS) as writers:
@@ -80,6 +82,8 @@ def write_vectors(
                 written[-_WRITERS].result()
             written.append(writers.submit(matrix.write_part, task.out, name, block))
             task.out.write_table(f"texts/{name}.parquet", table.take(positions[covered]), **_PLAIN)
+            if documents is not None:
+                task.out.write_table(f"sources/{name}.parquet", documents.take(positions[covered]))
             tally["texts.kept"] += len(covered)
     tally["texts.dropped.zero_vector"] -= tally["texts.kept"]
     return [part.result() for part in written], tally

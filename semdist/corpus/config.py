@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from semdist.corpus.documents import DOCUMENTS_STAGE
+from semdist.corpus.ingest.catalog import ListDocuments
 from semdist.corpus.ingest.reader import Reader
 from semdist.corpus.ingest.stage import Corpus, empty_corpus
 from semdist.corpus.settings import ReadingSettings, listed
@@ -23,9 +25,11 @@ from semdist.corpus.sources.downloads import Wikipedia
 from semdist.corpus.sources.hashes import HashCache, Source, find_files
 from semdist.corpus.sources.selection import file_account
 from semdist.corpus.split import Split
+from semdist.corpus.where import as_json
 from semdist.errors import SemdistError
 from semdist.files.access import decode, read_bytes
 from semdist.files.locations import resolve
+from semdist.pipeline.job import describe
 from semdist.pipeline.stage import Stage
 from semdist.settings import Location, Settings
 from semdist.store.artifact import Json
@@ -56,10 +60,17 @@ class CorpusTable(ReadingSettings):
     """An e-mail address or a web page for the user agent, without which Wikimedia may refuse."""
     stop_words: list[str] | Location | None = None
     """Words, or a UTF-8 file of them, in place of the language's. A change reads no file again."""
+    where: dict[str, Any] | None = None
+    """Train only on documents with these fields: each a value, a list, or `min` and `max`."""
     held_out: HeldOut = Field(default_factory=HeldOut)
     """Text that nothing is trained on, counted in or composed from."""
     max_words: PositiveInt | None = None
     """Train on a hashed sample of whole documents, of at most this many words."""
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _where(cls, where: Any) -> Json | None:
+        return None if where is None else as_json(where) or None
 
     @field_validator("wikipedia")
     @classmethod
@@ -135,13 +146,33 @@ class CorpusTable(ReadingSettings):
                 stacklevel=1,
             )
         words = {role: size for role, size in held_out.items() if isinstance(size, int)}
+        corpus = Corpus(sources=sources, reader=reader, stop_words=stops)
+        listing = ListDocuments(corpus=corpus)
+        if self.path_fields:
+            _require_matches(self.path_fields, listing)
         stages: dict[str, Stage] = {
-            "corpus": Corpus(sources=sources, reader=reader, stop_words=stops),
-            "corpus.held_out": Split(**words, max_words=self.max_words),
+            "corpus": corpus,
+            DOCUMENTS_STAGE: listing,
+            "corpus.held_out": Split(**words, max_words=self.max_words, where=self.where),
         }
         files = [_record(source) for source in sources]
         tally = file_account((source.kind for source in sources), skipped)
         return stages, {"files": files, **record, "account": dict(tally)}
+
+
+def _require_matches(pattern: str, listing: ListDocuments) -> None:
+    unmatched = [file.name for file in listing.files.values() if not file.fields]
+    if len(unmatched) == len(listing.files):
+        raise SemdistError(
+            f'[corpus] path_fields = "{pattern}" matches none of the files, which are '
+            f"{describe(unmatched)}. It must match the end of a path, with the suffix."
+        )
+    if unmatched:
+        warnings.warn(
+            f'[corpus] path_fields = "{pattern}" does not match {describe(unmatched)}, whose '
+            "documents get no fields from it.",
+            stacklevel=1,
+        )
 
 
 def _record(source: Source) -> Json:

@@ -2,14 +2,15 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from semdist.corpus.formats.batches import SENTENCES
-from semdist.corpus.formats.opening import file_name
 from semdist.corpus.ingest.reader import Reader
+from semdist.corpus.names import as_utf8, default_id, default_title, path_values
 from semdist.corpus.settings import ReadingSettings
 from semdist.corpus.sources.hashes import Found, find_files
 from semdist.corpus.tally import FileTally
@@ -24,6 +25,8 @@ class Document:
     sentences: list[list[str]]
     annotations: dict[str, list[Any]] = field(default_factory=dict, repr=False)
     """Of `labels`, `parents`, `lemmas`, `tags`, `heads` and `relations`, those that it has."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """As they are written. Only a build, which sees all of a field's values, gives it a type."""
 
 
 def read_corpus(
@@ -44,18 +47,24 @@ def read_corpus(
 
 def _documents(files: list[Found], reader: Reader) -> Iterator[Document]:
     for file in files:
-        url, number, tally = file.match.url, 0, FileTally()
+        url, tally, numbers = file.match.url, FileTally(), Counter[str]()
+        formats = {as_utf8(member.path): member.format for member in file.kind.members}
         for batch in reader.read(url, file.kind, tally):
             table = batch.sentences
             names = [name for name in SENTENCES.names[1:] if table[name].null_count < len(table)]
             columns = {name: iter(table[name].to_pylist()) for name in names}
             for row in batch.documents.to_pylist():
-                number += 1
-                fields = {
-                    key: list(islice(rest, row["sentences"])) for key, rest in columns.items()
-                }
-                name = f"{file_name(url)}:{number}" if row["id"] is None else row["id"]
-                yield Document(name, row["title"], fields.pop("tokens"), fields)
+                path = f"{url}/{row['member']}" if formats else url
+                numbers[path] += 1
+                own = {key: list(islice(rest, row["sentences"])) for key, rest in columns.items()}
+                fields = path_values(reader.settings.path_fields, path)
+                id = fields.pop("id", default_id(path, numbers[path]))
+                format = formats[row["member"]] if formats else file.kind.format
+                title = fields.pop("title", default_title(path, format))
+                fields |= {cell["name"]: cell["value"] for cell in row.get("fields") or ()}
+                yield Document(
+                    row["id"] or id, row["title"] or title, own.pop("tokens"), own, fields
+                )
         if tally.first_fault:
             logging.getLogger(__name__).warning(
                 "Parts of %s are malformed and left out. The first is %s.", url, tally.first_fault

@@ -15,6 +15,7 @@ from pydantic import (
     field_validator,
 )
 
+from semdist.corpus.names import path_pattern
 from semdist.files.locations import resolve
 from semdist.settings import Settings
 
@@ -73,6 +74,8 @@ class ReadingSettings(Settings):
 
     exclude: Annotated[list[Glob], BeforeValidator(listed)] = Field(default_factory=list)
     """Globs of files and folders that are no corpus text, at any depth and in archives too."""
+    path_fields: str | None = None
+    """The end of each file's path, with its fields in braces, such as "{year}_{speaker}.txt"."""
     format: Format | None = None
     """The format of every file. By default each is recognised by its content."""
     language: str | None = None
@@ -113,6 +116,13 @@ class ReadingSettings(Settings):
         ends = (found.start() for found in re.finditer("/|$", url))
         paths = [url[:end] for end in ends if root in url[:end]]
         return any(_path_ending(glob).search(path) for glob in self.exclude for path in paths)
+
+    @field_validator("path_fields")
+    @classmethod
+    def _pattern(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            path_pattern(pattern)
+        return pattern
 
     @field_validator("tokenizer")
     @classmethod

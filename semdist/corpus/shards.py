@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.corpus.formats.batches import DocumentBatch
+from semdist.corpus.formats.batches import DOCUMENTS, OPTIONAL, DocumentBatch
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -23,6 +23,15 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def write_shards(out: Folder, batches: Iterable[DocumentBatch]) -> list[Json]:
     """Write a stream of documents as shards, and return each shard's name and sizes."""
     return [_write(out, f"{index:05}", shard) for index, shard in enumerate(_cut(batches))]
+
+
+def file_bounds(pack: Json, shard: str, documents: pa.Table) -> list[int]:
+    """The bounds of a pack's files among one shard's documents. pack: its artifact's info."""
+    before = sum(other["words"] for other in pack["shards"] if int(other["name"]) < int(shard))
+    starts = before + offsets_of(documents["words"].to_numpy())[:-1]
+    return np.searchsorted(
+        starts, offsets_of(np.array([f["words"] for f in pack["files"]]))
+    ).tolist()
 
 
 def _document_words(batch: DocumentBatch) -> np.ndarray:
@@ -50,8 +59,11 @@ def _cut(batches: Iterable[DocumentBatch]) -> Iterator[DocumentBatch]:
 
 
 def _join(batches: list[DocumentBatch]) -> DocumentBatch:
+    documents = pa.concat_tables((batch.documents for batch in batches), promote_options="default")
+    optional = [name for name in OPTIONAL.names if name in documents.schema.names]
+    filled = [name for name in optional if documents[name].null_count < len(documents)]
     return DocumentBatch(
-        pa.concat_tables(batch.documents for batch in batches).combine_chunks(),
+        documents.select(DOCUMENTS.names + filled).combine_chunks(),
         pa.concat_tables(batch.sentences for batch in batches).combine_chunks(),
     )
 

@@ -55,9 +55,13 @@ class Shard:
             kept[left_out["document"].to_numpy()] = False
         return documents, kept
 
-    def documents(self, columns: list[str]) -> pa.Table:
+    def kept(self) -> np.ndarray:
+        """Bool: which of all its documents are training text."""
+        return self._documents()[1]
+
+    def documents(self, columns: list[str] | None = None) -> pa.Table:
         table = self.folder.read_table(f"documents/{self.name}.parquet", columns)
-        return table.filter(self._documents()[1]) if self.split else table
+        return table.filter(self.kept()) if self.split else table
 
     def sentences(self, columns: list[str]) -> pa.Table:
         table = self.folder.read_table(f"sentences/{self.name}.parquet", columns)
@@ -81,6 +85,15 @@ class Shard:
         assert self.vocabulary, "the stage does not list the vocabulary among its inputs"
         local = self.own_tokens()
         return local._replace(ids=self.vocabulary.read_array(f"ids/{self.index:05}.npy")[local.ids])
+
+
+def all_shards(corpus: Artifact) -> list[Shard]:
+    """A corpus's shards, with their held-out and unselected documents too."""
+    folders = corpus.needs
+    return [
+        Shard(folders[shard["need"]], shard["name"], index, shard["words"], None, None)
+        for index, shard in enumerate(corpus.info["shards"])
+    ]
 
 
 def training_shards(inputs: Mapping[str, Artifact]) -> list[Shard]:

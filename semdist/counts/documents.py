@@ -9,7 +9,6 @@ import pyarrow as pa
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard, batched, training_shards
 from semdist.counts.contexts import Contexts, Extent, Spans, WordRows, count_cells
-from semdist.errors import NotFoundError
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.tally import Tally
 from semdist.store.artifact import Artifact
@@ -67,12 +66,3 @@ def _list(task: Task, shards: list[Shard]) -> list[int]:
 def document_parts(artifact: Artifact) -> list[str]:
     """The files with the documents' `id` and `title`, in order."""
     return sorted(name for name in artifact.manifest["files"] if name.startswith("documents/"))
-
-
-def read_documents(artifact: Artifact, owner: str) -> pa.Table:
-    """Every document's `id` and `title`."""
-    if not (parts := document_parts(artifact)):
-        raise NotFoundError(
-            f'There is no list of documents in {owner}. Only context = "document" makes one.'
-        )
-    return pa.concat_tables(map(artifact.folder.read_table, parts))

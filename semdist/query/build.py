@@ -1,19 +1,22 @@
 """Opening a build."""
 
 import os
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from semdist.corpus.training import SHARD_INPUTS, training_shards
+from semdist.corpus.training import SHARD_INPUTS
+from semdist.corpus.where import Where
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import SCORES
 from semdist.files.locations import resolve
 from semdist.query.comparison import Comparison, model_differences
 from semdist.query.concordance import concordance
 from semdist.query.contents import BuildContents
+from semdist.query.documents import grouped_frequencies, list_documents
 from semdist.query.summaries import build_html
 from semdist.store.artifact import Json
 from semdist.store.export import export_build
@@ -134,13 +137,28 @@ class Build(BuildContents):
         accounts["corpus"] = accounts.get("corpus", {}) | sources.pop("account", {})
         return {**self.record, **sources, "accounts": accounts, "tuned": tuned}
 
-    def concordance(self, text: str, k: int | None = 20, width: int = 6) -> pd.DataFrame:
+    @property
+    def documents(self) -> pd.DataFrame:
+        """The corpus's documents, or those that its `where` selects. This loads them all.
+
+        Columns: id, title, file, words, and each field. If some are no training text, `held_out`
+        says why: "dev", "test" or "max_words".
+
+        >>> build.documents.groupby("year")["words"].sum()
+        """
+        catalog = self.training_documents().catalog
+        return list_documents(catalog, *map(self.artifact, SHARD_INPUTS.values()))
+
+    def concordance(
+        self, text: str, k: int | None = 20, width: int = 6, *, where: Where | None = None
+    ) -> pd.DataFrame:
         """The first `k` uses of a word or phrase in the training text; all of them for None.
 
         Columns: left, match and right (tokens, `width` on each side), the sentence as it was
-        written, and its document's id and title.
+        written, and its document's id, title and fields. `where` selects documents by those.
 
         >>> build.concordance("barn owl", k=5)
+        >>> build.concordance("liberty", where={"year": {"min": 1900}})
         """
         require_count(1 if k is None else k)
         if not isinstance(width, int | np.integer) or width < 0:
@@ -150,16 +168,28 @@ class Build(BuildContents):
             tokens := Tokenizer.stored(self.artifact("vocabulary").info["tokenizer"]).tokens(text)
         ):
             raise SemdistError(f"{text!r} has no words.")
-        shards = training_shards({role: self.artifact(s) for role, s in SHARD_INPUTS.items()})
-        return concordance(shards, tokens, k, width)
+        return concordance(self.training_documents(), tokens, k, width, where)
 
-    def frequencies(self, words: "str | Column") -> pd.DataFrame:
+    def frequencies(
+        self,
+        words: "str | Column",
+        *,
+        by: str | Sequence[str] | None = None,
+        where: Where | None = None,
+    ) -> pd.DataFrame:
         """How often words occur in the training text, also those below `min_count`.
 
         Columns: word, count, per_million, zipf (log10 of the count per billion; missing for a
         word that never occurs) and documents. A column keeps its index, and a row that is not
         one word gets missing values.
 
+        by: a field, or several. Each word then has a row for each value, and one for documents
+        without a value. where: selects documents. With either, the corpus is read once through.
+
         >>> build.frequencies(["owl", "vole"])
+        >>> build.frequencies(["war", "peace"], by="year", where={"party": "Whig"})
         """
-        return frequencies(self.artifact("vocabulary"), words)
+        vocabulary = self.artifact("vocabulary")
+        if by is None and where is None:
+            return frequencies(vocabulary, words)
+        return grouped_frequencies(vocabulary, self.training_documents(), words, where, by)

@@ -15,9 +15,12 @@ from semdist.composition.composers import Model, composer_for
 from semdist.composition.function import Composition, composition_of
 from semdist.composition.networks.composer import NetworkComposer
 from semdist.composition.queries import TextQueries, direction, is_vector
+from semdist.corpus.documents import DocumentRows
+from semdist.corpus.where import Where
 from semdist.errors import SemdistError
 from semdist.query.fitted import Fitted
 from semdist.query.predictions import Predictions
+from semdist.query.sources import Sources, has_sources
 from semdist.registry import COMPOSITIONS
 from semdist.spaces.space import Space
 from semdist.store.artifact import Artifact
@@ -27,7 +30,7 @@ from semdist.vectors.export import export_vectors
 from semdist.vectors.search import Search
 
 
-class Composed(TextQueries):
+class Composed(TextQueries, DocumentRows):
     """A `[composed]` table: stored vectors of texts, and the function that composes new ones.
 
     `vectors` is a lazy view that slices like an array. Queries take batches, as a space's do.
@@ -98,6 +101,7 @@ class Composed(TextQueries):
         text: "Query | Column",
         k: int = 10,
         *,
+        where: Where | None = None,
         among: "Column | range | None" = None,
         relation: Any = None,
         skip_unknown: bool = False,
@@ -105,23 +109,30 @@ class Composed(TextQueries):
     ) -> pd.DataFrame:
         """The `k` stored texts nearest to a text or vector, by row. Columns: text, similarity.
 
+        The corpus's sentences also get document, title and the fields, by which `where` selects.
         `among` has the only rows that may be answers: their numbers, or a mask over all rows.
 
         A batch keeps its own index. Columns: query, rank, text, similarity, row, unknown, problem.
 
         >>> sentences.neighbors("owls hunt at night", k=3)
+        >>> sentences.neighbors("the price of wheat", where={"year": {"min": 1900}})
         """
         self._composer_in(self.neighbors, None, others)
         self._require_texts()
         composer, candidates = self._as_stored, self._candidates(among)
+        if where is not None:
+            selected = self._selected(where)
+            candidates = selected if candidates is None else np.intersect1d(candidates, selected)
         if is_batch(text) and not is_vector(composer, text):
             batch = TextColumns(composer, [text], relation, skip_unknown)
             asked, vectors = batch.directions()
             found = self._search.nearest_each(vectors, k, among=candidates)
-            return batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
+            hits = batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
+            return self._sources.added_to(hits, hits["row"]) if self._sources else hits
         vector = direction(composer, text, relation)
         rows, cosines = self._search.nearest(vector, k, among=candidates)
-        return pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
+        hits = pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
+        return self._sources.added_to(hits, hits.index) if self._sources else hits
 
     def predict(self, text: Any, second: Any = None) -> Any:
         """A trained network's answer for a text or tree, or for a pair: a class, or a rating.
@@ -201,6 +212,20 @@ class Composed(TextQueries):
                 f"composed.{self.name} stores no texts: its table has no `units`, or none of "
                 "them was frequent and known enough."
             )
+
+    @cached_property
+    def _sources(self) -> Sources | None:
+        if not has_sources(self.artifact):
+            return None
+        return Sources(self.artifact, self.vectors, self.training_documents)
+
+    def _selected(self, where: Where) -> np.ndarray:
+        if not self._sources:
+            raise SemdistError(
+                f"composed.{self.name} does not know its texts' documents, so it takes no `where`. "
+                'Build it again, with units = "sentences".'
+            )
+        return self._sources.rows(where)
 
     def _candidates(self, among: Any) -> np.ndarray | None:
         """The rows that a search is limited to, in order, or None for all."""

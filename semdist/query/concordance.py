@@ -1,6 +1,6 @@
 """A word's uses in the training text, each with the words around it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -8,21 +8,33 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.corpus.shards import offsets_of
+from semdist.corpus.documents import TrainingDocuments, with_source
 from semdist.corpus.training import Shard
+from semdist.corpus.where import Where
+from semdist.query.documents import selected_shards
 
-_COLUMNS = ["left", "match", "right", "sentence", "document", "title"]
+_COLUMNS = ["left", "match", "right", "sentence"]
 
 
 def concordance(
-    shards: Sequence[Shard], tokens: list[str], k: int | None, width: int
+    documents: TrainingDocuments, tokens: list[str], k: int | None, width: int, where: Where | None
 ) -> pd.DataFrame:
     """The first `k` uses of a run of tokens. Shards are read only until there are that many."""
-    uses = (use for shard in shards for use in _uses(shard, tokens, width))
-    return pd.DataFrame(list(islice(uses, k)), columns=_COLUMNS)
+    shards = (
+        selected_shards(documents, where)
+        if where is not None
+        else ((s, None) for s in documents.shards)
+    )
+    uses = (use for shard, mask in shards for use in _uses(shard, mask, tokens, width))
+    found = pd.DataFrame(list(islice(uses, k)), columns=[*_COLUMNS, "shard", "position"])
+    places = found[["shard", "position"]].to_numpy(np.int64).T
+    return with_source(found[_COLUMNS], documents.describe_in(*places))
 
 
-def _uses(shard: Shard, tokens: list[str], width: int) -> Iterator[tuple[str, ...]]:
+def _uses(
+    shard: Shard, selected: np.ndarray | None, tokens: list[str], width: int
+) -> Iterator[tuple[str | int, ...]]:
+    """Each use's _COLUMNS, its shard's index, and the position of its document there."""
     dictionary = shard.dictionary()
     wanted = pc.index_in(pa.array(tokens), dictionary)
     if wanted.null_count:
@@ -33,22 +45,20 @@ def _uses(shard: Shard, tokens: list[str], width: int) -> Iterator[tuple[str, ..
     found = starts + len(tokens) <= text.sentences[sentences + 1]
     for offset, id in enumerate(wanted.to_pylist()):
         found[found] = text.ids[starts[found] + offset] == id
+    owners = np.searchsorted(text.documents, starts, "right") - 1
+    if selected is not None:
+        found &= selected[owners]
     if not found.any():
         return
 
-    surfaces, documents = (
-        shard.sentences(["text"])["text"],
-        shard.documents(["id", "title", "sentences"]),
-    )
-    firsts = offsets_of(documents["sentences"].to_numpy())
-    for start, sentence in zip(starts[found], sentences[found], strict=True):
+    surfaces = shard.sentences(["text"])["text"]
+    for start, sentence, owner in zip(starts[found], sentences[found], owners[found], strict=True):
         first, last = text.sentences[sentence : sentence + 2]
         end = start + len(tokens)
         spans = (max(first, start - width), start), (start, end), (end, min(last, end + width))
-        document = int(np.searchsorted(firsts, sentence, "right")) - 1
         yield (
             *(" ".join(dictionary.take(text.ids[a:b]).to_pylist()) for a, b in spans),
             surfaces[sentence].as_py(),
-            documents["id"][document].as_py(),
-            documents["title"][document].as_py(),
+            shard.index,
+            owner,
         )

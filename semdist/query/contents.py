@@ -1,11 +1,12 @@
 """The tables and scores that one build holds."""
 
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from semdist.composition.function import Composition
+from semdist.corpus.documents import DOCUMENT_INPUTS, DocumentRows, TrainingDocuments
 from semdist.errors import DamagedError, NotFoundError, suggest
 from semdist.evaluation.paired import Headline, Key, headlines
 from semdist.evaluation.scores import SCORES
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from semdist.query.composed import Composed
     from semdist.query.counts import Counts
     from semdist.query.language import LanguageModel
+
+T = TypeVar("T")
 
 
 class BuildContents:
@@ -75,6 +78,19 @@ class BuildContents:
         """By role, the names of the stages that a stage read."""
         return self._stages[stage]["inputs"]
 
+    def training_documents(self) -> TrainingDocuments:
+        """What reads the ids, titles and fields of the documents that the models were trained on.
+
+        >>> build.training_documents().read(["id", "year"])
+        """
+        stages = {role: stage for role, stage in DOCUMENT_INPUTS.items() if stage in self._stages}
+        return TrainingDocuments.of({role: self.artifact(stage) for role, stage in stages.items()})
+
+    def _with_documents(self, table: T) -> T:
+        if isinstance(table, DocumentRows):
+            table.open_documents = self.training_documents
+        return table
+
     def space(self, name: str, model: type | None = None) -> Space:
         """The `[spaces]` table of this name.
 
@@ -87,7 +103,7 @@ class BuildContents:
             self._spaces.pop(name, None)
         if name not in self._spaces:
             artifact = self.artifact(f"spaces.{name}")
-            space = open_space(artifact, name)
+            space = self._with_documents(open_space(artifact, name))
             space.composers.look_in(
                 [partial(self.artifact, fit) for fit in self.outline.fits(name)]
             )
@@ -102,7 +118,7 @@ class BuildContents:
         """
         from semdist.query.counts import Counts
 
-        return Counts(name, self.artifact(f"counts.{name}"))
+        return self._with_documents(Counts(name, self.artifact(f"counts.{name}")))
 
     def composed(self, name: str, model: type[Composition] | None = None) -> "Composed":
         """The `[composed]` table of this name.
@@ -116,7 +132,8 @@ class BuildContents:
         artifact = self.artifact(f"composed.{name}")
         space = self.space(self.record["recipe"]["composed"][name]["space"])
         fit = self.inputs(f"composed.{name}").get("fitted")
-        return Composed(name, artifact, space, self.artifact(fit) if fit else None, model)
+        fitted = self.artifact(fit) if fit else None
+        return self._with_documents(Composed(name, artifact, space, fitted, model))
 
     def language_model(self, name: str, model: type | None = None) -> "LanguageModel":
         """A `[language_models]` table. model: the class of the plug-in that it was built with.

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.counts.documents import read_documents
+from semdist.corpus.documents import DocumentRows
 from semdist.counts.stage import part_name, read_part
 from semdist.counts.weighting import Formula, Weigher, context_totals
+from semdist.errors import NotFoundError
 from semdist.store.artifact import Artifact
 from semdist.store.words import read_words
 from semdist.text.tokenizer import Tokenizer
@@ -18,7 +19,7 @@ from semdist.vectors.lexicon import Lexicon
 from semdist.vectors.search import require_count
 
 
-class Counts:
+class Counts(DocumentRows):
     """How often each word occurs with each context.
 
     >>> counts = semdist.open("store").counts("window5")
@@ -65,8 +66,13 @@ class Counts:
 
     @cached_property
     def documents(self) -> pd.DataFrame:
-        """With documents as contexts, their `id` and `title`. The index is the context."""
-        return read_documents(self.artifact, f"counts {self.name}").to_pandas()
+        """With documents as contexts, their `id`, `title` and fields. The index is the context."""
+        if self.artifact.settings.get("context") != "document":
+            raise NotFoundError(
+                f"There is no list of documents in counts {self.name}. Only "
+                'context = "document" makes one.'
+            )
+        return self.training_documents.describe()
 
     def _read(self, word: str, *where: tuple[str, str, int]) -> pa.Table:
         row = self._lexicons[0].row(word)

@@ -51,12 +51,15 @@ def batches(path, **settings):
     found = list(Reader.of(parsed, [(str(path), kind)]).read(str(path), kind, tally))
     for batch in found:
         batch.sentences.validate(full=True)
-        assert (batch.documents.schema, batch.sentences.schema) == (DOCUMENTS, SENTENCES)
+        assert (pa.schema(list(batch.documents.schema)[:3]), batch.sentences.schema) == (
+            DOCUMENTS,
+            SENTENCES,
+        )
         assert sum(batch.documents["sentences"].to_pylist()) == len(batch.sentences)
     return found, dict(tally)
 
 
 def tables(path, format=None, **settings):
     found, tally = batches(path, format=format, **settings)
-    documents = pa.concat_tables(batch.documents for batch in found)
+    documents = pa.concat_tables(batch.documents.select(DOCUMENTS.names) for batch in found)
     return documents, pa.concat_tables(batch.sentences for batch in found), tally

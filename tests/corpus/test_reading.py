@@ -15,6 +15,7 @@ from semdist.corpus.formats import passages, wikipedia
 from semdist.corpus.formats.opening import open_file
 from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
+from semdist.pipeline.tally import Tally
 from tests.corpus.support import page, tables, tar, zstd
 
 
@@ -148,7 +149,7 @@ def test_parquet_columns_in_any_case_and_type(path):
     path.write_bytes(parquet(Other=[0] * 4, TEXT=text, Id=[5, 6, 7, None], title=list("abcd")))
     documents, _, tally = tables(path, "parquet")
     assert documents.to_pydict() == {"id": ["5", None], "title": ["a", "d"], "sentences": [1, 1]}
-    assert tally == {"rows.read": 4, "rows.kept": 2, "rows.dropped.empty": 2}
+    assert tally == Tally.of("rows", 2, empty=2) | Tally.of("fields", 2)
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_windows_equal_the_reference(
     # Ids far apart fall in different words of the kernel's bitmaps.
     words = [f"{letter}{n or ''}" for letter in "abcd" for n in range(spacing)]
     folder = Folder(str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex), durable=False)
-    write_shards(folder, treebank_batches(((0, None), {"tokens": s}) for s in sentences))
+    write_shards(folder, treebank_batches((((0, None), {"tokens": s}) for s in sentences), Tally()))
     shard = Shard(folder, "00000", 0, sum(map(len, sentences)), None, folder)
     ids = [words.index(word) if word != "?" else -1 for word in shard.dictionary().to_pylist()]
     folder.write_array("ids/00000.npy", np.array(ids, np.int32))

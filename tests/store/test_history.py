@@ -76,7 +76,7 @@ def test_pruning_frees_only_what_no_kept_build_needs(grow, night, store, tmp_pat
     assert prune(store, log, rule) == rehearsed
     assert rehearsed.builds == [old]
     kinds = sorted(path.split("/")[1] for path in rehearsed.artifacts)
-    assert kinds == ["corpus", "counts", "explicit", "split", "vocabulary"]
+    assert kinds == ["corpus", "counts", "documents", "explicit", "split", "vocabulary"]
     for build in pinned, other, kept, current:
         assert verifying.run(str(folder), None, build)
     for read in (

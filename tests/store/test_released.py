@@ -96,6 +96,7 @@ def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_rais
     released, raised = semdist.open(tmp_path / "store"), set()
     store = Store.at(tmp_path / "store")
     stages = build_graph(load_recipe(tmp_path / "recipe.toml")).stages
+    del stages["corpus.documents"]
     assert list(stages) == list(released.outline.inputs)
     for name, stage in stages.items():
         stored = released.artifact(name)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from semdist.corpus.fields import CELLS, MAX_CELL_CHARACTERS, Cell
 from semdist.corpus.formats.passages import Passage
 from semdist.pipeline.tally import Tally
 from semdist.store.artifact import Json
@@ -21,6 +22,8 @@ _BATCH_CHARACTERS = 300_000
 _BATCH_WORDS = 100_000
 
 DOCUMENTS = pa.schema([("id", pa.string()), ("title", pa.string()), ("sentences", pa.int32())])
+OPTIONAL = pa.schema([("fields", CELLS), ("member", pa.string())])
+"""Columns that follow DOCUMENTS, where any document has fields or lies in an archive."""
 SENTENCES = pa.schema(
     [
         ("text", pa.string()),
@@ -50,8 +53,7 @@ def text_batches(
     passages: Iterable[Passage], tokenizer: Tokenizer, unit: str, tally: Tally
 ) -> Iterator[DocumentBatch]:
     wordless = False
-    # The allowance for each passage bounds a batch of empty ones.
-    for group in groups(passages, lambda passage: len(passage.text) + 10, _BATCH_CHARACTERS):
+    for group in groups(passages, _characters, _BATCH_CHARACTERS):
         texts, lines, owners = tokenizer.sentences([passage.text for passage in group])
         counts = np.bincount(owners, minlength=len(group))
         kept = empty = 0
@@ -67,19 +69,40 @@ def text_batches(
             tokens = _token_lists(lines)
             bare = [pa.nulls(len(texts), field.type) for field in list(SENTENCES)[2:]]
             sentences = pa.table([pa.array(texts, pa.string()), tokens, *bare], schema=SENTENCES)
-            yield DocumentBatch(
-                _split_documents(group, counts, tokens.offsets.to_numpy()), sentences
-            )
+            documents = _split_documents(group, counts, tokens.offsets.to_numpy(), tally)
+            yield DocumentBatch(documents, sentences)
     tally.drop(unit, "empty", int(wordless))
 
 
-def treebank_batches(sentences: Iterable[tuple[Story, Json]]) -> Iterator[DocumentBatch]:
-    """sentences: each one's document, and its row of SENTENCES."""
+def _characters(passage: Passage) -> int:
+    # The allowance for each passage bounds a batch of empty ones.
+    return len(passage.text) + 10 + sum([len(cell.value) for cell in passage.fields])
+
+
+def _with_fields(documents: pa.Table, fields: list[tuple[Cell, ...]], tally: Tally) -> pa.Table:
+    if not any(fields):
+        return documents
+    short = [[c for c in cells if len(c.value) <= MAX_CELL_CHARACTERS] or None for cells in fields]
+    kept = sum(map(len, filter(None, short)))
+    tally.keep("fields", kept)
+    tally.drop("fields", "too_long", sum(map(len, fields)) - kept)
+    return documents.append_column("fields", pa.array(short, CELLS))
+
+
+def treebank_batches(
+    sentences: Iterable[tuple[Story, Json]], tally: Tally
+) -> Iterator[DocumentBatch]:
+    """sentences: each one's document, and its row of SENTENCES, perhaps with a title and fields."""
     for group in groups(_stories(sentences), lambda story: story[2], _BATCH_WORDS):
-        documents = [{"id": id, "sentences": len(rows)} for id, rows, _ in group]
+        documents = [
+            {"id": id, "title": rows[0].get("title"), "sentences": len(rows)}
+            for id, rows, _ in group
+        ]
         rows = [row for _, story, _ in group for row in story]
+        fields = [story[0].get("fields", ()) for _, story, _ in group]
         yield DocumentBatch(
-            pa.Table.from_pylist(documents, DOCUMENTS), pa.Table.from_pylist(rows, SENTENCES)
+            _with_fields(pa.Table.from_pylist(documents, DOCUMENTS), fields, tally),
+            pa.Table.from_pylist(rows, SENTENCES),
         )
 
 
@@ -96,9 +119,11 @@ def _token_lists(lines: str) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.append(0, line_ends).astype(np.int32), tokens)
 
 
-def _split_documents(passages: list[Passage], counts: np.ndarray, offsets: np.ndarray) -> pa.Table:
+def _split_documents(
+    passages: list[Passage], counts: np.ndarray, offsets: np.ndarray, tally: Tally
+) -> pa.Table:
     """List documents, given each passage's number of sentences and each sentence's first word."""
-    ids, titles, sizes = [], [], []
+    ids, titles, sizes, fields = [], [], [], []
     words_before = offsets.tolist()
     start = 0
     for passage, end in zip(passages, np.cumsum(counts).tolist(), strict=True):
@@ -108,8 +133,9 @@ def _split_documents(passages: list[Passage], counts: np.ndarray, offsets: np.nd
             ids.append(passage.id)
             titles.append(passage.title)
             sizes.append(size)
+            fields.append(passage.fields)
             start += size
-    return pa.table([ids, titles, sizes], schema=DOCUMENTS)
+    return _with_fields(pa.table([ids, titles, sizes], schema=DOCUMENTS), fields, tally)
 
 
 def _stories(

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
+from semdist.corpus.fields import cells_of
 from semdist.corpus.formats.batches import Story, groups
 from semdist.corpus.formats.passages import record_lines, too_long
+from semdist.corpus.formats.rows import find_columns
 from semdist.corpus.tally import FileTally
 from semdist.files.rows import MAX_RECORD_CHARACTERS
 from semdist.store.artifact import Json
@@ -14,6 +16,8 @@ from semdist.text.leaves import Leaf, read_leaves
 from semdist.text.tokenizer import Tokenizer
 
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc\b(?:\s*id\s*=\s*(.*))?")
+_COMMENT = re.compile(r"#\s*(meta::|newdoc\s+)?([^=\s][^=]{0,99}?)\s*=\s*(.*)")
+_OF_A_SENTENCE = re.compile(r"#\s*(newpar|sent_id|text)\b")
 _TEXT = re.compile(r"#\s*text\s*=\s*(.*)")
 # Ranges such as 3-4 give the spelling of several words, and 8.1 is an empty node.
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+\t")
@@ -25,6 +29,8 @@ class _Entry(NamedTuple):
     document: Story
     text: str | None
     rows: list[list[str]]
+    about: Json
+    """Its document's title and fields."""
 
 
 def read_conllu(
@@ -34,7 +40,7 @@ def read_conllu(
     for group in groups(_entries(stream, name), lambda entry: len(entry.rows), _WORDS_AT_ONCE):
         forms = (form for entry in group for row in entry.rows for form in row[1:3])
         read = read_leaves(forms, tokenizer)
-        for line, document, text, rows in group:
+        for line, document, text, rows, about in group:
             try:
                 sentence, punctuation = _sentence(rows, read)
             except ValueError as error:
@@ -44,24 +50,44 @@ def read_conllu(
             tally.drop("leaves", "punctuation", punctuation)
             if sentence["tokens"]:
                 tally.keep("sentences")
-                yield document, {**sentence, "text": text or sentence["text"]}
+                yield document, {**sentence, **about, "text": text or sentence["text"]}
             else:
                 tally.drop("sentences", "empty")
 
 
 def _entries(stream: TextIO, name: str) -> Iterator[_Entry]:
     document: Story = 0, None
+    about: Json | None = None
     for number, lines in _blocks(stream, name):
         text, rows = None, []
         for line in lines:
             if not line.startswith("#"):
                 rows += [] if _NOT_A_WORD.match(line) else [line.split("\t")]
             elif match := _NEW_DOCUMENT.match(line):
-                document = number, match[1]
+                if document[0] != number or match[1]:
+                    document, about = (number, match[1]), None
             elif match := _TEXT.match(line):
                 text = match[1]
+        about = about or _about(lines, has_newdoc=bool(document[0]))
         if rows:
-            yield _Entry(number, document, text, rows)
+            yield _Entry(number, document, text, rows, about)
+
+
+def _about(lines: list[str], has_newdoc: bool) -> Json:
+    """A document's title and fields, from the comments `# key = value` of its first sentence.
+
+    Those from the first `sent_id`, `newpar` or `text` on describe only the sentence, unless their
+    keys start with `meta::` or `newdoc`.
+    """
+    comments, of_document = {}, has_newdoc
+    for line in lines:
+        of_document = of_document and not _OF_A_SENTENCE.match(line)
+        if (found := _COMMENT.match(line)) and (of_document or found[1]):
+            comments[found[2]] = found[3]
+    roles = {role: list(comments)[at] for role, at in find_columns([*comments], "text").items()}
+    names = [n for n in comments if n not in roles.values() and not n.startswith("global.")]
+    title = comments[roles["title"]] if "title" in roles else None
+    return {"title": title or None, "fields": cells_of(names, map(comments.get, names))}
 
 
 def _sentence(rows: list[list[str]], read: dict[str, Leaf]) -> tuple[Json, int]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, TextIO
 
+from semdist.corpus.fields import cells_of
 from semdist.corpus.formats.opening import File
 from semdist.corpus.formats.passages import Passage, record_lines
 from semdist.corpus.formats.rows import find_columns, lacks_column, passage
@@ -121,6 +122,9 @@ def _lack(first: list[str], rows: list[list[str]], text_column: str | int) -> st
 
 def _passages(rows: Iterator[Row], layout: Layout, tally: FileTally) -> Iterator[Passage]:
     width = len(layout.names)
+    # Without a header, the other columns have no names.
+    others = [at for at in range(width) if layout.skip and at not in layout.columns.values()]
+    names = [layout.names[at] for at in others]
     tally.drop("rows", "header", len(list(islice(rows, layout.skip))))
     for number, row in rows:
         if width == 1:
@@ -132,7 +136,8 @@ def _passages(rows: Iterator[Row], layout: Layout, tally: FileTally) -> Iterator
         elif layout.skip and row == layout.names:
             tally.drop("rows", "header")
         else:
-            yield passage({role: row[at] for role, at in layout.columns.items() if at < len(row)})
+            roles = {role: row[at] for role, at in layout.columns.items() if at < len(row)}
+            yield passage(roles, cells_of(names, [row[at] for at in others if at < len(row)]))
 
 
 def _first_rows(head: str, delimiter: str) -> list[Row]:

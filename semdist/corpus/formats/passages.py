@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
+from semdist.corpus.fields import Cell
 from semdist.corpus.formats.gutenberg import NOTICE_GAP, names_gutenberg, without_notices
 from semdist.corpus.formats.wrapping import Wrapping
 from semdist.corpus.settings import DocumentUnit
@@ -23,6 +24,7 @@ class Passage(NamedTuple):
     title: str | None = None
     continues: bool = False
     """Whether it goes on from the passage before."""
+    fields: tuple[Cell, ...] = ()
 
 
 def bounded(passage: Passage, tokenizer: Tokenizer, name: str) -> Iterator[Passage]:

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from semdist.corpus.fields import Cell, cells_of
 from semdist.corpus.formats.batches import groups
 from semdist.corpus.formats.opening import File
 from semdist.corpus.formats.passages import Passage, record_lines
@@ -16,6 +18,7 @@ from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
 
 _ROWS_AT_ONCE = 64
+_STRINGS = pa.string(), pa.large_string(), pa.string_view()
 # Several times the dictionary of a column, beyond which writers store repeated texts in full.
 _FIRST_BYTES = 2**22
 # In a CirrusSearch dump, each page follows a row that tells the search engine where to put it.
@@ -50,10 +53,36 @@ def read_parquet(
         )
         columns = _parquet_columns(table.schema_arrow, file.name, text_column)
         names = list(dict.fromkeys(columns.values()))
+        types = {column.name: _value_type(column.type) for column in table.schema_arrow}
+        # pandas saves an unnamed index as a column.
+        others = [n for n in types if n not in names and not n.startswith("__index_level_")]
+        others = [name for name in others if _is_scalar(types[name])]
+        strings = {name for name in others if types[name] in _STRINGS}
         chosen = list(share(table.num_row_groups))
-        for rows in table.iter_batches(_ROWS_AT_ONCE, chosen, names, use_threads=False):
-            for row in rows.to_pylist():
-                yield passage({role: row[name] for role, name in columns.items()})
+        for rows in table.iter_batches(_ROWS_AT_ONCE, chosen, names + others, use_threads=False):
+            read = dict(zip(rows.schema.names, rows.columns, strict=True))
+            roles = zip(*(read[name].to_pylist() for name in columns.values()), strict=True)
+            for row, *values in zip(roles, *(_spelled(read[n]) for n in others), strict=True):
+                yield passage(
+                    dict(zip(columns, row, strict=True)), cells_of(others, values, strings)
+                )
+
+
+def _value_type(column: pa.DataType) -> pa.DataType:
+    return column.value_type if pa.types.is_dictionary(column) else column
+
+
+def _is_scalar(values: pa.DataType) -> bool:
+    return values in _STRINGS or pa.types.is_primitive(values) or pa.types.is_decimal(values)
+
+
+def _spelled(column: pa.Array) -> list[str | None]:
+    """A column's values as text. A time with a zone becomes UTC."""
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp(column.type.unit))
+    elif pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return column.cast(pa.large_string()).to_pylist()
 
 
 def parquet_names(file: File) -> list[str]:
@@ -93,8 +122,7 @@ def _parquet_columns(schema: pa.Schema, name: str, text_column: str | int) -> di
     if "text" not in indices:
         raise SemdistError(f"{name} is Parquet {lacks_column(schema.names, text_column)}.")
     column_type = schema.field(indices["text"]).type
-    values = column_type.value_type if pa.types.is_dictionary(column_type) else column_type
-    if values not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
+    if _value_type(column_type) not in (*_STRINGS, pa.null()):
         raise SemdistError(
             f"{name}: its `{text_column}` column holds {column_type}. Save it as strings."
         )
@@ -130,14 +158,14 @@ def read_json_lines(
                 if reason := _not_an_article(previous, record):
                     tally.drop("rows", reason)
                     continue
-                record = _article(previous, record)
+                record = _article(previous, record, text_column)
             row = _json_row(record, text_column)
         except (ValueError, RecursionError) as error:
             if not line.endswith("\n") and not line.rstrip().endswith("}"):
                 raise SemdistError(f"{name} is cut short in line {number:,}.") from None
             tally.malformed("rows", f"on line {number:,}: {error}")
         else:
-            yield passage(row)
+            yield row
     if index is not None:
         raise SemdistError(f"{name} is cut short: its last index row has no page. Fetch it again.")
 
@@ -150,25 +178,43 @@ def _not_an_article(index: dict[str, Any], record: dict[str, Any]) -> str | None
     return None if record.get("content_model", "wikitext") == "wikitext" else "not_wikitext"
 
 
-def _article(index: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
+def _article(
+    index: dict[str, Any], record: dict[str, Any], text_column: str | int
+) -> dict[str, Any]:
     """A search engine's record with its id, and a wiki page's without its list of references."""
     if "namespace" in record and isinstance(text := record.get("text") or "", str):
         record = {**record, "text": text.partition("  ^ ")[0]}
+        # Other forms of the text would double the store, as fields.
+        for key in {"source_text", "opening_text"} - {str(text_column).lower()}:
+            record.pop(key, None)
     return {"id": index.get("_id"), **record}
 
 
-def _json_row(record: dict[str, Any], text_column: str | int) -> dict[str, Any]:
-    values = list(record.values())
-    row = {role: values[index] for role, index in find_columns([*record], text_column).items()}
+def _json_row(record: dict[str, Any], text_column: str | int) -> Passage:
+    values, columns = list(record.values()), find_columns([*record], text_column)
+    row = {role: values[index] for role, index in columns.items()}
     if "text" not in row:
         raise ValueError(f"it is {lacks_column([*record], text_column)}")
     if not isinstance(row["text"], str | None):
         raise ValueError(f"its `{text_column}` is not a string")
-    return row
+    others = {
+        _name(key) or "": value
+        for index, (key, value) in enumerate(record.items())
+        # NaN, which is unequal to itself, is how pandas writes a missing value.
+        if index not in columns.values() and isinstance(value, str | int | float) and value == value
+    }
+    strings = [name for name, value in others.items() if isinstance(value, str)]
+    spelled = (
+        _name(v) if isinstance(v, str) else str(v).lower().removesuffix(".0")
+        for v in others.values()
+    )
+    return passage(row, cells_of([*others], spelled, strings))
 
 
-def passage(row: dict[str, Any]) -> Passage:
-    return Passage(row.get("text") or "", _name(row.get("id")), _name(row.get("title")))
+def passage(row: dict[str, Any], fields: tuple[Cell, ...]) -> Passage:
+    """row: its text, id and title."""
+    text, id, title = row.get("text") or "", _name(row.get("id")), _name(row.get("title"))
+    return Passage(text, id, title, fields=fields)
 
 
 def _name(value: Any) -> str | None:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
+import pyarrow as pa
+
 from semdist.corpus.formats import wikitext
 from semdist.corpus.formats.archives import members
 from semdist.corpus.formats.batches import DocumentBatch, text_batches, treebank_batches
@@ -28,6 +30,7 @@ from semdist.corpus.formats.wikipedia import Chunks, Header, read_dump, read_hea
 from semdist.corpus.formats.wrapping import Wrapping
 from semdist.corpus.ingest.parser import parsed
 from semdist.corpus.ingest.pieces import Piece, Unpacked
+from semdist.corpus.names import TABLES, as_utf8
 from semdist.corpus.settings import ReadingSettings
 from semdist.corpus.sources.hashes import Source
 from semdist.corpus.sources.selection import drop_reason
@@ -41,7 +44,6 @@ from semdist.text.tokenizer import ELIDING, WHITESPACE, Tokenizer
 
 _PLAIN_UNITS = {"line": "lines", "paragraph": "paragraphs", "file": "texts"}
 _ARCHIVES = {"tar", "zip"}
-_TABLES = ("parquet", "jsonl", "csv", "tsv", "workbook")
 # A dump's pieces are small, and each also reads the header, so they must not fetch far ahead.
 _DUMP_READ_AHEAD = 2**18
 
@@ -125,7 +127,7 @@ class Reader:
             "encoding": self.settings.encoding,
             "wrapped": self.settings.wrapped,
             "document": self.settings.document if "text" in formats else None,
-            "text_column": self.settings.text_column if formats & {*_ARCHIVES, *_TABLES} else None,
+            "text_column": self.settings.text_column if formats & {*_ARCHIVES, *TABLES} else None,
             "members": self.settings.format if formats & _ARCHIVES else None,
             "parser": bool(self.settings.parser),
             "versions": self.versions,
@@ -156,7 +158,10 @@ class Reader:
         for member, member_kind in chosen_members(file, kind, tally):
             member_tally = FileTally()
             with explained(member.name):
-                yield from self.read_open(member, member_kind, member_tally)
+                path = as_utf8(member.name.removeprefix(f"{file.name}/"))
+                for batch in self.read_open(member, member_kind, member_tally):
+                    paths = pa.repeat(path, len(batch.documents))
+                    yield replace(batch, documents=batch.documents.append_column("member", paths))
             tally.update(member_tally)
             tally.keep("files")
 
@@ -203,12 +208,12 @@ class Reader:
         head = head_text(file, self.settings)
         with file.text(self.settings.encoding) as text:
             if format == "trees":
-                yield from treebank_batches(read_treebank(text, name, self.tokenizer, tally))
+                yield from treebank_batches(read_treebank(text, name, self.tokenizer, tally), tally)
             elif format == "conllu":
-                yield from treebank_batches(read_conllu(text, name, self.tokenizer, tally))
+                yield from treebank_batches(read_conllu(text, name, self.tokenizer, tally), tally)
             elif format in ("vertical", "tagged"):
                 sentences = read_tagged(text, name, head, format, self.tokenizer, tally)
-                yield from treebank_batches(sentences)
+                yield from treebank_batches(sentences, tally)
             elif format == "subtitles":
                 yield from self._texts(read_subtitles(text, name, head), name, "transcripts", tally)
             elif format == "wikiextractor":

@@ -19,7 +19,7 @@ from semdist.store.artifact import Json, fingerprint
 from semdist.store.folder import Folder
 
 # Raise it whenever the same file in the same format would give other shards.
-READING_VERSION = 2
+READING_VERSION = 3
 # Raise it whenever the same file would be recognised otherwise.
 _RECOGNITION_VERSION = 4
 
@@ -196,7 +196,7 @@ def find_files(
 
     candidates = [c for file in matched.values() for c in _candidates(file, hashes)]
     try:
-        kinds = iter(select(candidates, read_before or {}))
+        kinds = iter(select(candidates, read_before or {}, settings.path_fields))
     except UnreadableError as error:
         raise UnreadableError([*faults, *error.reasons], error.strays) from None
     if faults:

@@ -19,6 +19,7 @@ from semdist.corpus.formats.detect import (
     refusal,
 )
 from semdist.corpus.formats.opening import file_name
+from semdist.corpus.names import path_values
 from semdist.errors import UnreadableError
 from semdist.pipeline.tally import Tally
 
@@ -54,10 +55,13 @@ class Candidate:
     archive: str = ""
 
 
-def select(candidates: Sequence[Candidate], read_before: Mapping[str, str]) -> list[Kind]:
+def select(
+    candidates: Sequence[Candidate], read_before: Mapping[str, str], path_fields: str | None
+) -> list[Kind]:
     """Each candidate's final kind, which has no format if it is to be skipped.
 
     read_before: the SHA-256 of each file that the current build read, by its URL.
+    path_fields: identical files are no copies if this pattern gives them different fields.
     """
     texts = [c for c in candidates if c.kind.format == "text" and not c.kind.empty]
     suffixes = {(c.entry, _suffix(c.url)) for c in texts}
@@ -69,7 +73,7 @@ def select(candidates: Sequence[Candidate], read_before: Mapping[str, str]) -> l
     if refused:
         strays = [url for url, reason in refused.items() if _OTHER_DATA.search(reason)]
         raise UnreadableError([refusal(url, why) for url, why in refused.items()], strays)
-    originals = _originals(candidates, read_before) | _exported_workbooks(candidates)
+    originals = _originals(candidates, read_before, path_fields) | _exported_workbooks(candidates)
     return [
         Kind(None, reason=f"{COPY}{originals[index]}") if index in originals else candidate.kind
         for index, candidate in enumerate(candidates)
@@ -131,7 +135,9 @@ def _shape(url: str) -> str:
     return re.sub(r"\d+", "0", _suffix(url) or file_name(url))
 
 
-def _originals(candidates: Sequence[Candidate], read_before: Mapping[str, str]) -> dict[int, str]:
+def _originals(
+    candidates: Sequence[Candidate], read_before: Mapping[str, str], path_fields: str | None
+) -> dict[int, str]:
     """For the index of each copy, the URL of the file with that content which is read."""
 
     def precedence(index: int) -> tuple[object, ...]:
@@ -150,12 +156,12 @@ def _originals(candidates: Sequence[Candidate], read_before: Mapping[str, str]) 
         )
 
     entries = list(dict.fromkeys(file.entry for file in candidates))
-    kept: dict[str, dict[str, str]] = {}
+    kept: dict[tuple[str, ...], dict[str, str]] = {}
     originals = {}
     hashes = _hashes_of_possible_copies(candidates)
     for index in sorted(hashes, key=precedence):
         file = candidates[index]
-        by_role = kept.setdefault(hashes[index], {})
+        by_role = kept.setdefault((hashes[index], *path_values(path_fields, file.url).values()), {})
         # Held-out text is never trained on, but one text may serve both as dev and as test.
         if file.role in by_role or (by_role and file.role == "train"):
             originals[index] = by_role.get(file.role) or next(iter(by_role.values()))

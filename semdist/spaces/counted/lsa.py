@@ -5,15 +5,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from semdist.corpus.documents import DocumentRows, with_fields
 from semdist.counts.contexts import keep_chances
-from semdist.counts.documents import read_documents
 from semdist.spaces.counted.sketch import power
 from semdist.spaces.counted.view import SvdSpace
 from semdist.store.matrix import Matrix
 from semdist.vectors.search import Search
 
 
-class LsaSpace(SvdSpace):
+class LsaSpace(SvdSpace, DocumentRows):
     """Latent semantic analysis (Deerwester et al. 1990): documents have vectors too.
 
     A document's vector is Uᵀ times its weighted counts, whatever the words' `exponent`.
@@ -21,8 +21,8 @@ class LsaSpace(SvdSpace):
 
     @cached_property
     def documents(self) -> pd.DataFrame:
-        """The `id` and `title` of each row of `document_vectors`."""
-        return read_documents(self.artifact, f"space {self.name}").to_pandas()
+        """The `id`, `title` and fields of each row of `document_vectors`."""
+        return self.training_documents.describe()
 
     @cached_property
     def document_vectors(self) -> Matrix:
@@ -45,11 +45,12 @@ class LsaSpace(SvdSpace):
         counts = uses * (keep_chances(self.counts, sample)[words] if sample else 1.0)
         weights = self._weigher.cells(counts, statistics[words], counts.sum())
         values = np.array(self.info["singular_values"])
-        axes = self.matrix.take(words) * power(values, -self.artifact.settings["exponent"])
-        return (weights @ axes).astype(np.float32)
+        principal = weights @ self.matrix.take(words) @ self.rotation.T
+        scales = power(values, -self.artifact.settings["exponent"])
+        return ((principal * scales) @ self.rotation).astype(np.float32)
 
     def similar_documents(self, text: str, k: int = 10) -> pd.DataFrame:
-        """The `k` documents nearest to a text. Columns: id, title, similarity.
+        """The `k` documents nearest to a text. Columns: id, title, similarity, and the fields.
 
         The index is each one's row of `document_vectors`.
 
@@ -59,4 +60,5 @@ class LsaSpace(SvdSpace):
         if not vector.any():
             raise self.lexicon.zero(text)
         rows, cosines = self._document_search.nearest(vector, k)
-        return self.documents.iloc[rows].assign(similarity=cosines)
+        found = self.training_documents.describe(rows).set_axis(rows)
+        return with_fields(found[["id", "title"]].assign(similarity=cosines), found)

@@ -1,13 +1,13 @@
 """A stored topic model."""
 
 import warnings
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
+from semdist.corpus.documents import DocumentRows, with_fields
 from semdist.counts.documents import document_parts
 from semdist.errors import SemdistError, UnknownWordsWarning
 from semdist.spaces.space import Space
@@ -19,7 +19,7 @@ from semdist.vectors.search import Best
 _LISTED = 20
 
 
-class TopicSpace(Space):
+class TopicSpace(Space, DocumentRows):
     """A space whose dimensions are topics: a word's vector is p(word | topic)."""
 
     @property
@@ -66,17 +66,26 @@ class TopicSpace(Space):
 
     @property
     def documents(self) -> pd.DataFrame:
-        """A row for each of `mixtures`. Columns: id, title, words (those that the model read)."""
-        return pd.concat(self._documents(), ignore_index=True)
+        """A row for each of `mixtures`. Columns: id, title, words (those modelled), the fields."""
+        words, found = self.document_words, self.training_documents.describe()
+        return with_fields(found[["id", "title"]].assign(words=words), found)
+
+    @cached_property
+    def document_words(self) -> np.ndarray:
+        """Int64: how many words the model read of each row of `mixtures`."""
+        self._recorded("mixtures")
+        read = self.artifact.folder.read_table
+        return np.concatenate([read(name, ["words"])[0] for name in document_parts(self.artifact)])
 
     def top_documents(self, topic: int, k: int = 10) -> pd.DataFrame:
         """The `k` training documents with the highest share of a topic.
 
-        Columns: document (its row of `mixtures`), id, title, words, share.
+        Columns: document (its row of `mixtures`), id, title, words, share, and the fields.
         """
         (rows,), (shares,) = _highest(self.mixtures, self._column(topic), k)
-        found = [table[table.index.isin(rows)] for table in self._documents()]
-        return pd.concat(found).loc[rows].assign(share=shares).reset_index(names="document")
+        words, found = self.document_words[rows], self.training_documents.describe(rows)
+        named = found[["id", "title"]].assign(words=words, share=shares)
+        return with_fields(named.set_axis(rows).reset_index(names="document"), found)
 
     def coherence(self) -> pd.DataFrame:
         """Columns: topic, and npmi, the mean over the pairs of its ten likeliest words.
@@ -150,14 +159,6 @@ class TopicSpace(Space):
         if name not in self.info:
             raise SemdistError(f"The space {self.name} was stored without {name}. Build again.")
         return self.info[name]
-
-    def _documents(self) -> Iterator[pd.DataFrame]:
-        """One file at a time, indexed by the rows of `mixtures`."""
-        self._recorded("mixtures")
-        start = 0
-        for name in document_parts(self.artifact):
-            table = self.artifact.folder.read_table(name).to_pandas()
-            yield table.set_axis(range(start, start := start + len(table)))
 
 
 def _highest(matrix: Matrix, columns: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

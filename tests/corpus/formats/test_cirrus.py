@@ -17,12 +17,13 @@ def write(path, *pages):
 
 
 def test_only_articles_are_kept_and_index_rows_are_not_counted(tmp_path):
-    pages = {**OWL, "namespace": 1}, OWL, {**OWL, "content_model": "json"}, {"namespace": 0}
+    owl = {**OWL, "source_text": "[[Eule]]n jagen."}
+    pages = {**OWL, "namespace": 1}, owl, {**OWL, "content_model": "json"}, {"namespace": 0}
     documents, sentences, tally = tables(write(tmp_path / "wiki.json", *pages))
     assert documents.to_pylist() == [{"id": "1", "title": "Eule", "sentences": 1}]
     assert sentences["text"].to_pylist() == ["Eulen jagen."]
     dropped = {f"rows.dropped.{reason}": 1 for reason in ("namespace", "not_wikitext", "empty")}
-    assert tally == {"rows.read": 4, "rows.kept": 1, **dropped}
+    assert tally == {"rows.read": 4, "rows.kept": 1, **dropped, "fields.read": 2, "fields.kept": 2}
 
 
 def test_other_rows_may_have_an_index_and_a_namespace(tmp_path):

@@ -101,7 +101,7 @@ def test_files_are_known_by_content(build, tmp_path):
     write_planted(tmp_path, documents=10)
     first = build(CORPUS)
     (tmp_path / "corpus/0.txt").rename(tmp_path / "corpus/z.txt")
-    assert build(CORPUS).id == first.id
+    assert build(CORPUS).artifact("corpus").path == first.artifact("corpus").path
 
     write_text(tmp_path / "corpus/new.txt", planted_documents(10, seed=9))
     before = hashes(tmp_path / "store/artifacts/shards")
@@ -184,7 +184,8 @@ def test_a_users_stop_words_reach_the_vocabulary_and_read_no_file_again(build, t
     assert stops(build(recipe)) == {"the", "of", "and"}
     listed = build(recipe + 'stop_words = ["Owl", "wren"]')
     assert stops(listed) == {"owl", "wren"}
-    assert build(CORPUS + 'stop_words = "corpus/stop list"').id == listed.id
+    from_file = build(CORPUS + 'stop_words = "corpus/stop list"')
+    assert from_file.artifact("vocabulary").path == listed.artifact("vocabulary").path
     assert len(list((tmp_path / "store/artifacts/shards").iterdir())) == 1
 
 

@@ -1,0 +1,124 @@
+"""A build's documents, and word frequencies in groups of them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semdist.corpus.documents import Catalog, TrainingDocuments, to_frame
+from semdist.corpus.fields import free_name
+from semdist.corpus.training import Shard, all_shards
+from semdist.corpus.where import Selection, Where
+from semdist.store.artifact import Artifact
+from semdist.text.tokenizer import Tokenizer
+from semdist.vectors.columns import cell_text
+from semdist.vectors.frequencies import frequencies
+
+_FIGURES = "word", "count", "per_million", "zipf", "documents"
+
+
+def list_documents(catalog: Catalog, corpus: Artifact, split: Artifact) -> pd.DataFrame:
+    """Every document that `[corpus] where` selects, and why any of them is no training text."""
+    tables, roles = [], []
+    for shard in all_shards(corpus):
+        table = catalog.read(shard)
+        role = np.full(len(table), None, object)
+        if (name := f"left_out/{shard.index:05}.parquet") in split.manifest["files"]:
+            left_out = split.folder.read_table(name)
+            role[left_out["document"].to_numpy()] = left_out["role"].to_numpy()
+        tables.append(table.filter(role != "where"))
+        roles.append(pa.array(role[role != "where"], pa.string()))
+    table, reasons = pa.concat_tables(tables), pa.chunked_array(roles)
+    if reasons.null_count < len(reasons):
+        table = table.append_column(free_name("held_out", table.schema.names), reasons)
+    return to_frame(table)
+
+
+def selected_shards(
+    documents: TrainingDocuments, where: Where | None
+) -> Iterator[tuple[Shard, np.ndarray]]:
+    """Each shard that has selected documents, with its mask. Raises at the end if none has."""
+    selection, found = Selection.of(where, documents.catalog), False
+    for shard in documents.shards:
+        if (mask := selection.mask(shard)).any():
+            found = True
+            yield shard, mask
+    if not found:
+        raise selection.empty(documents.shards, "no training document")
+
+
+def grouped_frequencies(
+    vocabulary: Artifact,
+    documents: TrainingDocuments,
+    query: object,
+    where: Where | None,
+    by: str | Sequence[str] | None,
+) -> pd.DataFrame:
+    """`frequencies` among the selected documents, for each value of the fields `by`."""
+    overall = frequencies(vocabulary, query)
+    names = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    columns = list(dict.fromkeys(documents.catalog.field(name, "by").column for name in names))
+    tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
+    is_word = overall["count"].notna().to_numpy()
+    written = [cell_text(w) if ok else "" for w, ok in zip(overall["word"], is_word, strict=True)]
+    tokens = [" ".join(tokenizer.tokens(word)) for word in written]
+    spellings = pd.Index([*written, *tokens]).unique()
+
+    # Counts are sparse: a row for each group and spelling that occur together.
+    keys = [f"key{number}" for number in range(len(columns))] or ["key"]
+    sizes, uses = [], []
+    for shard, mask in selected_shards(documents, where):
+        table = documents.catalog.read(shard, ["words", *(c for c in columns if c != "words")])
+        groups = (
+            table.select(columns) if columns else pa.table([np.zeros(len(table), np.int8)], keys)
+        )
+        groups = groups.rename_columns(keys)
+        sizes.append(_summed(groups.append_column("size", table["words"]).filter(mask), keys))
+        each = _uses(shard, mask, pa.array(spellings.tolist(), pa.string()), groups)
+        uses.append(_summed(each, [*keys, "spelling"]))
+    totals = to_frame(
+        _summed(pa.concat_tables(sizes), keys).sort_by([(k, "ascending") for k in keys])
+    )
+    found = to_frame(_summed(pa.concat_tables(uses), [*keys, "spelling"]))
+    found = found.merge(totals[keys].reset_index(names="group"), on=keys)
+    counts = np.zeros((2, len(spellings), len(totals)), np.int64)
+    cells = found[["spelling", "group", "count", "documents"]].to_numpy(np.int64).T
+    counts[:, cells[0], cells[1]] = cells[2:]
+
+    # As in `frequencies`, a word is taken as it is written if it occurs so.
+    as_written, as_token = spellings.get_indexer(written), spellings.get_indexer(tokens)
+    counts = counts[:, np.where(counts[0, as_written].any(axis=1), as_written, as_token)]
+    count, in_documents = counts if is_word.all() else np.where(is_word[:, None], counts, np.nan)
+    per_million = (count * 1e6 / totals["size"].to_numpy(float)).ravel()
+    result = overall[["word"]].iloc[np.arange(len(overall)).repeat(len(totals))].copy()
+    for key, column in zip(keys, columns, strict=False):
+        result[free_name(column, _FIGURES)] = totals[key].array.take(
+            np.tile(np.arange(len(totals)), len(overall))
+        )
+    return result.assign(
+        count=count.ravel(),
+        per_million=per_million,
+        zipf=np.log10(np.where(per_million > 0, per_million, np.nan)) + 3,
+        documents=in_documents.ravel(),
+    )
+
+
+def _uses(shard: Shard, mask: np.ndarray, spellings: pa.Array, groups: pa.Table) -> pa.Table:
+    """A row for each spelling in each selected document, with that document's row of `groups`."""
+    ids, _, bounds = shard.own_tokens()
+    wanted = pc.index_in(shard.dictionary(), spellings).fill_null(-1).to_numpy()[ids]
+    at = np.flatnonzero((wanted >= 0) & np.repeat(mask, np.diff(bounds)))
+    pairs = (np.searchsorted(bounds, at, "right") - 1) * len(spellings) + wanted[at]
+    pairs, counts = np.unique(pairs, return_counts=True)
+    owners, spelling = np.divmod(pairs, max(len(spellings), 1))
+    figures = {"spelling": spelling, "count": counts, "documents": np.ones_like(counts)}
+    return pa.table({key: groups[key].take(owners) for key in groups.schema.names} | figures)
+
+
+def _summed(table: pa.Table, keys: list[str]) -> pa.Table:
+    """The sums of the other columns, for each value of `keys`. Missing is a value too."""
+    others = [name for name in table.schema.names if name not in keys]
+    sums = table.group_by(keys, use_threads=False).aggregate([(name, "sum") for name in others])
+    return sums.rename_columns({f"{name}_sum": name for name in others})
