@@ -9,8 +9,10 @@ from semdist.builds.graph import build_graph
 from semdist.builds.planner import Planner
 from semdist.cli.output import print_table, report_skipped
 from semdist.cluster.options import ClusterOptions
+from semdist.evaluation.data import BenchmarkData
 from semdist.pipeline.cost import amount, duration, peak_memory, rounded
 from semdist.recipe import load_recipe
+from semdist.store.outline import BENCHMARKS_STAGE
 
 
 def show(path: Path, reference: str | None = None, full: bool = False, **flags: Any) -> None:
@@ -24,11 +26,18 @@ def show(path: Path, reference: str | None = None, full: bool = False, **flags: 
     if followed := planner.graph.reference.build:
         print(f"The reference is build {followed}.")
     report_skipped(planner.graph.sources["skipped"], most=None)
+    if isinstance(data := planner.graph.stages.get(BENCHMARKS_STAGE), BenchmarkData):
+        for name, roles in data.taken.items():
+            print(f"{name}: {'; '.join(f'{r} = {_some(names)}' for r, names in roles.items())}")
     if planner.pending:
         estimate = planner.forecast(*_assumed(recipe.cluster, given))
         _print_costs(estimate)
         for warning in estimate.check():
             print(warning)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 6 else [*names[:3], "...", names[-1]])
 
 
 def _assumed(cluster: ClusterOptions, given: ClusterOptions) -> tuple[int, float]:

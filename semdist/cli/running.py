@@ -84,7 +84,11 @@ def _run_flow(flow: str, request: Request, options: ClusterOptions, flags: Json)
     with launched(options):
         from semdist.flows import build, nightly
 
-        flows = {"build": build.build, "evaluate": build.evaluate, "nightly": nightly.nightly}
+        flows: dict[str, Any] = {
+            "build": build.build,
+            "evaluate": build.evaluate,
+            "nightly": nightly.nightly,
+        }
         token = FROM_COMMAND.set(request)
         try:
             return flows[flow](str(request.recipe.path), **flags)

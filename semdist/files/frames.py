@@ -19,8 +19,9 @@ def as_parquet(texts: pd.DataFrame | pd.Series) -> bytes:
     """A corpus with a document a row. Unless a column is `id`, a unique index gives the ids."""
     frame = texts.to_frame("text") if isinstance(texts, pd.Series) else texts
     index = frame.index
-    columns = {str(name): index.get_level_values(name) for name in index.names if name is not None}
-    arrays = {str(name): _array(values) for name, values in [*columns.items(), *frame.items()]}
+    levels = [(name, index.get_level_values(at)) for at, name in enumerate(index.names)]
+    arrays = {str(name): _array(values) for name, values in levels if name is not None}
+    arrays |= {str(name): _array(values) for name, values in frame.items()}
     if "id" not in map(str.lower, arrays) and index.is_unique:
         arrays["id"] = pa.array(map(str, index), pa.string())
     sink = pa.BufferOutputStream()

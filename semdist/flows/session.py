@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from semdist.builds.from_python import recipe_from
 from semdist.builds.graph import build_graph
@@ -85,7 +85,7 @@ def _run(request: Request, options: ClusterOptions, flags: Json, access: Json | 
 
         request.connect = partial(connect, **(cluster.access if cluster else access or {}))
         stack.callback(FROM_COMMAND.reset, FROM_COMMAND.set(request))
-        return flows.build(str(request.recipe.path), **flags)
+        return cast(Json, flows.build(str(request.recipe.path), **flags))
 
 
 @contextmanager

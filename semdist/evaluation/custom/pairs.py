@@ -70,7 +70,9 @@ class OwnPairs(RatedPairs):
         if not table.rows:
             raise SemdistError(f"{file.url} has no row with two texts and a rating.")
         columns = _columns(table, named)
-        _remove_tags(table, [columns.first, columns.second])
+        # A template says exactly what the text is.
+        if "{" not in str(named.get("first")):
+            _remove_tags(table, [columns.first, columns.second])
         raters = [table.names[index] for index in columns.ratings]
         by_row = []
         numbers, subsets = table.numbers(columns.ratings), _subsets(table, columns.by)
@@ -130,9 +132,7 @@ def _columns(table: Table, named: Named) -> _Columns:
     numeric = [index for index in others if mostly_numbers(table.column(index))]
     if len(pair := roles["first"] + roles["second"]) < 2:
         texts = [index for index in others if index not in numeric]
-        if len(pair + texts) > 2:
-            texts = [n for n in texts if not all(map(_PART_OF_SPEECH.fullmatch, table.column(n)))]
-        pair += texts
+        pair += [n for n in texts if not all(map(_PART_OF_SPEECH.fullmatch, table.column(n)))]
     # A column of dates or codes is no text.
     if len(pair) != 2 or not all(
         _LETTER.search("".join(table.column(index))) for index in pair if index in others

@@ -25,6 +25,7 @@ from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.words import write_word_table
 from semdist.text.tokenizer import Tokenizer
+from semdist.vectors.aliases import corpus_tokens
 
 PART_CELLS = 2**23
 
@@ -112,17 +113,9 @@ class Imported(SpaceModel):
 
 
 def _words_table(words: list[str], vocabulary: Artifact) -> pa.Table:
-    """Columns: word, count (in the training text) and token (what that text calls the word).
-
-    A file may have only "Baghdad", which a lower-cased corpus calls "baghdad". A token goes to
-    the key that is spelled like it, or else to the first key that reads as it.
-    """
+    """Columns: word, count (in the training text) and token (what that text calls the word)."""
     tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
-    taken, tokens = set(words), []
-    for word, token in zip(words, tokenizer.respelled(words), strict=True):
-        tokens.append(word if token in taken else token)
-        taken.add(token)
-    table = pa.table({"word": words, "token": tokens})
+    table = pa.table({"word": words, "token": corpus_tokens(words, tokenizer)})
     counts = np.zeros(len(words), np.int64)
     for part in range(len(vocabulary.info["bounds"]) + 1):
         known = vocabulary.folder.read_table(f"frequencies/{part:05}.parquet", ["word", "count"])

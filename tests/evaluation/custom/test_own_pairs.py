@@ -5,6 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from semdist.cli.planning import show
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import DataFile
 from semdist.evaluation.custom.pairs import OWN_PAIRS
@@ -109,6 +110,7 @@ def test_a_split_keeps_development_ratings_out_of_the_test():
         ("w1,w2,score,rater\na,b,1,ann\nc,d,2,\ne,f,3,", "line 3: the rater is missing"),
         ("w1,day,score\na,2024-03-01,1\nb,2024-03-02,2", "hold the two texts"),
         ("w1,w2,score,rater,subject\na,b,1,x,y", "which of 'rater', 'subject' holds the rater"),
+        ("old,A,1\nrun,V,2\nowl,N,3", "hold the two texts"),
         ("w1,w2,score\n", "has no row with two texts and a rating"),
         (b"PK\x03\x04\xff", "is a workbook"),
         ("café,thé,1".encode("cp1252"), "is not UTF-8"),
@@ -142,6 +144,7 @@ def test_named_columns_come_before_the_usual_names(named, items, ratings):
         ("w1 w2 mean all..\nowl bird 7 7 7\nold new 1.5 1 2 1 2\nrun go 6 6", {}, "bird / owl"),
         ("w1,w2,score,relation\na b,c,7,synonym\nd,e f,6,part-of\ng,h,1.5,none", {}, "a b / c"),
         ("7\ta\tb\n6\tc\td\tsee notes\n1.5\te\tf", {"first": 2, "second": 3}, "a / b"),
+        ("a-n b-n 7\nc-j d-j 6\ne-v f-v 1.5", {"first": "{1}", "second": "{2}"}, "a-n / b-n"),
         ("b a c 7\ne d f 6\nh g i 1.5", {"first": "{2} {1}", "second": 3}, "a b / c"),
         ("a b c d 7\ne f g h 6\ni j k l 1.5", {"first": [1, 2], "second": "3:4"}, "a b / c d"),
     ],
@@ -156,6 +159,15 @@ def test_a_column_that_makes_the_subsets_keeps_its_own_role():
     data = b"w1,w2,sim,relation\na b,c d,1,noun-noun\ne f,g h,2,verb-object\ni j,k l,3,noun-noun"
     items = OWN_PAIRS.read([DataFile("mine.csv", data, {"by": "relation"})])
     assert items["relation"].tolist() == [subset for (subset,) in items["subsets"]]
+
+
+def test_a_plan_shows_the_columns_that_it_takes(tmp_path, capsys):
+    (tmp_path / "owls.txt").write_text("The owl hunts at night.")
+    (tmp_path / "mine").write_text("x,y,POS,alike\nowl,hawk,N,1\nrun,go,V,2\nold,new,A,3")
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text('corpus.paths = "owls.txt"\nevaluation.benchmarks = [{path="mine", by=3}]')
+    show(recipe)
+    assert "mine.txt: first = x; second = y; rating = alike; by = POS\n" in capsys.readouterr().out
 
 
 def test_a_first_pair_that_spells_a_usual_name_is_no_header():
