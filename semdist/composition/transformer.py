@@ -1,14 +1,11 @@
 """A space or a `[composed]` table as a step of a scikit-learn pipeline."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from semdist.composition.composers import Model
-
-if TYPE_CHECKING:
-    from semdist.composition.queries import TextQueries
 
 
 class TextEncoder(TransformerMixin, BaseEstimator):
@@ -20,7 +17,7 @@ class TextEncoder(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        source: "TextQueries",
+        source: Any,
         model: Model | None = None,
         parameters: dict[str, Any] | None = None,
     ) -> None:
