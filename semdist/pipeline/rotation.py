@@ -100,6 +100,7 @@ class _RoundData:
         return self._preparing
 
     def start_merging(self) -> None:
+        """If there are merges, wait for `prepare` and submit them."""
         if self._data and self._data.merges and self._prepared is None:
             self._prepared = self._job.gather(self.start())
             calls = [self._call(partial(self._data.merge, x), x) for x in self._data.merges]
@@ -170,6 +171,8 @@ class _Round:
             states = self._step(step, states)
             if self.following:
                 self.following.start()
+                if step == steps // 2:
+                    self.following.start_merging()
             wait(ahead // stride)
         saves = job.submit_all(
             "save",
