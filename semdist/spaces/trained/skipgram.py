@@ -100,7 +100,8 @@ class _Trainer(Word2VecTrainer):
         words, spans, tally = self.windows(round, index, shards)
         rows, columns = self.assignment(ROWS, round), self.assignment(COLUMNS, round)
         keys = np.stack(tile_keys(rows.blocks, columns.blocks), axis=1).astype(np.uint32)
-        slots = np.stack([rows.slots, columns.slots], axis=1).astype(self.slot_type(round))
+        slots = np.stack([rows.slots, columns.slots], axis=1)
+        slots = slots.astype(self.slot_type(round))
         pairs, starts = sort_pairs(
             spans, keys.take(words, axis=0), slots.take(words, axis=0), self.partitions**2
         )
