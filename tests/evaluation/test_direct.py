@@ -1,5 +1,7 @@
 """`semdist.evaluate` and `compare_models`."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,27 @@ def test_two_models_are_compared_on_the_items_that_both_cover(every_kind):
     assert set(build.compare_models("dilated", "svd")["other_composition"]) == {"additive"}
     with pytest.raises(KeyError, match="Did you mean 'svd'"):
         build.compare_models("svd", "sv")
+
+
+def test_a_build_keeps_a_files_metric_and_subsets(build, tmp_path):
+    words = ["owl", "hawk", "wren", "ship", "mast"]
+    random = np.random.default_rng(0)
+    (tmp_path / "text.txt").write_text(" ".join(random.choice(words, 200)))
+    pairs = pd.DataFrame(combinations(words, 2), columns=["first", "second"])
+    pairs = pairs.assign(
+        rating=random.random(10), kind=["x", "y"] * 5, split=["test"] * 9 + ["dev"]
+    )
+    pairs.to_csv(tmp_path / "mine.csv", index=False)
+    built = build(
+        """corpus = { paths = "text.txt", language = "en" }
+        counts.near = { window = 1 }
+        spaces.raw = { model = "explicit", counts = "near", weighting = "ratio" }
+        spaces.letters = { model = "spelling", dimensions = 16 }
+        evaluation.benchmarks = [{ path = "mine.csv", metric = "pearson", by = "kind" }]"""
+    )
+    stored = built.scores[built.scores["model"] == "raw"].reset_index(drop=True)
+    found = semdist.evaluate(built.space("raw"), tmp_path / "mine.csv", metric="pearson", by="kind")
+    pd.testing.assert_frame_equal(found, stored, check_exact=True)
+    assert stored["subset"].tolist() == ["all", "dev", "ranks", "x", "y"]
+    (row,) = built.compare_models("raw", "letters").itertuples()
+    assert (row.metric, row.score) == ("pearson", pytest.approx(stored["score"][0]))
