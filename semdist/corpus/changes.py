@@ -1,5 +1,6 @@
 """The training documents that one corpus has and another lacks, found by their hashes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -39,11 +40,14 @@ def text_change(after: Mapping[str, Artifact], before: Mapping[str, Artifact]) -
     )
 
 
-def _by_content(inputs: Mapping[str, Artifact]) -> dict[tuple[str, str, str], Shard]:
-    files, shards = inputs["split"].manifest["files"], {}
+def _by_content(inputs: Mapping[str, Artifact]) -> dict[tuple[tuple[str, ...], int], Shard]:
+    """Identical files with different fields have equal shards, so the copies are numbered."""
+    files, shards, copies = inputs["split"].manifest["files"], {}, Counter[tuple[str, ...]]()
     for shard in training_shards({role: inputs[role] for role in SHARD_INPUTS}):
         left_out = files.get(f"left_out/{shard.index:05}.parquet", {}).get("sha256", "")
-        shards[shard.folder.digest, shard.name, left_out] = shard
+        content: tuple[str, ...] = shard.folder.digest, shard.name, left_out
+        copies[content] += 1
+        shards[content, copies[content]] = shard
     return shards
 
 

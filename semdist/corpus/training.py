@@ -96,6 +96,15 @@ def all_shards(corpus: Artifact) -> list[Shard]:
     ]
 
 
+def left_out(split: Artifact, shard: Shard) -> np.ndarray:
+    """Why each document of one of `all_shards` is no training text: its role, or None if it is."""
+    roles = np.full(len(shard.kept()), None, object)
+    if (name := f"left_out/{shard.index:05}.parquet") in split.manifest["files"]:
+        table = split.folder.read_table(name)
+        roles[table["document"].to_numpy()] = table["role"].to_numpy()
+    return roles
+
+
 def training_shards(inputs: Mapping[str, Artifact]) -> list[Shard]:
     """The shards with any training text, for a stage with SHARD_INPUTS or TEXT_INPUTS."""
     corpus, split = inputs["corpus"], inputs["split"]

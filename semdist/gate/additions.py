@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import Shard
+from semdist.corpus.training import Shard, left_out
 from semdist.pipeline.job import describe
 from semdist.query.build import Build
 from semdist.store.artifact import Artifact
@@ -19,14 +19,14 @@ class Addition:
     """The added documents of one shard.
 
     pack: the artifact that has the shard. start: how many of its words precede the shard.
-    documents: bool (documents,), which of them are added; None if all are.
+    documents: bool (documents,), which of them are added.
     """
 
     shard: Shard
     pack: Artifact
     start: int
     words: int
-    documents: np.ndarray | None
+    documents: np.ndarray
 
     @property
     def files(self) -> list[str]:
@@ -40,9 +40,8 @@ class Addition:
         """
         ids, sentences, documents = self.shard.own_tokens()
         starts, lengths = sentences[:-1], np.diff(sentences)
-        if self.documents is not None:
-            added = np.repeat(self.documents, np.diff(documents))
-            ids, starts, lengths = ids[added], starts[added[starts]], lengths[added[starts]]
+        added = np.repeat(self.documents, np.diff(documents))
+        ids, starts, lengths = ids[added], starts[added[starts]], lengths[added[starts]]
         ends = np.cumsum([file["words"] for file in self.pack.info["files"]])
         files = np.searchsorted(ends, self.start + starts, side="right")
         return self.shard.dictionary(), ids, lengths, files
@@ -55,21 +54,22 @@ def additions(build: Build, base: Build | None) -> list[Addition]:
     other shards of `base`.
     """
     ours, theirs = _shards(build), _shards(base) if base else {}
-    replaced = [_documents(shard)[0] for key, (shard, *_) in theirs.items() if key not in ours]
+    gone = (shard for key, (shard, *_) in theirs.items() if key not in ours)
+    replaced = [_documents(shard)[0][_selected(base, shard)] for shard in gone if base]
     known, copies = np.unique(
         np.concatenate([np.zeros(0, np.uint64), *replaced]), return_counts=True
     )
     load, found = cache(partial(Artifact.load, build.artifact("corpus").root)), []
     for shard, pack, start in (ours[key] for key in ours if key not in theirs):
-        words, added = shard.words, None
-        if replaced:
-            hashes, lengths = _documents(shard)
+        (hashes, lengths), added = _documents(shard), _selected(build, shard)
+        if len(known):
+            hashes = hashes[added]
             indices = np.searchsorted(known, hashes).clip(max=len(known) - 1)
             earlier_copies = pd.Series(hashes).groupby(hashes).cumcount().to_numpy()
-            added = (known[indices] != hashes) | (earlier_copies >= copies[indices])
-            np.subtract.at(copies, indices[~added], 1)
-            words = int(lengths[added].sum())
-        if words:
+            new = (known[indices] != hashes) | (earlier_copies >= copies[indices])
+            np.subtract.at(copies, indices[~new], 1)
+            added[np.flatnonzero(added)] = new
+        if words := int(lengths[added].sum()):
             found.append(Addition(shard, load(pack), start, words, added))
     return found
 
@@ -87,6 +87,11 @@ def _shards(build: Build) -> dict[tuple[str, str], tuple[Shard, str, int]]:
             shards[need["digest"], entry["name"]] = shard, need["path"], start
         start += entry["words"]
     return shards
+
+
+def _selected(build: Build, shard: Shard) -> np.ndarray:
+    """Bool: the documents that `[corpus] where` keeps."""
+    return left_out(build.artifact("corpus.held_out"), shard) != "where"
 
 
 def _documents(shard: Shard) -> tuple[np.ndarray, np.ndarray]:

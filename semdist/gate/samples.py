@@ -70,9 +70,9 @@ def _passages(build: Build, added: list[Addition]) -> pa.Table:
     chosen = in_turns[: min(max(SAMPLE_SHARDS, len(by_file)), _MAX_SHARDS)]
     # `held_out` and `max_words` thin all training files alike.
     shards = build.artifact("corpus").info["shards"]
-    trained = build.record["corpus"]["words"] / sum(
-        shard["words"] for shard in shards if shard["role"] == "train"
-    )
+    unselected = build.artifact("corpus.held_out").info["account"].get("words.dropped.where", 0)
+    selected = sum(shard["words"] for shard in shards if shard["role"] == "train") - unselected
+    trained = build.record["corpus"]["words"] / selected
     random, tables, room = np.random.default_rng(0), [], SAMPLE_WORDS
     for done, addition in enumerate(sorted(chosen, key=lambda addition: addition.words)):
         dictionary, ids, lengths, files = addition.read()

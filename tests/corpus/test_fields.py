@@ -11,6 +11,7 @@ import semdist
 from semdist.errors import SemdistError
 from tests import harness
 from tests.corpus.support import tar
+from tests.gate.texts import prose
 from tests.support import CORPUS, planted_documents, shrink
 
 SMALL = f"{CORPUS}MORE\n[vocabulary]\nmin_count = 1\n"
@@ -273,3 +274,17 @@ def test_an_export_has_no_fields(speeches, tmp_path):
         assert not any(text in content for text in (b"Tory", b"party", b"Speech")), path
     with pytest.raises(SemdistError, match="is an export"):
         _ = semdist.open(tmp_path / "copy").documents
+
+
+def test_the_gate_judges_only_the_selected_text(night, tmp_path):
+    recipe = SMALL.replace("MORE", "where = { spam = false }")
+
+    def add(name, documents, spam):
+        rows = ({"spam": spam, "text": "\n".join(map(" ".join, text))} for text in documents)
+        write(tmp_path, {name: "\n".join(map(json.dumps, rows))})
+        return night(recipe).status
+
+    junk = [[["buy", "cheap", "pills", "online", "right", "now", "here"]] * 10] * 100
+    assert add("a.jsonl", prose(100), False) == "promoted"
+    assert add("b.jsonl", junk, True) == "promoted"
+    assert add("b.jsonl", junk, False) == "held"
