@@ -26,6 +26,8 @@ from benchmarks.harness import DATA
 from semdist.builds.forecast import forecast
 from semdist.builds.graph import build_graph
 from semdist.builds.plan import plan
+from semdist.cluster.client import capacity
+from semdist.cluster.options import ClusterOptions
 from semdist.recipe import load_recipe
 
 WORKERS = 2
@@ -58,9 +60,10 @@ def size(folder):
 
 
 def watch(client, scratch):
-    """Each process's last figures, until `client` ends, and the most scratch that there was."""
-    seen, most, turn = {}, 0, 0
+    """Until `client` ends: each process's last figures, the workers' most memory and scratch."""
+    seen, memory, most, turn = {}, 0, 0, 0
     while client.poll() is None:
+        held = 0
         with suppress(psutil.NoSuchProcess):
             for process in client, *client.children(recursive=True):
                 with suppress(psutil.Error, OSError, IndexError):
@@ -70,11 +73,13 @@ def watch(client, scratch):
                     # Linux adds an ended worker's bytes to those of the process that forked it.
                     forks = process.ppid() == client.pid
                     moved = (0, 0) if forks else (io.read_chars, io.write_chars)
+                    held += 0 if forks or process == client else process.memory_info().rss / 1e6
                     seen[process.pid] = peak, cpu.user + cpu.system, *moved
+        memory = max(memory, held)
         if (turn := turn + 1) % 6 == 0:
             most = max(most, size(scratch))
         time.sleep(0.5)
-    return seen, most
+    return seen, memory, most
 
 
 def measure(recipe, store, log):
@@ -89,7 +94,7 @@ def measure(recipe, store, log):
             "DASK_DISTRIBUTED__SCHEDULER__PRELOAD": str([task_log.__name__]),
         },
     )
-    seen, scratch = watch(client, store / "scratch")
+    seen, memory, scratch = watch(client, store / "scratch")
     if client.returncode:
         sys.exit(f"The build of {recipe} failed.")
     stages = json.loads(printed.read_text())["stages"]
@@ -102,8 +107,9 @@ def measure(recipe, store, log):
         "seconds": time.perf_counter() - started,
         "worker CPU": sum(cpu),
         "client MB": own[0],
-        "worker MB": max(peaks),
-        "restarts": int(joined.sum()) - WORKERS,
+        "process MB": max(peaks),
+        "workers MB": memory,
+        "restarts": int(joined.sum()) - 1,
         "tasks": int((~joined).sum()),
         "task seconds": float(tasks[1].sum()),
         "read MB": sum(read) / 1e6,
@@ -159,11 +165,13 @@ def compare_estimates(folder, corpora):
         (own := folder / f"{corpus.stem}-whole").mkdir(parents=True)
         (recipe := own / "recipe.toml").write_text(dict(recipes(corpus))["evaluation"])
         graph = build_graph(load_recipe(recipe))
-        ahead = forecast(graph, plan(graph), WORKERS, 4e9)
+        ahead = forecast(
+            graph, plan(graph), capacity(ClusterOptions(workers=WORKERS, memory="4GB"))
+        )
         runs.append(run := measure(recipe, own / "store", own / "tasks"))
         rows = {
             "seconds": (ahead.seconds, run["seconds"]),
-            "worker MB": (ahead.peak_memory / 1e6, run["worker MB"]),
+            "workers MB": (ahead.peak_memory / 1e6, run["workers MB"]),
             "disk MB": (ahead.disk / 1e6, run["stored MB"] + run["scratch MB"]),
         }
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["estimated", "measured"])

@@ -4,9 +4,10 @@ import gc
 import hashlib
 import os
 import pickle
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import cloudpickle
 import numpy as np
@@ -41,6 +42,7 @@ SMALL_SIZES = {
     "semdist.language.sentences.PIECE_WORDS": 1_000,
     "semdist.store.lease.RENEW_SECONDS": 0.2,
     "semdist.store.lease.EXPIRY_SECONDS": 2.0,
+    "semdist.spaces.counted.sketch.SUM_PANELS": 4,
     "semdist.spaces.word_blocks.PART_CELLS": 200,
     "semdist.spaces.topics.lda.FIT_EVERY": 10,
     "semdist.composed.writing.BATCH_CELLS": 1_000,
@@ -73,7 +75,10 @@ def shrink(assign=setattr):
 
 @contextmanager
 def small_cluster(workers):
-    with connect(ClusterOptions(workers=workers)) as executor:
+    """Workers of one thread each, which exchange their data as separate machines do."""
+    with ExitStack() as stack:
+        with patch("semdist.cluster.client.MAX_THREADS", 1):
+            executor = stack.enter_context(connect(ClusterOptions(workers=workers)))
         executor._client.run(shrink)
         yield executor
 
@@ -105,8 +110,8 @@ class Shaped(Pickling):
     def submit_all(self, label, calls, **options):
         futures = []
         for call in calls:
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(threads._cores, "count", self.threads().get(call.worker, 1))
+            with pytest.MonkeyPatch.context() as patched:
+                patched.setattr(threads._cores, "count", self.threads().get(call.worker, 1))
                 futures += super().submit_all(label, [call], **options)
         kind, _, step = label.partition(" ")
         if step == "save" or (step == "train" and len(calls) == 1 and calls[0].worker):

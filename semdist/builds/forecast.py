@@ -9,7 +9,7 @@ from semdist.builds.graph import Graph
 from semdist.builds.limits import check_limits
 from semdist.builds.plan import Step
 from semdist.corpus.ingest.survey import Survey, survey
-from semdist.pipeline.cost import Cost, Size, Sizes, amount, may_join, peak_memory
+from semdist.pipeline.cost import Capacity, Cost, Size, Sizes, amount, may_join, peak_memory
 from semdist.store.artifact import MANIFEST, fingerprint
 from semdist.store.folder import Folder
 
@@ -23,7 +23,7 @@ class Forecast:
     words: the size of the corpus.
     costs, inputs: by each stage that must run, its cost and its inputs' sizes.
     after: by stage, the stages that it reads.
-    memory: a worker's. room: the store's free disk. Each is infinite where it is not known.
+    room: the store's free disk; infinite if it is not known.
     """
 
     graph: Graph
@@ -31,19 +31,18 @@ class Forecast:
     costs: dict[str, Cost]
     inputs: dict[str, Sizes]
     after: dict[str, list[str]]
-    workers: int
-    memory: float
+    capacity: Capacity
     room: float
 
     @property
     def seconds(self) -> float:
         """Stages overlap, so a build lasts as long as its work or its longest chain."""
-        work = sum(cost.seconds for cost in self.costs.values()) / self.workers
+        work = sum(cost.seconds for cost in self.costs.values()) / self.capacity.cores
         return _START_SECONDS + max(work, *(end for _, end in self._spans().values()))
 
     @property
     def peak_memory(self) -> float:
-        return max(peak_memory(group, self.workers) for group in self._side_by_side())
+        return max(peak_memory(group, self.capacity) for group in self._side_by_side())
 
     @property
     def disk(self) -> float:
@@ -56,13 +55,13 @@ class Forecast:
         warnings = []
         for name, cost in self.costs.items():
             stage, table = self.graph.stages[name], self.graph.table_of(name)
-            peak = peak_memory([cost], self.workers)
-            if reason := check_limits(table, stage, self.inputs[name], self.workers, self.memory):
+            peak, memory = peak_memory([cost], self.capacity), self.capacity.memory
+            if reason := check_limits(table, stage, self.inputs[name], self.capacity):
                 warnings.append(f"If the estimated sizes are right, the build will stop: {reason}")
-            elif peak > self.memory and amount(peak) != amount(self.memory):
+            elif peak > memory and amount(peak) != amount(memory):
                 warnings.append(
-                    f"[{table}] may not fit: it is estimated at {amount(peak)}, and a "
-                    f"worker has {amount(self.memory)}. If it fails, raise --memory, or "
+                    f"[{table}] may not fit: it is estimated at {amount(peak)} "
+                    f"{self.capacity.offer()}. If it fails, raise --memory, or "
                     f"{cost.remedy}."
                 )
         if self.disk > self.room:
@@ -79,7 +78,7 @@ class Forecast:
         spans: dict[str, tuple[float, float]] = {}
         for name, cost in self.costs.items():
             start = max((spans[s][1] for s in self.after[name] if s in spans), default=0)
-            spans[name] = start, start + cost.duration(self.workers)
+            spans[name] = start, start + cost.duration(self.capacity.cores)
         return spans
 
     def _side_by_side(self) -> Iterator[list[Cost]]:
@@ -89,13 +88,13 @@ class Forecast:
             group = [self.costs[name]]
             for other, (start, end) in spans.items():
                 cost, runs = self.costs[other], other != name and start <= moment < end
-                if runs and may_join(cost, group, self.workers, self.memory):
+                if runs and may_join(cost, group, self.capacity):
                     group.append(cost)
             yield group
 
 
 def forecast(
-    graph: Graph, steps: Sequence[Step], workers: int, memory: float, sample: bool = True
+    graph: Graph, steps: Sequence[Step], capacity: Capacity, sample: bool = True
 ) -> Forecast:
     """Estimate these steps, of which some must be to run.
 
@@ -122,7 +121,7 @@ def forecast(
             costs[name], pending[name] = cost, inputs
     after = {step.name: list(step.inputs.values()) for step in steps}
     room = _room(graph.store.root)
-    return Forecast(graph, reading.size.words, costs, pending, after, workers, memory, room)
+    return Forecast(graph, reading.size.words, costs, pending, after, capacity, room)
 
 
 def _reading(graph: Graph, found: Survey) -> Cost:

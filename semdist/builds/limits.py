@@ -1,11 +1,11 @@
 """Whether a stage fits its limits and the workers' memory. Only what is certain is refused."""
 
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Refusal, Sizes, require_memory
+from semdist.pipeline.cost import Capacity, Refusal, Sizes, require_memory
 from semdist.pipeline.stage import Stage
 
 
-def check_limits(name: str, stage: Stage, inputs: Sizes, workers: int, memory: float) -> str | None:
+def check_limits(name: str, stage: Stage, inputs: Sizes, capacity: Capacity) -> str | None:
     """Raise if the stage is sure to fail. If it fails only by an estimate, return the reason."""
     certain = all(size.exact for size in inputs.values())
     try:
@@ -13,7 +13,7 @@ def check_limits(name: str, stage: Stage, inputs: Sizes, workers: int, memory: f
         cost = stage.estimate(inputs)
         certain &= cost.certain
         if cost.held or cost.spread:
-            require_memory(name, cost, workers, memory)
+            require_memory(name, cost, capacity)
     except SemdistError as error:
         if error.certain if isinstance(error, Refusal) else certain:
             raise

@@ -12,7 +12,7 @@ from semdist.builds.graph import Graph
 from semdist.builds.inheritance import inherit
 from semdist.builds.plan import plan
 from semdist.builds.run import Outcome, Runner
-from semdist.pipeline.cost import duration
+from semdist.pipeline.cost import Capacity, duration
 from semdist.pipeline.executor import Executor
 from semdist.pipeline.job import Progress
 
@@ -35,11 +35,11 @@ class Planner:
         """Those of all stages, in order. Every pending stage must have run."""
         return [self._outcomes[step.name] for step in self.steps]
 
-    def forecast(self, workers: int, memory: float, sample: bool = True) -> Forecast:
+    def forecast(self, capacity: Capacity, sample: bool = True) -> Forecast:
         """sample: whether to read some of the corpus, if its vocabulary is not stored."""
-        return forecast(self.graph, self.steps, workers, memory, sample)
+        return forecast(self.graph, self.steps, capacity, sample)
 
-    def check(self, workers: int, memory: float) -> list[str]:
+    def check(self, capacity: Capacity) -> list[str]:
         """Raise if a pending stage is sure to fail. Returns warnings, once the words are counted.
 
         It reads none of the corpus, since a run soon has its exact size.
@@ -47,7 +47,7 @@ class Planner:
         # Scoring stored models has no limits to check, and stores little.
         if not self.pending or "corpus" not in self.graph.stages:
             return []
-        estimate = self.forecast(workers, memory, sample=False)
+        estimate = self.forecast(capacity, sample=False)
         warnings = estimate.check()
         if "vocabulary" not in self._outcomes:
             return []
@@ -78,5 +78,5 @@ class Planner:
             self._warn(Planner(self.graph, self._note))
 
     def _warn(self, planner: "Planner") -> None:
-        for warning in planner.check(self._executor.workers(), self._executor.memory()):
+        for warning in planner.check(Capacity.of(self._executor)):
             _log.warning("%s", warning)

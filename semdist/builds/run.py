@@ -11,7 +11,7 @@ from semdist.builds.inheritance import Inheritance
 from semdist.builds.limits import check_limits
 from semdist.builds.plan import Step
 from semdist.errors import DamagedError, SemdistError
-from semdist.pipeline.cost import Cost, Size, may_join
+from semdist.pipeline.cost import Capacity, Cost, Size, may_join
 from semdist.pipeline.executor import Executor, WorkLost
 from semdist.pipeline.job import Job, Progress
 from semdist.pipeline.stage import Stage
@@ -70,9 +70,9 @@ class Runner:
             if artifact := self._store.find(spec):
                 return Outcome(name, stage.inputs(), artifact)
             sizes = {role: Size().measured(artifact) for role, artifact in inputs.items()}
-            workers, memory = self._executor.workers(), self._executor.memory()
-            check_limits(table, stage, sizes, workers, memory)
-            with self._admitted(stage.estimate(sizes), workers, memory, progress):
+            capacity = Capacity.of(self._executor)
+            check_limits(table, stage, sizes, capacity)
+            with self._admitted(stage.estimate(sizes), capacity, progress):
                 started = time.perf_counter()
                 job = partial(Job, table, self._store, spec, inputs, self._executor, progress)
                 artifact = self._make(stage, spec, job)
@@ -80,12 +80,10 @@ class Runner:
             return Outcome(name, stage.inputs(), artifact, "built", seconds)
 
     @contextmanager
-    def _admitted(
-        self, cost: Cost, workers: int, memory: float, progress: Progress
-    ) -> Iterator[None]:
+    def _admitted(self, cost: Cost, capacity: Capacity, progress: Progress) -> Iterator[None]:
         """Wait until the workers have room for a stage's model beside those of the others."""
         with self._room:
-            while not may_join(cost, self._running, workers, memory):
+            while not may_join(cost, self._running, capacity):
                 progress.note("waiting for memory")
                 self._room.wait()
             self._running.append(cost)

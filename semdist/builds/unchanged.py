@@ -14,7 +14,7 @@ def build_without_flow(request: Request, options: ClusterOptions) -> Json | None
     if planner.pending:
         from semdist.cluster.client import capacity
 
-        planner.check(*capacity(options))
+        planner.check(capacity(options))
         return None
     if is_current(planner):
         return summary(planner.graph, planner.outcomes())

@@ -10,7 +10,7 @@ from semdist.builds.planner import Planner
 from semdist.cli.output import print_table, report_skipped
 from semdist.cluster.options import ClusterOptions
 from semdist.evaluation.data import BenchmarkData
-from semdist.pipeline.cost import amount, duration, peak_memory, rounded
+from semdist.pipeline.cost import Capacity, amount, duration, peak_memory, rounded
 from semdist.recipe import load_recipe
 from semdist.store.outline import BENCHMARKS_STAGE
 
@@ -30,7 +30,7 @@ def show(path: Path, reference: str | None = None, full: bool = False, **flags: 
         for name, roles in data.taken.items():
             print(f"{name}: {'; '.join(f'{r} = {_some(names)}' for r, names in roles.items())}")
     if planner.pending:
-        estimate = planner.forecast(*_assumed(recipe.cluster, given))
+        estimate = planner.forecast(_assumed(recipe.cluster, given))
         _print_costs(estimate)
         for warning in estimate.check():
             print(warning)
@@ -40,21 +40,25 @@ def _some(names: list[str]) -> str:
     return ", ".join(names if len(names) <= 6 else [*names[:3], "...", names[-1]])
 
 
-def _assumed(cluster: ClusterOptions, given: ClusterOptions) -> tuple[int, float]:
-    """Workers and memory. A remote cluster is not asked for its own, so the flags may say them."""
+def _assumed(cluster: ClusterOptions, given: ClusterOptions) -> Capacity:
+    """A remote cluster is not asked what it has, so the flags may say it."""
     from semdist.cluster.client import capacity
 
     if cluster.is_local:
         return capacity(given)
-    return capacity(given if given.workers else cluster)[0], given.memory_bytes or math.inf
+    return Capacity(
+        capacity(given if given.workers else cluster).cores, given.memory_bytes or math.inf
+    )
 
 
 def _print_costs(estimate: Forecast) -> None:
+    """As on the command line, a worker is a core with its share of the memory."""
+    cores, _, threads = estimate.capacity
     rows = [
         (
             name,
-            duration(cost.duration(estimate.workers)) if cost.seconds else None,
-            amount(peak_memory([cost], estimate.workers)),
+            duration(cost.duration(cores)) if cost.seconds else None,
+            amount(peak_memory([cost], estimate.capacity) / threads),
             amount(cost.stored),
             amount(cost.scratch),
         )
@@ -65,7 +69,7 @@ def _print_costs(estimate: Forecast) -> None:
     if rows:
         print_table(["estimate", "time", "memory", "stored", "scratch"], rows)
     print(
-        f"Estimated for {rounded(round(estimate.words))} words on {estimate.workers} "
-        f"worker{'s' * (estimate.workers > 1)}: time {duration(estimate.seconds)}, memory "
-        f"{amount(estimate.peak_memory)} a worker, disk {amount(estimate.disk)}."
+        f"Estimated for {rounded(round(estimate.words))} words on {cores} "
+        f"worker{'s' * (cores > 1)}: time {duration(estimate.seconds)}, memory "
+        f"{amount(estimate.peak_memory / threads)} a worker, disk {amount(estimate.disk)}."
     )

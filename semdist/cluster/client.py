@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import math
 import os
 import pkgutil
 import time
@@ -11,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
+from math import ceil
 from tempfile import NamedTemporaryFile
 from typing import Any
 
@@ -26,7 +26,10 @@ from semdist.cluster.options import MIN_MEMORY, ClusterOptions
 from semdist.cluster.tasks import DaskExecutor
 from semdist.cluster.worker import Needs
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Capacity
 
+# The most threads of a local worker. More would wait for each other's turns with the GIL.
+MAX_THREADS = 64
 _LOOPBACK = "127.0.0.1:0"
 # A nanny brings a crashed worker back under the same name well within this.
 _LOST_SECONDS = 10
@@ -53,11 +56,10 @@ def connect(
     *,
     address: str | None = None,
     security: Security | None = None,
-    most: int = 1,
 ) -> Iterator[DaskExecutor]:
     """An executor for the length of a run. A cluster that this starts, it closes.
 
-    address, security, most: those of a running cluster, which replaces the one of `options`.
+    address, security: those of a running cluster, which replaces the one of `options`.
     """
     require_open_files(local_workers(options))
     with ExitStack() as stack:
@@ -65,13 +67,13 @@ def connect(
             stack.enter_context(_quiet(name))
         cluster: Any = address or options.scheduler
         if cluster is not None:
-            client = stack.enter_context(_open_client(cluster, security))
+            client, most = stack.enter_context(_open_client(cluster, security)), 1
         else:
             # Dask cannot close a cluster that was interrupted as it started.
             with deferred_interrupts("Stopping as soon as the cluster has started."):
                 cluster = (_start_class if options.factory else _start_local)(options, stack)
                 # Even a fixed number is adaptive, since that replaces a worker that is gone.
-                least, most = _span(options)
+                least, most = (ceil(n / capacity(options).threads) for n in _span(options))
                 cluster.adapt(minimum=least, maximum=most)
                 client = stack.enter_context(_open_client(cluster))
         checks = [check]
@@ -112,12 +114,17 @@ def _quiet(name: str) -> Iterator[None]:
         logger.handlers, logger.propagate = before
 
 
-def capacity(options: ClusterOptions) -> tuple[int, float]:
-    """The most workers, and the memory of each. Only local ones are known before they start."""
+def capacity(options: ClusterOptions) -> Capacity:
+    """What the workers will have at most. Only local ones are known before they start.
+
+    Local `workers` are the threads of one of Dask's, so that they share their models and memory.
+    """
     most = _span(options)[1]
     if not options.is_local:
-        return most, math.inf
-    return most, min(options.memory_bytes or MEMORY_LIMIT // most, MEMORY_LIMIT)
+        return Capacity(most)
+    threads = ceil(most / ceil(most / MAX_THREADS))
+    each = options.memory_bytes or MEMORY_LIMIT // most
+    return Capacity(most, min(threads * each, MEMORY_LIMIT), threads)
 
 
 def local_workers(options: ClusterOptions) -> int:
@@ -135,11 +142,12 @@ def _start_local(options: ClusterOptions, stack: ExitStack) -> LocalCluster:
     method = {"distributed.worker.multiprocessing-method": forks.prepare()}
     stack.enter_context(dask.config.set(_LOCAL_CONFIG | method))
     stack.enter_context(forks.environment(forks.ACCELERATE_THREADS))
+    _, memory, threads = capacity(options)
     with forks.sigint_blocked():
         cluster = LocalCluster(
-            n_workers=_span(options)[0],
-            threads_per_worker=1,
-            memory_limit=capacity(options)[1],
+            n_workers=ceil(_span(options)[0] / threads),
+            threads_per_worker=threads,
+            memory_limit=memory,
             host="127.0.0.1",
             # A scheduler runs any code that it is sent, and other users can reach loopback.
             security=True,

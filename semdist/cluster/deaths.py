@@ -11,6 +11,8 @@ from typing import Any
 from distributed import Client
 
 from semdist.cluster import nannies
+from semdist.cluster.helpers import OVER_LIMIT
+from semdist.cluster.stalls import DROPPED, STALLED
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import amount
 from semdist.pipeline.executor import WorkLost
@@ -18,8 +20,6 @@ from semdist.pipeline.executor import WorkLost
 # The scheduler's time, and a message.
 Event = tuple[float, dict[str, Any]]
 
-# The stimulus with which semdist itself removes a worker from the scheduler.
-STALLED = "semdist-stalled"
 # Kills for memory that are further apart than this are occasional, and the run goes on.
 MEMORY_WINDOW_SECONDS = 1200.0
 # A wall time ends only old workers, while a deadly task also ends this many that replace them.
@@ -33,10 +33,14 @@ def task_key(label: str, number: int, about: str) -> tuple[str, int, str]:
 
 @dataclass(frozen=True)
 class _Worker:
-    """A worker, as it last announced itself. task: the one that it is thought to be running."""
+    """A worker, as it last announced itself.
+
+    task: the one that it is thought to be running. fate: how that task's helper process ended.
+    """
 
     address: str
     task: str = ""
+    fate: str = ""
     pid: int = 0
     nanny: str | None = None
     memory: int = 0
@@ -74,8 +78,9 @@ class Deaths:
     def _note_start(self, event: Event) -> None:
         worker = _Worker(**event[1], joined=event[0])
         before = self._living.get(worker.address, worker)
-        task = worker.task or before.task
-        self._living[worker.address] = replace(worker, task=task, joined=before.joined)
+        if not before.fate or before is worker:
+            task = worker.task or before.task
+            self._living[worker.address] = replace(worker, task=task, joined=before.joined)
 
     def _note_memory(self, event: Event) -> None:
         self._over_limit.add((event[1]["worker"], event[1]["pid"]))
@@ -102,13 +107,13 @@ class Deaths:
         exits = nannies.exit_messages(self._client, [(w.nanny, w.pid) for w, _ in dead])
         now = time.monotonic()
         for (worker, stimulus), exit in zip(dead, exits, strict=True):
-            if (worker.address, worker.pid) in self._over_limit:
-                cause = f"was killed at its memory limit of {amount(worker.memory)}"
+            if worker.fate == OVER_LIMIT or (worker.address, worker.pid) in self._over_limit:
+                cause = f"{OVER_LIMIT} of {amount(worker.memory)}"
                 self._memory_kills += [(now, worker)] if worker.task else []
             elif stimulus == STALLED:
-                cause = "was dropped, since it had stalled"
+                cause = DROPPED
             else:
-                cause = self._shutdown(worker) or _describe_exit(exit or "")
+                cause = self._shutdown(worker) or _describe_exit(worker.fate or exit or "")
             task = f" Its last task was {worker.task}." if worker.task else ""
             self.latest = f"The worker {worker.address} {cause}.{task}"
             self._last_task = worker.task

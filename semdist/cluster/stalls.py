@@ -11,12 +11,15 @@ from typing import Any
 
 from distributed import Client
 
-from semdist.cluster import deaths, nannies
+from semdist.cluster import nannies
 
+# The stimulus with which semdist itself removes a worker from the scheduler.
+STALLED = "semdist-stalled"
 # A worker is named after this long without a heartbeat,
 WARN_SECONDS = 20.0
 # and dropped after this long without using the CPU either, or twice that if no nanny can tell.
 STALL_SECONDS = 60.0
+DROPPED = "was dropped, since it had stalled"
 # A longer gap between two checks may mean that the client was suspended, and its workers with it.
 _LONGEST_GAP_SECONDS = 5.0
 
@@ -82,4 +85,4 @@ class Stalls:
                 restart = dask_scheduler.rpc(nanny).restart
                 dask_scheduler._ongoing_background_tasks.call_soon(restart, reason=stimulus)
 
-        self._client.run_on_scheduler(drop, deaths.STALLED)
+        self._client.run_on_scheduler(drop, STALLED)

@@ -58,8 +58,8 @@ class DaskExecutor:
         return self._client
 
     def workers(self) -> int:
-        self._watch.look()
-        return max(self._most, len(self._watch.workers()))
+        threads = self.threads().values()
+        return max(self._most * max(threads, default=1), sum(threads))
 
     def threads(self) -> dict[str, int]:
         self._watch.look()
@@ -79,20 +79,6 @@ class DaskExecutor:
             self._watch.look(now=True)
         self.stop()
         self._watch.deaths.close()
-
-    def submit(
-        self,
-        label: str,
-        function: Callable[..., Any],
-        *futures: Future | None,
-        about: str = "",
-        affinity: float | None = None,
-        low_priority: bool = False,
-    ) -> Future:
-        workers = sorted(self.threads()) if affinity is not None else []
-        worker = workers[int((affinity or 0) * len(workers))] if workers else None
-        call = Call(function, futures, about, worker)
-        return self.submit_all(label, [call], low_priority=low_priority)[0]
 
     def submit_all(
         self,

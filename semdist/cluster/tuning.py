@@ -24,6 +24,8 @@ CHECK_SECONDS = 1.0
 # mallopt's number for each of glibc's variables.
 _MALLOC_PARAMETERS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
 _MALLOC_DEFAULT = 2**17
+# At its default, the collector takes a good part of importing and of compiling kernels.
+_COLLECTOR_THRESHOLD = 20_000
 
 _lock = threading.Lock()
 _keys: set[Any] = set()
@@ -46,6 +48,13 @@ def tuned(worker: Any) -> Iterator[None]:
     # MKL, and OpenBLAS over OpenMP, have a limit for each thread.
     with _blas().limit(limits=1):
         yield
+
+
+@cache
+def tune_helper() -> None:
+    """The same for a helper process, which runs only semdist's tasks, and in one thread."""
+    gc.set_threshold(_COLLECTOR_THRESHOLD)
+    _blas().limit(limits=1)
 
 
 def unlimited_blas() -> str | None:
@@ -75,9 +84,8 @@ def _uses_accelerate() -> bool:
 
 
 def _apply(worker: Any, undo: ExitStack) -> None:
-    # At its default, the collector takes a good part of importing and of compiling kernels.
     undo.callback(gc.set_threshold, *gc.get_threshold())
-    gc.set_threshold(20_000)
+    gc.set_threshold(_COLLECTOR_THRESHOLD)
     # Dask cannot spill a running task's memory, so a paused worker might never go on.
     memory = worker.memory_manager
     undo.callback(setattr, memory, "memory_pause_fraction", memory.memory_pause_fraction)

@@ -97,7 +97,7 @@ def _serve(options: ClusterOptions) -> None:
 
     with connect(options) as executor:
         with suppress(BrokenPipeError), answer:
-            pickle.dump(access_to(executor.client) | {"most": executor.workers()}, answer)
+            pickle.dump(access_to(executor.client), answer)
         sys.stdin.read()
 
 

@@ -1,8 +1,10 @@
 """What happens on a worker around every task."""
 
 import itertools
+import math
 import os
 import pickle
+import signal
 import socket
 import uuid
 from collections.abc import Callable, Iterator
@@ -10,10 +12,12 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from distributed import get_worker
+import dask
+from distributed import get_worker, secede
 from distributed.utils import sync
 
-from semdist.cluster.tuning import tuned, unlimited_blas
+from semdist.cluster.helpers import HelperDied, Helpers
+from semdist.cluster.tuning import tune_helper, tuned, unlimited_blas
 from semdist.errors import SemdistError
 from semdist.files.access import locate, with_retries
 from semdist.pipeline import threads
@@ -25,6 +29,8 @@ PROBE = "probe"
 # Each thread tells the client of this many tasks. Those of a dead worker are among the first that
 # its successor gets, so a task that keeps killing workers is known for certain.
 _ANNOUNCED_TASKS = 8
+# By address, since a process may hold several workers.
+_HELPERS: dict[str, Helpers] = {}
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,19 @@ class Envelope:
     releases_gil: bool
 
 
+class _Unfit(Exception):
+    """Why a worker cannot take part, as the rest of a sentence that names it."""
+
+
 def run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
     """The one function that Dask runs, on `code_digest`, `loaded_plugins` and an Envelope."""
     try:
         return _check_and_run(code, plugins, pickled, args)
     except ImportError as error:
         raise lacking(f"The worker {get_worker().address}", error) from None
+    except _Unfit as cause:
+        worker = f"{get_worker().address} on {socket.gethostname()}"
+        raise SemdistError(f"The worker {worker} {cause}") from None
 
 
 def lacking(worker: str, error: ImportError) -> SemdistError:
@@ -67,33 +80,63 @@ def lacking(worker: str, error: ImportError) -> SemdistError:
 
 
 def _check_and_run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
-    if code != code_digest():
-        raise _refusal(
-            f"runs another semdist (source {code_digest()}, not {code}). Install the client's "
-            "there, and restart the worker."
-        )
+    _check_source(code)
     worker: Any = get_worker()
     with tuned(worker):
-        if variable := unlimited_blas():
-            raise _refusal(
-                "has a BLAS that cannot be held to one thread, which would change the results. "
-                f"Restart it with {variable}=1 in its environment."
-            )
-        try:
-            require_plugins(plugins)
-        except SemdistError as error:
-            raise _refusal(f"cannot use a plug-in: {error}") from None
-        envelope = pickle.loads(pickled)
+        envelope = _open(plugins, pickled)
         _admit(envelope.needs)
         if envelope.is_admission:
             _announce(worker, envelope)
         if not envelope.about:
             return envelope.function(*args)
         cores = worker.state.nthreads
-        with threads.task(cores):
+        with threads.task(cores, secede):
             if next(_begun(envelope.topic)) < _ANNOUNCED_TASKS * cores:
                 _announce(worker, envelope)
-            return envelope.function(*args)
+            if envelope.releases_gil or cores == 1:
+                return envelope.function(*args)
+            try:
+                return _helpers(worker).call(_run_in_helper, code, plugins, pickled, args)
+            except HelperDied as death:
+                try:
+                    _announce(worker, envelope, fate=str(death))
+                finally:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _run_in_helper(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
+    """A helper imports semdist later than its worker did, so it is checked too."""
+    _check_source(code)
+    tune_helper()
+    return _open(plugins, pickled).function(*args)
+
+
+def _check_source(code: str) -> None:
+    if code != code_digest():
+        raise _Unfit(
+            f"runs another semdist (source {code_digest()}, not {code}). Install the client's "
+            "there, and restart the worker."
+        )
+
+
+def _open(plugins: str, pickled: bytes) -> Envelope:
+    if variable := unlimited_blas():
+        raise _Unfit(
+            "has a BLAS that cannot be held to one thread, which would change the results. "
+            f"Restart it with {variable}=1 in its environment."
+        )
+    try:
+        require_plugins(plugins)
+    except SemdistError as error:
+        raise _Unfit(f"cannot use a plug-in: {error}") from None
+    return pickle.loads(pickled)
+
+
+def _helpers(worker: Any) -> Helpers:
+    """As in Dask, only a worker with a nanny is held to its memory limit."""
+    share = dask.config.get("distributed.worker.memory.terminate") if worker.nanny else 0
+    limit = (share or 0) * (worker.memory_manager.memory_limit or 0)
+    return _HELPERS.setdefault(worker.address, Helpers(limit or math.inf))
 
 
 @lru_cache(16)
@@ -101,10 +144,11 @@ def _begun(topic: str) -> Iterator[int]:
     return itertools.count()
 
 
-def _announce(worker: Any, envelope: Envelope) -> None:
+def _announce(worker: Any, envelope: Envelope, fate: str = "") -> None:
     """Tell the client which task begins, and what it needs to explain this worker's death."""
     start = {
         "task": envelope.about,
+        "fate": fate,
         "address": worker.address,
         "pid": os.getpid(),
         "nanny": worker.nanny,
@@ -126,10 +170,6 @@ def _admit(needs: Needs) -> None:
             filesystem, path = locate(url)
             with_retries(url, partial(filesystem.info, path))
     except (FileNotFoundError, NotADirectoryError):
-        raise _refusal(f"does not see {what}. Use a URL, or a folder that workers share.") from None
+        raise _Unfit(f"does not see {what}. Use a URL, or a folder that workers share.") from None
     except SemdistError as error:
-        raise _refusal(f"cannot use {what}: {error}") from None
-
-
-def _refusal(cause: str) -> SemdistError:
-    return SemdistError(f"The worker {get_worker().address} on {socket.gethostname()} {cause}")
+        raise _Unfit(f"cannot use {what}: {error}") from None

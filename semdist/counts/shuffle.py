@@ -51,6 +51,7 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
     require_columns(job.name, size.columns)
     if vocabulary.info["words"] * size.reach * contexts.scale >= 2**63:
         raise SemdistError(f"[{job.name}]: the total would pass 2⁶³. Use a narrower window.")
+    job.releases_gil = True
     bounds = job.call("cut", partial(_cut_ranges, size), vocabulary.folder)
     groups = batched(training_shards(job.inputs), TASK_PAIRS / max(size.reach, contexts.token_cost))
     count = partial(_count, contexts, bounds, size.columns)

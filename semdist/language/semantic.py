@@ -18,7 +18,7 @@ from semdist.language.semantic_term import (
     read_meanings,
 )
 from semdist.language.sentences import HELD_OUT_TEXT, Words, read_piece, tuning_pieces
-from semdist.pipeline.cost import Cost, Refusal, Size, Sizes, require_memory
+from semdist.pipeline.cost import Capacity, Cost, Refusal, Size, Sizes, require_memory
 from semdist.pipeline.job import Job, Task
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -137,7 +137,7 @@ class Semantic(LanguageModelTable):
         words = job.call("vectors", partial(self._choose_rows, job.name), dict(job.inputs))
         if any(map(job.inputs["text"].info.get, ("dev", "test"))):
             table = Cost(Size(), held=4 * words * Matrix.of(space).columns, remedy=self._remedy)
-            require_memory(job.name, table, job.executor.workers(), job.executor.memory())
+            require_memory(job.name, table, Capacity.of(job.executor))
         unset = [key for key in ("smoothing", "decay", "weight") if getattr(self, key) is None]
         parameters: Json = {
             "composition": self.composition,

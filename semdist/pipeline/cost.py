@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, exp, inf, lgamma
-from typing import Self
+from typing import NamedTuple, Self
 
 from semdist.errors import SemdistError
+from semdist.pipeline.executor import Executor
 from semdist.store.artifact import Artifact, Json
 
 # What a worker holds between tasks: Python, the libraries and the compiled kernels.
@@ -148,6 +149,30 @@ Sizes = Mapping[str, Size]
 """The sizes of a stage's inputs, by role."""
 
 
+class Capacity(NamedTuple):
+    """What a cluster has: its cores, and each worker's bytes and share of those cores."""
+
+    cores: int
+    memory: float = inf
+    threads: int = 1
+
+    @classmethod
+    def of(cls, executor: Executor) -> Self:
+        threads = min(executor.threads().values(), default=1)
+        return cls(executor.workers(), executor.memory(), threads)
+
+    @property
+    def workers(self) -> int:
+        return ceil(self.cores / self.threads)
+
+    def offer(self, memory: str = "") -> str:
+        """For a message on a need of memory, where it is needed and what there is."""
+        memory = memory or amount(self.memory)
+        if self.threads == 1:
+            return f"on a worker, which has {memory}"
+        return f"on a machine, whose {self.threads} cores have {memory} between them"
+
+
 @dataclass(frozen=True)
 class Cost:
     """An estimate of what a stage will take, which `Stage.estimate` gives for `semdist plan`.
@@ -156,7 +181,7 @@ class Cost:
 
     size: the size of the stage's result.
     seconds: the time on one core of the machine in docs/results.md.
-    workers: how many workers can share that time.
+    workers: how many cores can share that time.
     held: the memory that one task must hold, however the work is divided.
     spread: the memory that stays in use between tasks, divided among the workers.
     blocks: how many blocks `spread` is cut into. A task trains on a copy of one.
@@ -179,8 +204,8 @@ class Cost:
     scratch: float = 0
     remedy: str = "lower [corpus] max_words"
 
-    def duration(self, workers: int) -> float:
-        return self.seconds / self._sharing(workers)
+    def duration(self, cores: int) -> float:
+        return self.seconds / self._sharing(cores)
 
     def least_memory(self, workers: int) -> float:
         """The memory below which a worker cannot finish. A task holds its block and a copy."""
@@ -201,28 +226,31 @@ class Cost:
         return max(1, min(workers, self.workers))
 
 
-def require_memory(name: str, cost: Cost, workers: int, memory: float) -> None:
-    """Refuse a stage that so many workers, with so much memory each, cannot finish."""
+def require_memory(name: str, cost: Cost, capacity: Capacity) -> None:
+    """Refuse a stage that these workers cannot finish."""
+    workers, memory = capacity.workers, capacity.memory
     if (need := cost.least_memory(workers)) > memory:
         more = " or --workers" if cost.least_memory(2 * workers) < need else ""
         needed, has = amount(need), amount(memory)
         if needed == has:
             needed, has = f"{ceil(need / 1e6):,} MB", f"{memory // 1e6:,.0f} MB"
         raise SemdistError(
-            f"[{name}] needs at least {needed} of memory on a worker, "
-            f"which has {has}. Raise --memory{more}, or {cost.remedy}."
+            f"[{name}] needs at least {needed} of memory {capacity.offer(has)}. "
+            f"Raise --memory{more}, or {cost.remedy}."
         )
 
 
-def peak_memory(costs: Iterable[Cost], workers: int) -> float:
-    """A worker's peak memory while these stages run side by side."""
-    return _WORKER_BYTES + _TASK_BYTES + sum(cost.resident(workers) for cost in costs)
+def peak_memory(costs: Iterable[Cost], capacity: Capacity) -> float:
+    """A worker's peak memory, with its helper processes, while these stages run side by side."""
+    resident = sum(cost.resident(capacity.workers) for cost in costs)
+    return capacity.threads * (_WORKER_BYTES + _TASK_BYTES) + resident
 
 
-def may_join(cost: Cost, running: Sequence[Cost], workers: int, memory: float) -> bool:
+def may_join(cost: Cost, running: Sequence[Cost], capacity: Capacity) -> bool:
     """Whether a stage can start beside others. One that would be alone in memory always can."""
+    workers = capacity.workers
     alone = not cost.resident(workers) or not any(other.resident(workers) for other in running)
-    return alone or peak_memory([cost, *running], workers) <= memory
+    return alone or peak_memory([cost, *running], capacity) <= capacity.memory
 
 
 def scoring_seconds(space: Size) -> float:

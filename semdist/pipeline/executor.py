@@ -53,10 +53,10 @@ class Executor(Protocol):
         """By address, the threads of each worker that is there now. No result may depend on it."""
 
     def workers(self) -> int:
-        """How many workers there are, or may come. No result may depend on it."""
+        """The workers' cores, with those that may come. No result may depend on it."""
 
     def memory(self) -> float:
-        """The bytes that the smallest worker may use; infinite if none has a limit."""
+        """The bytes that the smallest worker's threads share; infinite if none has a limit."""
 
     def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's index in `futures` and its result, as it arrives. Raises its error.

@@ -1,5 +1,6 @@
 """One run of a stage: its tasks, their receipts, and the manifest that ends it."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, Protocol, TypeVar
 
 from semdist.errors import SemdistError
+from semdist.pipeline import threads
 from semdist.pipeline.executor import Call, Executor, Future
 from semdist.pipeline.shuffle import Merge, Piece, Shuffle, send
 from semdist.pipeline.source import code_digest
@@ -134,20 +136,6 @@ class Job:
             folder.remove()
         return shuffle, values
 
-    def submit(
-        self,
-        step: str,
-        what: str,
-        function: Callable[..., Any],
-        *futures: Future | None,
-        affinity: float | None = None,
-        low_priority: bool = False,
-    ) -> Future:
-        """Start a task that leaves no receipt. `what` names its input, should it kill workers."""
-        workers = sorted(self.executor.threads()) if affinity is not None else []
-        worker = workers[int((affinity or 0) * len(workers))] if workers else None
-        return self.submit_all(step, [Call(function, futures, what, worker)], low_priority)[0]
-
     def submit_all(
         self, step: str, calls: Sequence[Call], low_priority: bool = False
     ) -> list[Future]:
@@ -219,9 +207,13 @@ class _Work:
     def __call__(self) -> Json:
         receipts = self.scratch / "receipts"
         # Dask runs a task again if its worker dies with the result.
-        if not receipts.exists(self.receipt):
-            task = Task(Output(self.out), self.scratch, self.index)
-            result = self.function(task, self.item)
-            receipts.write_json(self.receipt, {"result": result, "files": task.out.written})
-        # Read back, so that a fresh result and a resumed one have the same types.
-        return receipts.read_json(self.receipt)
+        with threads.waiting():
+            if receipts.exists(self.receipt):
+                return receipts.read_json(self.receipt)
+        task = Task(Output(self.out), self.scratch, self.index)
+        receipt = {"result": self.function(task, self.item), "files": task.out.written}
+        with threads.waiting():
+            if not receipts.write_json(self.receipt, receipt):
+                return receipts.read_json(self.receipt)
+        # A fresh result must have the types and the order of one that is read back.
+        return json.loads(json.dumps(receipt, sort_keys=True))

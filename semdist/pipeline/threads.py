@@ -45,14 +45,35 @@ _cores = _Cores()
 _tickets = itertools.count(1)
 # `holds` is whether this thread has a core, and `rank` is its task's place in line for one.
 _thread = threading.local()
+# The threads of the tasks that have made room for others.
+_seceded: set[int] = set()
 
 
 @contextmanager
-def task(cores: int) -> Iterator[None]:
-    """The context of a task on a worker with this many cores. It holds one of them."""
+def task(cores: int, secede: Callable[[], None] | None = None) -> Iterator[None]:
+    """The context of a task on a worker with this many cores. It holds one of them.
+
+    secede: tells the worker to start another task as if this one had ended.
+    """
     _cores.count = cores
-    with core():
-        yield
+    _thread.secede = secede
+    try:
+        with core():
+            yield
+    finally:
+        _thread.secede = None
+        _seceded.discard(threading.get_ident())
+
+
+def make_room() -> None:
+    """Let another task start, to use this one's core while it is `waiting` for a remote store.
+
+    A worker may then hold twice as many tasks as it has cores, so they must be small.
+    """
+    if (secede := getattr(_thread, "secede", None)) and len(_seceded) < count():
+        _thread.secede = None
+        _seceded.add(threading.get_ident())
+        secede()
 
 
 @contextmanager

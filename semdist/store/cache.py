@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
@@ -46,6 +48,11 @@ def file(url: str, digest: str, name: str, make: Callable[[Path], object], run: 
         finally:
             draft.unlink(missing_ok=True)
     return path
+
+
+def temporary_file() -> BinaryIO:
+    """A file without a name on the cache's disk. The temporary folder may be in memory."""
+    return tempfile.TemporaryFile(dir=_private_folder())
 
 
 @lru_cache(2**16)

@@ -23,7 +23,7 @@ from semdist.cli.planning import show
 from semdist.cluster.client import capacity
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Size, amount, duration, require_memory
+from semdist.pipeline.cost import Capacity, Cost, Size, amount, duration, require_memory
 from semdist.pipeline.placement import useful_groups
 from semdist.pipeline.stage import Stage
 from semdist.recipe import load_recipe
@@ -53,7 +53,7 @@ units = "sentences"
 def foretold(folder, paths, tables="", workers=2, memory=4e9):
     (path := folder / "recipe.toml").write_text(f"[corpus]\npaths = ['{paths}']\n{tables}")
     graph = build_graph(load_recipe(path), download=False)
-    return forecast(graph, plan(graph), workers, memory)
+    return forecast(graph, plan(graph), Capacity(workers, memory))
 
 
 @pytest.fixture(scope="module")
@@ -168,11 +168,11 @@ def test_workers_that_exchange_blocks_need_room_for_them():
     text = {"vocabulary": Size(words=3e6, rows=300_000)}
     costs = SkipGram(dimensions=300).estimate(text)
     with pytest.raises(SemdistError, match=r"at least 1.1 GB .* Raise --memory or --workers"):
-        require_memory("spaces.s", costs, 2, 1e9)
+        require_memory("spaces.s", costs, Capacity(2, 1e9))
     with pytest.raises(SemdistError, match=r"at least 1,100 MB .* has 1,080 MB"):
-        require_memory("spaces.s", costs, 2, 1.08e9)
-    require_memory("spaces.s", costs, 4, 1e9)
-    require_memory("spaces.s", SkipGram(dimensions=500).estimate(text), 2, 1.5e9)
+        require_memory("spaces.s", costs, Capacity(2, 1.08e9))
+    require_memory("spaces.s", costs, Capacity(4, 1e9))
+    require_memory("spaces.s", SkipGram(dimensions=500).estimate(text), Capacity(2, 1.5e9))
 
 
 def test_smaller_blocks_let_a_model_through_that_finished_with_them():
@@ -324,7 +324,7 @@ def test_models_that_train_side_by_side_add_up_as_far_as_memory_allows(tmp_path,
     model = one.costs["spaces.s0"]
     assert three.peak_memory == pytest.approx(one.peak_memory + 2 * model.resident(2))
     assert three.disk == pytest.approx(one.disk + 2 * (model.stored + model.scratch))
-    cramped = replace(three, memory=one.peak_memory)
+    cramped = replace(three, capacity=Capacity(2, one.peak_memory))
     assert cramped.peak_memory == one.peak_memory
     assert cramped.disk == pytest.approx(one.disk + 2 * model.stored)
 
@@ -378,8 +378,16 @@ def test_flags_say_what_to_assume_of_a_remote_cluster(semdist_cli, tmp_path):
 
 
 def test_a_local_worker_has_no_more_memory_than_the_machine():
-    _, memory = capacity(ClusterOptions(memory="900TB"))
-    assert 0 < memory <= psutil.virtual_memory().total
+    assert 0 < capacity(ClusterOptions(memory="900TB")).memory <= psutil.virtual_memory().total
+
+
+def test_local_workers_pool_their_memory():
+    shared = capacity(ClusterOptions(workers=2, memory="1GB"))
+    require_memory("spaces.s", Cost(Size(), held=1.5e9), shared)
+    with pytest.raises(
+        SemdistError, match=r"2.2 GB of memory on a machine, whose 2 cores have 2 GB"
+    ):
+        require_memory("spaces.s", Cost(Size(), held=1.95e9), shared)
 
 
 def test_a_resumed_build_has_the_room_that_it_already_fills(tmp_path):

@@ -19,6 +19,7 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.worker import PROBE, Needs
 from semdist.errors import SemdistError
+from semdist.pipeline.executor import Call
 from semdist.recipe import load_recipe
 from semdist.store.folder import Folder
 from tests.cluster.rig import midway, refusal, result
@@ -83,7 +84,8 @@ def test_sigterm_closes_a_cluster_class(rig):
 
 def run_one_task(options, needs=None, seconds=0):
     with connect(options, needs) as executor:
-        return list(executor.completed([executor.submit("nap", lambda: time.sleep(seconds))]))
+        futures = executor.submit_all("nap", [Call(lambda: time.sleep(seconds))])
+        return list(executor.completed(futures))
 
 
 def test_each_worker_is_checked_as_it_joins(rig, blind_to, tmp_path):

@@ -10,8 +10,9 @@ import pytest
 from distributed import Client
 
 import semdist
-from semdist.cluster.deaths import STALLED, Deaths, task_key
-from semdist.pipeline.executor import WorkLost
+from semdist.cluster.deaths import Deaths, task_key
+from semdist.cluster.stalls import STALLED
+from semdist.pipeline.executor import Call, WorkLost
 from tests.cluster.kills import build_through_kills
 from tests.cluster.rig import midway, refusal, result
 from tests.servers import wait_until
@@ -49,13 +50,13 @@ def test_a_result_that_has_arrived_is_not_made_again_when_its_worker_dies(tmp_pa
             file.write("run\n")
 
     with small_cluster(workers=1) as executor:
-        futures = [executor.submit("early", early)]
+        futures = executor.submit_all("early", [Call(early)])
         assert list(executor.completed(futures)) == [(0, None)]
         # The scheduler reads a client's messages in order, so it has now heard of any release.
-        ((_, worker),) = executor.completed([executor.submit("next", os.getpid)])
+        ((_, worker),) = executor.completed(executor.submit_all("next", [Call(os.getpid)]))
         os.kill(worker, signal.SIGKILL)
         ((_, successor),) = executor.completed(
-            [executor.submit("last", os.getpid, low_priority=True)]
+            executor.submit_all("last", [Call(os.getpid)], low_priority=True)
         )
     assert successor != worker
     assert runs.read_text() == "run\n"

@@ -28,6 +28,8 @@ from semdist.cluster.client import connect
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Capacity
+from semdist.pipeline.executor import Call
 from tests.pipeline.test_rotation import make_job
 from tests.servers import dask_worker, wait_until
 from tests.support import hashes
@@ -59,7 +61,8 @@ def log(monkeypatch):
 
 
 def run(executor, function):
-    ((_, result),) = executor.completed([executor.submit("t", function, about="[spaces.s] train")])
+    futures = executor.submit_all("t", [Call(function, about="[spaces.s] train")])
+    ((_, result),) = executor.completed(futures)
     return result
 
 
@@ -130,6 +133,47 @@ def test_a_stopped_worker_is_named_and_replaced_but_a_busy_one_is_kept(tmp_path,
         assert re.search(rf"{WORKER} was dropped, since it had stalled.*spaces.s", log.getvalue())
         assert successor != int(stopped.read_text())
         assert not psutil.pid_exists(int(stopped.read_text()))
+
+
+def test_local_workers_are_threads_with_helper_processes_that_share_their_fate(tmp_path, log):
+    def meet(number):
+        (tmp_path / f"here-{number}").touch()
+        wait_until(lambda: len(list(tmp_path.glob("here-*"))) == 2, 60)
+        return os.getpid(), {pool["num_threads"] for pool in threadpool_info()}
+
+    def processes(releases_gil):
+        calls = [Call(partial(meet, number), about="meet") for number in range(2)]
+        done = dict(executor.completed(executor.submit_all("t", calls, releases_gil=releases_gil)))
+        for path in tmp_path.glob("here-*"):
+            path.unlink()
+        assert [threads for _, threads in done.values()] == [{1}, {1}]
+        return {pid for pid, _ in done.values()}
+
+    def overeat():
+        meal = np.ones(700_000_000, np.uint8)
+        time.sleep(60)
+        return meal
+
+    causes = {
+        "exited with status 7": partial(os._exit, 7),
+        "was dropped, since it had stalled": signal_self(signal.SIGSTOP),
+        "was killed at its memory limit of 800 MB": overeat,
+    }
+    with connect(ClusterOptions(workers=2, memory="400MB")) as executor:
+        assert Capacity.of(executor) == (2, 8e8, 2)
+        (worker,), helpers = processes(releases_gil=True), processes(releases_gil=False)
+        assert len(helpers - {worker}) == 2
+        # Helpers are forks too, and not of a second process that had to import everything.
+        assert len({psutil.Process(pid).ppid() for pid in (worker, *helpers)}) == 1
+        with pytest.raises(FileNotFoundError) as raised:
+            run(executor, (tmp_path / "absent").read_text)
+        assert raised.value.filename == str(tmp_path / "absent")
+        for number, (cause, action) in enumerate(causes.items()):
+            executor.client.run(lambda: setattr(stalls, "STALL_SECONDS", 0.5))
+            run(executor, first_time(tmp_path / f"{number}", action))
+            executor._watch.look(now=True)
+            assert re.search(rf"{WORKER} {cause}\. .* \[spaces.s\] train\.", log.getvalue())
+        wait_until(lambda: not any(map(psutil.pid_exists, helpers)), 20)
 
 
 def test_ctrl_c_as_workers_start_closes_them(monkeypatch):

@@ -15,6 +15,7 @@ from semdist.corpus.sources.hashes import Source
 from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
 from semdist.files.access import with_retries
+from semdist.pipeline.executor import Call
 from semdist.pipeline.job import Job
 from semdist.pipeline.stage import Stage
 from semdist.pipeline.tally import Tally
@@ -83,15 +84,13 @@ class Corpus(Stage):
         # The largest go first, so that no worker is left alone with one at the end.
         queue = sorted(missing.values(), key=lambda pack: -pack.size)
         job.progress.begin("read", len(queue))
-        futures = [
-            job.submit(
-                "read",
-                str(pack),
-                partial(pack.write, job.store, unpacked.get(pack.sources[0].sha256)),
+        calls = [
+            Call(
+                partial(pack.write, job.store, unpacked.get(pack.sources[0].sha256)), (), str(pack)
             )
             for pack in queue
         ]
-        for _ in job.executor.completed(futures):
+        for _ in job.executor.completed(job.submit_all("read", calls)):
             job.progress.advance()
         _require_unchanged(job, [pack for pack in queue if pack.piece])
 
@@ -133,7 +132,8 @@ def _require_unchanged(job: Job, pieces: list[Pack]) -> None:
     """Hash again each file that has no `stamp`, of which its pieces checked only the size."""
     unstamped = {pack.sources[0].url: pack.sources[0] for pack in pieces}
     unstamped = {url: source for url, source in unstamped.items() if not source.stamp}
-    checks = [job.submit("check", url, source.is_unchanged) for url, source in unstamped.items()]
+    calls = [Call(source.is_unchanged, about=url) for url, source in unstamped.items()]
+    checks = job.submit_all("check", calls)
     changed = [url for url, same in zip(unstamped, job.gather(checks), strict=True) if not same]
     for pack in pieces:
         if pack.sources[0].url in changed:

@@ -23,7 +23,7 @@ from semdist.language.vocabulary import OwnVocabulary
 from semdist.neural.cells import glorot
 from semdist.neural.epochs import Checkpoint, train
 from semdist.neural.weights import read_arrays, write_arrays
-from semdist.pipeline.cost import Cost, Refusal, Size, Sizes, require_memory
+from semdist.pipeline.cost import Capacity, Cost, Refusal, Size, Sizes, require_memory
 from semdist.pipeline.job import Job, Task
 from semdist.settings import Seed
 from semdist.store.artifact import Artifact, Json
@@ -115,7 +115,7 @@ class Neural(OwnVocabulary):
         size, tokens, info = self.write_words(job)
         self._require_fewer(job.name, size)
         cost = self._cost(Size().matrix(size, self.dimensions))
-        require_memory(job.name, cost, job.executor.workers(), job.executor.memory())
+        require_memory(job.name, cost, Capacity.of(job.executor))
         names, started = job.call("start", partial(self._start, job.name), job.inputs.get("space"))
         parts = Parts.deal(job, tokens, self.seed)
         epochs = self._epochs(tokens)

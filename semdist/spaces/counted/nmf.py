@@ -12,8 +12,9 @@ from semdist.pipeline.job import Job, Task
 from semdist.pipeline.reference import REFERENCE
 from semdist.settings import Seed
 from semdist.spaces.alignment import reference_rows
+from semdist.spaces.counted.panels import add_up, read_panel, write_array, write_panel
 from semdist.spaces.counted.sketch import Sketch, power, sketch_cost
-from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
+from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.counted.view import NmfSpace
 from semdist.spaces.counted.weighted import WeightedSpace
 from semdist.spaces.model import loss_curve, write_matrix
@@ -40,7 +41,7 @@ class Nmf(WeightedSpace):
     """
 
     kind: ClassVar[str] = "nmf"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     view = NmfSpace
     seed_spread: ClassVar[float] = 0.04
     least_agreement: ClassVar[float] = 0.6
@@ -78,6 +79,7 @@ class Nmf(WeightedSpace):
         )
 
     def fit_columns(self, job: Job, width: int) -> Json:
+        job.releases_gil = True
         words, rank = job.inputs["counts"].info["shape"][0], self.dimensions
         sketch_width = min(rank + _OVERSAMPLING, words, width)
         tiles = Tiles.write(job, self, sketch_width, words)
@@ -224,7 +226,7 @@ def _panels(scratch: Folder, iteration: int, side: int) -> Folder:
 
 def _write(folder: Folder, panel: int, rows: np.ndarray) -> None:
     write_panel(folder, panel, rows)
-    folder.write_array(f"gram-{panel}.npy", (rows.T @ rows).astype(np.float64))
+    write_array(folder, f"gram-{panel}.npy", (rows.T @ rows).astype(np.float64))
 
 
 def _measure_halves(rows: partial[np.ndarray], task: Task, panel: int) -> list[list[float]]:

@@ -9,7 +9,8 @@ import numpy as np
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Size
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles, add_up, read_panel, write_panel
+from semdist.spaces.counted.panels import add_up, read_panel, read_shared, write_array, write_panel
+from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.model import SMALLER
 from semdist.store.folder import Folder
 
@@ -18,6 +19,8 @@ from semdist.store.folder import Folder
 _SUMS, _GRAM = 0, slice(1, None)
 # Up to this ratio of squared singular values, float32 is exact enough for two products in a row.
 _FLAT = 1e4
+# A task adds up the moments of this many panels at most.
+SUM_PANELS = 32
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Sketch:
                 )
                 _panels(job.scratch, step - 1).remove()
                 _panels(job.scratch, step).remove()
+        self._add_moments(job, self._last)
         return np.array(job.call("axes", self._find_axes, rank))
 
     def extend(self, job: Job, tiles: Tiles) -> None:
@@ -74,6 +78,7 @@ class Sketch:
 
     def _find_basis(self, job: Job, step: int) -> np.ndarray:
         """Returns the step's largest and smallest singular values."""
+        self._add_moments(job, step)
         if not (found := job.call(f"basis {step + 1} of {self._last}", self._orthonormalise, step)):
             raise SemdistError(f"[{job.name}]: all words have the same weights. Add text.")
         return np.array(found)
@@ -114,23 +119,23 @@ class Sketch:
         product = self.tiles.multiply(scratch, side, panel, source, width)
         # On the way back the centred columns sum to zero, so the means take nothing away.
         if self.center and side == WORDS:
-            product -= source.read_array("sums.npy")
+            product -= read_shared(source, "sums.npy")
         return product
 
     def _multiply(self, step: int, task: Task, panel: int) -> None:
-        basis = _panels(task.scratch, step - 1).read_array("basis.npy")
+        basis = read_shared(_panels(task.scratch, step - 1), "basis.npy")
         product = self._times(task.scratch, step, panel, len(basis))
         self._write(task.scratch, step, panel, product @ basis)
 
     def _flat_odd(self, step: int, task: Task, panel: int) -> None:
-        width = len(_panels(task.scratch, step - 1).read_array("basis.npy"))
+        width = len(read_shared(_panels(task.scratch, step - 1), "basis.npy"))
         write_panel(
             _panels(task.scratch, step), panel, self._times(task.scratch, step, panel, width)
         )
 
     def _flat_even(self, shift: float, step: int, task: Task, panel: int) -> None:
         origin = _panels(task.scratch, step - 2)
-        basis = origin.read_array("basis.npy")
+        basis = read_shared(origin, "basis.npy")
         product = read_panel(origin, panel, len(basis)) * np.float32(-shift)
         product += self._times(task.scratch, step, panel, len(basis))
         self._write(task.scratch, step, panel, product @ basis)
@@ -147,10 +152,22 @@ class Sketch:
         else:
             weights = scratch.read_array(f"means-{panel}.npy")
         write_panel(target, panel, rows)
-        target.write_array(f"moments-{panel}.npy", moments(rows, weights))
+        write_array(target, f"moments-{panel}.npy", moments(rows, weights))
+
+    def _runs(self, step: int) -> list[range]:
+        """The runs of a step's panels whose moments are added first, if they are many."""
+        panels = self.tiles.panels(_side(step))
+        return [panels[at : at + SUM_PANELS] for at in panels[::SUM_PANELS]]
+
+    def _add_moments(self, job: Job, step: int) -> None:
+        if len(runs := self._runs(step)) > 1:
+            job.map(f"moments {step + 1} of {self._last + 1}", partial(_add_run, step), runs)
 
     def _moments(self, scratch: Folder, step: int) -> np.ndarray:
-        return add_up(_panels(scratch, step), "moments", self.tiles.panels(_side(step)))
+        folder, runs = _panels(scratch, step), self._runs(step)
+        if len(runs) > 1:
+            return add_up(folder, "run", range(len(runs)))
+        return add_up(folder, "moments", runs[0])
 
     def _orthonormalise(self, task: Task, step: int) -> list[float]:
         from semdist.spaces.kernels.svd import principal_axes
@@ -192,6 +209,11 @@ def sketch_cost(size: Size, core: Size, width: float, iterations: int) -> Cost:
 def power(values: np.ndarray, exponent: float) -> np.ndarray:
     """Singular values to a power, with zeros left as they are."""
     return np.power(values, exponent, out=np.zeros(len(values)), where=values > 0)
+
+
+def _add_run(step: int, task: Task, panels: range) -> None:
+    folder = _panels(task.scratch, step)
+    write_array(folder, f"run-{task.index}.npy", add_up(folder, "moments", panels))
 
 
 def _side(step: int) -> int:

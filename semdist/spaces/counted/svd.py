@@ -28,7 +28,7 @@ class Svd(WeightedSpace):
     """For the weighted matrix A ≈ U Σ Vᵀ, the word vectors are the rows of U Σ^exponent."""
 
     kind: ClassVar[str] = "svd"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     rotated = "vectors/*.npy", "projection/*.npy", "document_vectors/*.npy", "offset.npy"
 
     dimensions: PositiveInt = 300
@@ -86,6 +86,7 @@ class Svd(WeightedSpace):
         super().check(name, inputs)
 
     def fit_columns(self, job: Job, width: int) -> Json:
+        job.releases_gil = True
         counts = job.inputs["counts"]
         words = counts.info["shape"][0]
         core = min(self.core or words, words)

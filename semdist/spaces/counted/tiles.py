@@ -1,6 +1,6 @@
 """A weighted matrix A as sparse tiles in scratch, and its products with tall dense matrices."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -10,8 +10,11 @@ import numpy as np
 from semdist.counts import shuffle
 from semdist.counts.weighting import context_totals
 from semdist.errors import SemdistError
+from semdist.pipeline import threads
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut
+from semdist.pipeline.shuffle import Piece, Shuffle, as_row, from_row
+from semdist.spaces.counted.panels import shared_panels
 from semdist.spaces.counted.weighted import WeightedSpace
 from semdist.store.artifact import Artifact
 from semdist.store.folder import Folder
@@ -20,6 +23,8 @@ from semdist.store.matrix import Rows
 WORDS, CONTEXTS = 0, 1
 PANEL_CELLS = 2**23
 """The most numbers in a panel of a dense matrix."""
+# A panel's number, and the bounds of its words.
+_Panel = tuple[int, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,16 @@ class Tiles:
     """A in scratch, cut into tiles where a panel of words meets a panel of contexts.
 
     A dense matrix that it multiplies has a `side`: a row for each word, or for each context. It is
-    a folder of panels, which are runs of rows. A task holds one panel of each side, and one tile.
+    a folder of panels, which are runs of rows. A task holds one panel, and its row of tiles.
 
     bounds: those of the panels on each side.
     squares: the sum of the squares in A's core: its first rows, from which the axes are found.
+    transposed: the tiles of the core's Aᵀ, which each panel of words sent to each of contexts.
     """
 
     bounds: tuple[list[int], list[int]]
     squares: float
+    transposed: Shuffle
 
     @classmethod
     def write(cls, job: Job, model: WeightedSpace, width: int, core: int) -> "Tiles":
@@ -43,12 +50,16 @@ class Tiles:
         most = max(PANEL_CELLS // width, 1)
         ranges = _join_ranges(counts.info["bounds"], counts.info["cells"], most, core)
         columns = job.call("cut", partial(_cut_columns, model, most), counts)
-        squares = job.map("tile", partial(_tile, model, counts, columns, core), ranges)
+        panels, head = list(enumerate(ranges)), sum(start < core for start, _ in ranges)
+        send = partial(_send_tiles, model, counts, columns)
+        transposed, squares = job.shuffle("tile", send, panels[:head])
+        if panels[head:]:
+            job.map("tile rarer words", partial(_keep_tiles, model, counts, columns), panels[head:])
         if not sum(squares):
             raise SemdistError(
                 f"[{job.name}]: every weighted count is 0. Add text, or choose another weighting."
             )
-        return cls(([0, *(stop for _, stop in ranges)], columns), sum(squares))
+        return cls(([0, *(stop for _, stop in ranges)], columns), sum(squares), transposed)
 
     def head(self, core: int) -> "Tiles":
         """Only the rows of the core."""
@@ -62,11 +73,13 @@ class Tiles:
         """The numbers of a panel's rows."""
         return np.arange(*self.bounds[side][panel : panel + 2])
 
-    def _read(self, scratch: Folder, side: int, panel: int) -> Iterator[list[np.ndarray]]:
+    def _read(self, scratch: Folder, side: int, panel: int) -> list[list[np.ndarray]]:
         """The CSR tiles that make a panel's rows of A or of Aᵀ."""
-        for other in self.panels(1 - side):
-            name, piece = (f"a-{panel}", other) if side == WORDS else (f"t-{other}", panel)
-            yield scratch.read_arrays(f"{name}.rows", piece) + scratch.read_arrays(name, piece)
+        with threads.waiting():
+            if side == CONTEXTS:
+                return list(self.transposed.arrays(panel))
+            (rows,) = scratch.read_pieces([(f"tiles-{panel}", self.panels(CONTEXTS))])
+            return [[array.to_numpy() for array in from_row(row).values()] for row in rows]
 
     def empty_rows(self, scratch: Folder, panel: int) -> np.ndarray:
         """A mask of a panel's words that have no cells."""
@@ -85,29 +98,18 @@ class Tiles:
         from semdist.kernels.simd import aligned_zeros
         from semdist.spaces.kernels import svd
 
+        if not scratch.is_local:
+            threads.make_room()
         rows, strips = len(self.rows(side, panel)), -(-width // svd.STRIP)
-        out = aligned_zeros(strips * rows, svd.STRIP).reshape(strips, rows, svd.STRIP)
-        for other, tile in enumerate(self._read(scratch, side, panel)):
-            if len(tile[1]):
-                svd.add_product(out, *tile, source.read_array(f"{other}.npy"))
+        sizes = np.diff(self.bounds[1 - side]) * (4 * strips * svd.STRIP)
+        with shared_panels(scratch, source, sizes.tolist()) as dense:
+            tiles = self._read(scratch, side, panel)
+            out = aligned_zeros(strips * rows, svd.STRIP).reshape(strips, rows, svd.STRIP)
+            for other, tile in enumerate(tiles):
+                if len(tile[1]):
+                    svd.add_product(out, *tile, dense(other))
+        del tiles, tile
         return svd.from_strips(out, width)
-
-
-def write_panel(folder: Folder, panel: int, rows: np.ndarray) -> None:
-    from semdist.spaces.kernels.svd import to_strips
-
-    folder.write_array(f"{panel}.npy", to_strips(rows))
-
-
-def read_panel(folder: Folder, panel: int, width: int) -> np.ndarray:
-    from semdist.spaces.kernels.svd import from_strips
-
-    return from_strips(folder.read_array(f"{panel}.npy"), width)
-
-
-def add_up(folder: Folder, name: str, panels: range) -> np.ndarray:
-    """The sum of each panel's small array `name`, in a fixed order."""
-    return np.asarray(sum(folder.read_array(f"{name}-{panel}.npy") for panel in panels))
 
 
 def _join_ranges(
@@ -137,17 +139,29 @@ def _cut_columns(model: WeightedSpace, most: int, task: Task, counts: Artifact) 
     return cut(np.maximum(cells[model.columns(counts)], limit / most), limit)
 
 
-def _tile(
-    model: WeightedSpace,
-    counts: Artifact,
-    columns: list[int],
-    core: int,
-    task: Task,
-    words: tuple[int, int],
-) -> float:
+def _send_tiles(
+    model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
+) -> Generator[Piece, None, float]:
+    """Write a panel's tiles of A, and yield their transposes. Returns the sum of its squares."""
+    transposed = _write_tiles(model, counts, columns, task, panel)
+    for start, stop in pairwise(columns):
+        yield _as_piece(transposed[start:stop])
+    return float(np.square(transposed.data, dtype=np.float64).sum())
+
+
+def _keep_tiles(
+    model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
+) -> None:
+    _write_tiles(model, counts, columns, task, panel)
+
+
+def _write_tiles(
+    model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
+) -> Rows:
+    """Returns the panel's transpose."""
     from scipy.sparse import vstack
 
-    start, stop = words
+    number, (start, stop) = panel
     blocks = [
         model.weigh(counts, part)[max(start - first, 0) : stop - first]
         for part, (first, end) in enumerate(pairwise(counts.info["bounds"]))
@@ -155,18 +169,11 @@ def _tile(
     ]
     transposed = vstack(blocks, "csr").T.tocsr()
     blocks.clear()
-    tiles = [transposed[a:b] for a, b in pairwise(columns)]
-    _write_tiles(task.scratch, f"a-{task.index}", [tile.T.tocsr() for tile in tiles])
-    if start >= core:
-        return 0.0
-    _write_tiles(task.scratch, f"t-{task.index}", tiles)
-    return float(np.square(transposed.data, dtype=np.float64).sum())
+    tiles = [as_row(_as_piece(transposed[a:b].T.tocsr())) for a, b in pairwise(columns)]
+    task.scratch.write_pieces(f"tiles-{number}", tiles)
+    return transposed
 
 
-def _write_tiles(scratch: Folder, name: str, tiles: list[Rows]) -> None:
-    ends = ({"end": tile.indptr.astype(np.int32, copy=False)} for tile in tiles)
-    cells = (
-        {"column": tile.indices.astype(np.int32, copy=False), "value": tile.data} for tile in tiles
-    )
-    scratch.write_pieces(f"{name}.rows", ends)
-    scratch.write_pieces(name, cells)
+def _as_piece(tile: Rows) -> Piece:
+    ends, columns = (np.asarray(array, np.int32) for array in (tile.indptr, tile.indices))
+    return {"end": ends, "column": columns, "value": tile.data}

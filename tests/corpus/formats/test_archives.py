@@ -7,6 +7,7 @@ from semdist.builds.forecast import forecast
 from semdist.builds.graph import build_graph
 from semdist.builds.plan import plan
 from semdist.errors import SemdistError
+from semdist.pipeline.cost import Capacity
 from semdist.recipe import load_recipe
 from tests.corpus.support import tables, tar, zipped
 from tests.files.test_reader import workbook
@@ -37,7 +38,7 @@ def test_an_archive_reads_as_its_folder_does(build, tmp_path):
     assert "README" in skipped[f"{tmp_path}/b.tgz/bliip_87_89_wsj/README.1ST"]
     assert len(skipped) == 3
     graph = build_graph(load_recipe(tmp_path / "recipe.toml"))
-    assert forecast(graph, plan(graph), 1, 2**32).words == 12
+    assert forecast(graph, plan(graph), Capacity(1, 2**32)).words == 12
 
 
 def test_damage_anywhere_in_an_archive_is_refused(tmp_path):
@@ -92,7 +93,7 @@ def test_a_plan_sizes_zips_and_workbooks_from_a_sample(tmp_path, monkeypatch, na
     (tmp_path / name).write_bytes(zipped(files) if name == "a.zip" else workbook(data=rows))
     (tmp_path / "recipe.toml").write_text(f'[corpus]\npaths = "{name}"')
     graph = build_graph(load_recipe(tmp_path / "recipe.toml"))
-    assert forecast(graph, plan(graph), 1, 2**32).words == pytest.approx(120_000, rel=0.1)
+    assert forecast(graph, plan(graph), Capacity(1, 2**32)).words == pytest.approx(120_000, rel=0.1)
 
 
 def test_other_programs_zip_files_are_skipped_whole_or_damaged(tmp_path):
