@@ -119,7 +119,7 @@ class Composed(TextQueries, DocumentRows):
         """
         self._composer_in(self.neighbors, None, others)
         self._require_texts()
-        composer, candidates = self._as_stored, self._candidates(among)
+        composer, candidates = self._as_stored.searching_texts(), self._candidates(among)
         if where is not None:
             selected = self._selected(where)
             candidates = selected if candidates is None else np.intersect1d(candidates, selected)

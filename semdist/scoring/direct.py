@@ -21,6 +21,7 @@ from semdist.files.access import read_bytes
 from semdist.files.frames import as_tsv
 from semdist.files.locations import resolve
 from semdist.query.composed import Composed
+from semdist.scoring.inferred import TEXT_COLUMNS
 from semdist.scoring.stage import composers_to_score, score_row, scored
 from semdist.spaces.in_memory import space_in_memory
 from semdist.spaces.space import Space
@@ -30,8 +31,6 @@ Encoder = Callable[[list[str]], Any]
 """A function from texts to an array with a row for each."""
 _Entry = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 _Scored = Iterator[tuple[str | None, list[Score]]]
-# Where the published benchmarks of words keep them.
-_WORD_COLUMNS = ["first", "second", "word", "target", "related", "unrelated"]
 
 
 def evaluate(
@@ -147,7 +146,7 @@ def _scores(
 
 def _encoded_words(encode: Encoder, name: str, benchmark: Benchmark, items: pd.DataFrame) -> Space:
     """A space of just the benchmark's words."""
-    cells = items.filter(_WORD_COLUMNS).to_numpy().flat
+    cells = items.filter(TEXT_COLUMNS).to_numpy().flat
     words = sorted({cell for cell in cells if isinstance(cell, str)})
     needs_function = benchmark.composes and not benchmark.also_uncomposed
     if not words or needs_function or isinstance(benchmark, Analogies):

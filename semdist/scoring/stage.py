@@ -19,6 +19,7 @@ from semdist.pipeline.cost import Cost, Sizes, scoring_seconds
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry.plugins import Version
+from semdist.scoring.inferred import evaluate_inferring
 from semdist.spaces.space import Space, open_space
 from semdist.store.artifact import Artifact, Json
 from semdist.store.outline import BENCHMARKS_STAGE
@@ -139,7 +140,7 @@ def scored(
     benchmark: Benchmark, items: pd.DataFrame, space: Space, composer: Composer | None
 ) -> Result:
     """One model's answers and scores, for the stage and for `semdist.evaluate` alike."""
-    answers, scores = benchmark.evaluate(items, space, composer)
+    answers, scores = evaluate_inferring(benchmark, items, space, composer)
     # A word's context is nothing that a model could have been fitted for.
     if composer and composer.function.may_back_off and not benchmark.also_uncomposed:
         strict = benchmark.predict(items, space, composer.strict())

@@ -8,14 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from semdist.errors import SemdistError
-from semdist.pipeline.cost import Cost, Size, Sizes
+from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel, write_words
 from semdist.spaces.space import Space
 from semdist.store.artifact import Artifact, Json
 from semdist.vectors.lookup import open_vectors, vocabulary_rows
-from semdist.vectors.rows import WIDE
 from semdist.vectors.words import WordVectors
 
 PART_CELLS = 2**22
@@ -73,15 +71,6 @@ class Derived(SpaceModel):
         inferring = [n for n, member in enumerate(members) if open_vectors(member).can_infer]
         job.needs += [members[n] for n in inferring]
         return self.derive(job, members, words) | ({"inferring": inferring} if inferring else {})
-
-
-def require_narrow(name: str, member: str, size: Size) -> None:
-    """Refuse a member whose rows are too long to be made dense."""
-    if size.columns > WIDE:
-        raise SemdistError(
-            f"[{name}] spaces.{member} has {size.columns:,.0f} dimensions, and the "
-            f"limit is {WIDE:,}. Set its `contexts`, or use a dense space."
-        )
 
 
 def _find_words(members: Sequence[Artifact], task: Task, vocabulary: Artifact) -> int:

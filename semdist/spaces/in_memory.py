@@ -1,4 +1,4 @@
-"""A space of vectors that lie in no store."""
+"""Spaces with vectors that lie in no store."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,15 +16,15 @@ from semdist.vectors.aliases import corpus_tokens
 
 @dataclass(frozen=True)
 class _HeldMatrix(Matrix):
-    """A matrix with one part, which is `held`."""
+    """A matrix whose last part is `held`."""
 
     held: Rows = None
 
     def part(self, index: int) -> Rows:
-        return self.held
+        return self.held if index == len(self.parts) - 1 else super().part(index)
 
-    def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
-        return self.held[self.locate(np.asarray(rows, np.int64))[1]]
+    def _is_sample(self, parts: np.ndarray) -> bool:
+        return False
 
 
 def space_in_memory(
@@ -41,3 +41,15 @@ def space_in_memory(
     tokens = corpus_tokens(words, tokenizer)
     space._table = pa.table({"word": words, "token": tokens, "count": counts})
     return space
+
+
+def with_inferred(space: Space, tokens: Sequence[str]) -> Space:
+    """A copy that also has rows for these tokens, which it `infers`. Their counts are 0."""
+    if not tokens:
+        return space
+    other, stored = type(space)(space.name, space.artifact), space.matrix
+    shape = space.info["vectors"] | {"parts": [*stored.parts, ("inferred", len(tokens))]}
+    other.matrix = _HeldMatrix(stored.folder, **shape, held=space.inferred(tokens))
+    rows = [{"word": token, "token": token, "count": 0} for token in tokens]
+    other._table = pa.concat_tables([space._table, pa.Table.from_pylist(rows, space._table.schema)])
+    return other

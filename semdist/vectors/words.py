@@ -24,7 +24,7 @@ from semdist.store.words import read_word_table
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
-from semdist.vectors.lexicon import CompoundLexicon, Lexicon
+from semdist.vectors.lexicon import CompoundLexicon, Lexicon, PhraseLexicon
 from semdist.vectors.rows import unit
 from semdist.vectors.search import Best, Search, require_count
 
@@ -84,7 +84,7 @@ class WordVectors:
         owner, words = f"space {self.name}", tuple(self.words)
         if "token" in self._table.column_names:
             return CompoundLexicon(owner, words, tokenizer, self._table["token"].to_pylist())
-        return Lexicon(owner, words, tokenizer)
+        return (PhraseLexicon if self.info.get("phrases") else Lexicon)(owner, words, tokenizer)
 
     @property
     def info(self) -> Json:

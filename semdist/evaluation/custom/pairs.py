@@ -36,7 +36,7 @@ _PART_OF_SPEECH = re.compile(
     r"[nvajrs]|(?:nn|vb|jj|rb)\w?|noun|verb|adj|adjective|adv|adverb|propn", re.IGNORECASE
 )
 _TAGGED = re.compile(r"\S+[-_][nvajr]")
-_OWN_SUBSETS = {"all", "dev", "ranks", "means", "humans", "fitted"}
+_OWN_SUBSETS = {"all", "dev", "ranks", "means", "humans", "fitted", "without_inferred"}
 MAX_SUBSETS = 200
 
 

@@ -11,7 +11,6 @@ from semdist.errors import SemdistError, suggest
 from semdist.spaces.space import Space
 from semdist.store import npy
 from semdist.store.matrix import Matrix, refuse_dense
-from semdist.vectors.lexicon import Lexicon, PhraseLexicon
 
 _CHOICES = "input", "output", "sum"
 
@@ -36,13 +35,6 @@ class EmbeddingSpace(Space):
     def summed_vectors(self) -> np.ndarray:
         """Input plus output."""
         return self._matrix_of("sum").assembled()
-
-    @cached_property
-    def lexicon(self) -> Lexicon:
-        plain = super().lexicon
-        if not self.info.get("phrases"):
-            return plain
-        return PhraseLexicon(plain.owner, plain.words, plain.tokenizer)
 
     def using(self, vectors: str) -> Self:
         """The same words with their "input" or "output" vectors, or the "sum" of the two.

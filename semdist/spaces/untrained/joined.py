@@ -8,39 +8,48 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.derived import Derived, member_rows, runs
+from semdist.spaces.derived import Derived, DerivedSpace, member_rows, runs
 from semdist.spaces.model import write_matrix
-from semdist.spaces.space import Space
 from semdist.spaces.untrained.spelling import Spelling, stored_spelling
 from semdist.store.artifact import Artifact, Json
-from semdist.store.matrix import Matrix, Rows
+from semdist.store.folder import Folder
+from semdist.store.matrix import Matrix, Rows, stack
+from semdist.store.words import read_words
+from semdist.vectors.lookup import open_vectors
 from semdist.vectors.rows import lengths, spread
+from semdist.vectors.words import WordVectors
 
 
-class JoinedSpace(Space):
+class JoinedSpace(DerivedSpace):
     """A `joined` space. `info["members"]` lists each member's name, weight and columns."""
 
     def spelled(self, tokens: Sequence[str]) -> Rows | None:
-        """Rows that are zero outside the `spelling` members; None if there is no such member."""
+        """None if no member is a `spelling` space."""
+        has_letters = any(member["spelling"] for member in self.info["members"])
+        return self.inferred(tokens) if has_letters else None
+
+    def inferred(self, tokens: Sequence[str]) -> Rows:
+        """Rows that are zero outside the members that spell or infer each token."""
         from scipy.sparse import csr_array, hstack
 
-        members = self.info["members"]
-        if not any(member["spelling"] for member in members):
-            return None
         blocks = []
-        for index, member in enumerate(members):
-            block = csr_array((len(tokens), member["columns"]), dtype=np.float32)
+        for index, member in enumerate(self.info["members"]):
+            found, rows = np.arange(len(tokens)), None
             if member["spelling"]:
                 rows = stored_spelling(member["spelling"]).vectors(tokens)
-                rows -= self.artifact.folder.read_array(_centre_name(index))
-                block = csr_array(rows * np.float32(member["scale"]))
+            elif space := self.inferring.get(index):
+                found, rows = _infer(space, tokens)
+            block = csr_array((len(tokens), member["columns"]), dtype=np.float32)
+            if rows is not None:
+                rows = _placed(rows, self.artifact.folder, index, member["scale"])
+                block = csr_array(spread(rows, found, len(tokens)))
             blocks.append(block)
         joined = hstack(blocks, "csr")
         return joined if self.matrix.sparse else joined.toarray()
 
 
 class Joined(Derived):
-    """It is sparse if any member is. A word that a member lacks has zeros there."""
+    """It is sparse if any member is. A word has zeros where a member has no vector for it."""
 
     kind: ClassVar[str] = "joined"
     view = JoinedSpace
@@ -81,7 +90,7 @@ class Joined(Derived):
         # A sparse member's own parts are known to fit in memory, however its cells are spread.
         cuts = [start for m in matrices if m.sparse for start in m.starts.tolist()]
         spans = runs(words, sum(m.columns for m in matrices if not m.sparse), cuts)
-        rows = partial(self._rows, matrices, [block["scale"] for block in blocks])
+        rows = partial(self._rows, members, [block["scale"] for block in blocks])
         columns, sparse = sum(m.columns for m in matrices), any(m.sparse for m in matrices)
         return {
             "vectors": write_matrix(job, rows, spans, columns, sparse=sparse),
@@ -101,19 +110,38 @@ class Joined(Derived):
         return float(each.sum() / max(1, np.count_nonzero(each)))
 
     def _rows(
-        self, members: list[Matrix], scales: list[float], task: Task, span: tuple[int, int]
+        self, members: list[Artifact], scales: list[float], task: Task, span: tuple[int, int]
     ) -> Rows:
         from scipy.sparse import csr_array, hstack
 
-        blocks = []
+        blocks, spaces = [], list(map(open_vectors, members))
         for index, rows in enumerate(member_rows(task)[:, slice(*span)]):
-            member, known = members[index], np.flatnonzero(rows >= 0)
-            block = member.take(rows[known])
-            if not member.sparse:
-                block = block - task.out.read_array(_centre_name(index))
-            blocks.append(spread(block * np.float32(scales[index]), known, len(rows)))
-        sparse = any(member.sparse for member in members)
+            space, known, lacking = (
+                spaces[index],
+                np.flatnonzero(rows >= 0),
+                np.flatnonzero(rows < 0),
+            )
+            block = space.matrix.take(rows[known])
+            if space.can_infer and len(lacking):
+                tokens = read_words(task.out).take(span[0] + lacking).to_pylist()
+                found, more = _infer(space, tokens)
+                block = stack([block, more]) if len(known) else more
+                known = np.append(known, lacking[found])
+            blocks.append(spread(_placed(block, task.out, index, scales[index]), known, len(rows)))
+        sparse = any(space.matrix.sparse for space in spaces)
         return hstack(list(map(csr_array, blocks)), "csr") if sparse else np.hstack(blocks)
+
+
+def _infer(space: WordVectors, tokens: Sequence[str]) -> tuple[np.ndarray, Rows]:
+    """The positions of the tokens that a member infers, and their vectors there."""
+    found = np.flatnonzero([space.infers(token) for token in tokens])
+    return found, space.inferred([tokens[index] for index in found.tolist()])
+
+
+def _placed(rows: Rows, folder: Folder, member: int, scale: float) -> Rows:
+    """A member's rows as a block of the joined space: less its centre, if dense, and scaled."""
+    centre = folder.read_array(_centre_name(member))
+    return (rows - centre if len(centre) else rows) * np.float32(scale)
 
 
 def _centre_name(member: int) -> str:

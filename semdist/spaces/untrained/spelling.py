@@ -1,8 +1,7 @@
 """`spelling`: a word's vector is its character n-grams, hashed (Weinberger et al., 2009)."""
 
-import hashlib
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, ClassVar, Self, cast
 
 import numpy as np
@@ -15,6 +14,7 @@ from semdist.spaces.space import Space
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 from semdist.store.words import read_words
+from semdist.vectors.ngrams import hashed_spellings
 from semdist.vectors.rows import WIDE, unit
 
 _Length = Annotated[int, Field(ge=1, le=10)]
@@ -58,22 +58,7 @@ class Spelling(SpaceModel):
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
         """Float32 rows of length 1: each distinct n-gram, and the word, adds ±1 to one column."""
-
-        @cache
-        def code(gram: str) -> int:
-            digest = hashlib.blake2b(gram.encode(errors="replace"), digest_size=7).digest()
-            return int.from_bytes(digest, "little")
-
-        grams = [self._grams(f"<{word}>") for word in words]
-        codes = np.array([code(gram) for of_word in grams for gram in of_word], np.int64)
-        rows = np.repeat(np.arange(len(words)), list(map(len, grams)))
-        vectors = np.zeros((len(words), self.dimensions), np.float32)
-        np.add.at(vectors, (rows, (codes >> 1) % self.dimensions), 2 * (codes & 1) - 1)
-        return unit(vectors)
-
-    def _grams(self, marked: str) -> set[str]:
-        sizes = range(self.shortest, self.longest + 1)
-        return {marked, *(marked[at : at + n] for n in sizes for at in range(len(marked) - n + 1))}
+        return unit(hashed_spellings(words, self.dimensions, self.shortest, self.longest).toarray())
 
 
 def stored_spelling(settings: Json) -> Spelling:

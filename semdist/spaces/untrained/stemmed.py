@@ -5,18 +5,20 @@ from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
-import pyarrow as pa
 from pydantic import Field
 
+from semdist.errors import SemdistError
 from semdist.pipeline.cost import Refusal, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.derived import Derived, DerivedSpace, member_rows, require_narrow, runs
+from semdist.spaces.derived import Derived, DerivedSpace, member_rows, runs
 from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows
-from semdist.store.words import read_word_table
+from semdist.store.words import read_column, read_words
+from semdist.vectors.rows import WIDE
+from semdist.vectors.stems import can_stem, family_means, stem_families
 
-_FAMILIES = "families.parquet"
+_FAMILIES = "families.npy"
 
 
 class StemmedSpace(DerivedSpace):
@@ -41,11 +43,15 @@ class Stemmed(Derived):
         return {"space": self.space}
 
     def check(self, name: str, inputs: Sizes) -> None:
-        if (language := inputs["vocabulary"].language).lower().partition("-")[0] != "en":
+        if not can_stem(language := inputs["vocabulary"].language):
             raise Refusal(
                 f"[{name}] stems only English, and the corpus is '{language}'.", certain=True
             )
-        require_narrow(name, self.space, inputs["space"])
+        if (columns := inputs["space"].columns) > WIDE:
+            raise SemdistError(
+                f"[{name}] spaces.{self.space} has {columns:,.0f} dimensions, and the "
+                f"limit is {WIDE:,}. Set its `contexts`, or stem a dense space."
+            )
 
     def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
         source = Matrix.of(members[0])
@@ -58,8 +64,10 @@ class Stemmed(Derived):
         from scipy.sparse import csr_array
 
         (rows,) = member_rows(task)
-        family, weight = (column.to_numpy() for column in task.scratch.read_table(_FAMILIES))
-        means = csr_array((weight, (family, rows)), shape=(family.max() + 1, len(source)))
+        family = task.scratch.read_array(_FAMILIES)
+        shares = family_means(family, read_column(task.out, "count")).tocoo()
+        cells = shares.data, (shares.row, rows[shares.col])
+        means = csr_array(cells, shape=(shares.shape[0], len(source)))
         size = span[1] - span[0]
         selves = csr_array(
             (np.ones(size), (np.arange(size), rows[slice(*span)])), (size, len(source))
@@ -74,15 +82,7 @@ class Stemmed(Derived):
 
 
 def _write_families(task: Task, _: None) -> int:
-    """Each word's family, and its weight in that family's mean. Returns the number of families."""
-    from gensim.parsing.porter import PorterStemmer
-
-    words = read_word_table(task.out)
-    stem, numbers = PorterStemmer().stem, dict[str, int]()
-    family = np.array(
-        [numbers.setdefault(stem(w), len(numbers)) for w in words["word"].to_pylist()]
-    )
-    roots = np.sqrt(words["count"].to_numpy())
-    weights = roots / np.bincount(family, roots)[family]
-    task.scratch.write_table(_FAMILIES, pa.table({"family": family, "weight": weights}))
-    return len(numbers)
+    """Write each word's family, and return the number of families."""
+    families = stem_families(read_words(task.out).to_pylist())
+    task.scratch.write_array(_FAMILIES, families)
+    return int(families.max()) + 1
