@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semdist.composed.affixes import lists_derivations
 from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
 from semdist.evaluation.benchmark import Benchmark, DataFile, benchmark_named
@@ -127,12 +128,14 @@ def _scores(
     is_table = isinstance(model, Composed)
     if needs_network(name) and not (is_table and getattr(model.composer, "task", None) == name):
         raise SemdistError(f"Only a network that was trained for {name} can answer it.")
+    # Such a vector, for a context or an affix, is nothing that a network could read.
+    makes_up_vectors = benchmark.also_uncomposed or lists_derivations(name)
     composers: dict[str | None, Composer | None]
     if isinstance(model, Space):
         space = model
         chosen = composers_to_score(benchmark, phrasal, functions, is_table=False)
         composers = {f: space.composer(f) if f else None for f in chosen}
-    elif is_table and phrasal:
+    elif is_table and phrasal and (type(model.composer) is Composer or not makes_up_vectors):
         space, composers = model.space, {model.artifact.info["function"]["model"]: model.composer}
     else:
         encode = model.composer.vectors if is_table else model
