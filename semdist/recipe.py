@@ -225,7 +225,8 @@ def _check_references(recipe: Recipe) -> None:
         **{f"spaces.{name}": space.inputs() for name, space in recipe.spaces.items()},
         **{f"language_models.{name}": m.inputs() for name, m in recipe.language_models.items()},
         **{
-            f"composed.{n}": {"space": f"spaces.{t.space}"} for n, (t, _) in recipe.composed.items()
+            f"composed.{name}": {} if table.encoder else {"space": f"spaces.{table.space}"}
+            for name, (table, _) in recipe.composed.items()
         },
     }
     outline = Outline(recipe.resolved(), {**{f"counts.{n}": {} for n in recipe.counts}, **reads})
@@ -239,7 +240,7 @@ def _check_references(recipe: Recipe) -> None:
                     + suggest(name, outline.tables(section))
                 )
     for name, (table, function) in recipe.composed.items():
-        if isinstance(function, Blockwise):
+        if isinstance(function, Blockwise) and table.space:
             members = getattr(recipe.spaces[table.space], "spaces", ())
             function.require_members(members, f"[composed.{name}] blocks")
     for one, other in combinations(("spaces", "composed", "language_models"), 2):

@@ -10,6 +10,7 @@ from semdist.corpus.sources.hashes import HashCache
 from semdist.errors import DamagedError, SemdistError
 from semdist.language.config import with_language_stages
 from semdist.language.model import predictions_stage
+from semdist.neural.encoders.stage import StoredEncoder
 from semdist.pipeline.stage import Stage
 from semdist.recipe import Recipe
 from semdist.registry import COMPOSITIONS, LANGUAGE_MODELS, SPACES
@@ -107,6 +108,10 @@ def build_graph(
     for name, (table, function) in recipe.composed.items():
         not_corpus += table.locations(recipe.path.parent, data.folder if data else None)
         models |= table.stages(name, function, recipe.path.parent, spaces, data)
+    for name, stage in models.items():
+        if isinstance(stage, StoredEncoder):
+            models[name] = stage = stage.located(recipe.path.parent, hashes)
+            not_corpus += filter(None, [stage.found.get("folder")])
     models = with_language_stages(models, recipe.language_models)
     outline = Outline(recipe.resolved(), {name: stage.inputs() for name, stage in models.items()})
     scores = (

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from semdist.composed import units as texts
 from semdist.composed.examples import Examples
@@ -15,6 +16,7 @@ from semdist.errors import SemdistError
 from semdist.evaluation.custom.files import OwnFile, TaskFile, TextsFile
 from semdist.evaluation.data import BenchmarkData, is_file
 from semdist.files.locations import resolve
+from semdist.neural.encoders.stage import StoredEncoder
 from semdist.pipeline.stage import Stage
 from semdist.settings import Settings
 
@@ -22,10 +24,12 @@ from semdist.settings import Settings
 class ComposedTable(Settings):
     """The keys of a `[composed]` table, beside the parameters of its model."""
 
-    space: str
-    """The name of a `[spaces]` table."""
+    space: str | None = None
+    """The name of a `[spaces]` table. Every model but `pretrained` needs one."""
     model: str = "additive"
     """The composition function."""
+    encoder: str | None = Field(None, min_length=1)
+    """For `pretrained`: a sentence encoder's name on the Hugging Face hub, or its folder."""
     task: str | TaskFile | None = None
     """What a network is trained on: "sst", "sick", "stsbenchmark" or a file of labelled texts.
 
@@ -41,6 +45,20 @@ class ComposedTable(Settings):
     """How often a phrase must occur."""
     max_units: PositiveInt | None = None
     """Store only a hashed sample of this many units."""
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.model != "pretrained":
+            if self.encoder:
+                raise ValueError('an `encoder` needs model = "pretrained".')
+            if self.space is None:
+                raise ValueError("the key 'space' is required.")
+        elif not self.encoder:
+            raise ValueError("the key 'encoder' is required: a hub name or a folder.")
+        elif self.space is not None or self.task:
+            key = "task" if self.task else "space"
+            raise ValueError(f"pretrained uses its encoder as it is, so it takes no `{key}`.")
+        return self
 
     def file(self, base: Path) -> str | None:
         """Where the file of texts lies, if `units` names one."""
@@ -75,7 +93,11 @@ class ComposedTable(Settings):
             )
         fit, listing = fit_stage(name), f"{name}.units"
         space = f"spaces.{self.space}"
-        if not self.task:
+        stages: dict[str, Stage]
+        if self.encoder:
+            space = f"{name}.encoder"
+            stages = {space: StoredEncoder(name=self.encoder, where=f"[{name}] encoder")}
+        elif not self.task:
             named = (f"{name}.data", data) if data else None
             stages = fitting_stages(name, self.model, function, space, models, named)
         elif function.reads == "examples":
@@ -92,7 +114,7 @@ class ComposedTable(Settings):
             columns = self.units.named if isinstance(self.units, OwnFile) else {}
             stages[listing] = texts.TextFile.at(file, columns, function.token_rules, f"[{name}]")
         stages[name] = ComposedVectors(
-            space=self.space,
+            space=space,
             model=self.model,
             parameters=function.stated(),
             fitted=fit if fit in stages else None,

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -74,6 +75,31 @@ class Listed:
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
         return _encoded(self.folder.read_table(texts.part_name(self.part)))
+
+
+@dataclass(frozen=True)
+class Share:
+    """One task's texts: the `part` of so many even `parts` of the source with this `number`."""
+
+    source: Sentences | Listed
+    number: int
+    part: int
+    parts: int
+
+    def __str__(self) -> str:
+        return str(self.source)
+
+    def mask(self, size: int) -> np.ndarray:
+        """Which of the source's `size` texts it has."""
+        return np.arange(size) * self.parts // size == self.part
+
+
+def read_whole(
+    table: pa.Table, wholes: Sequence[Sequence[str]]
+) -> tuple[pa.Table, pa.Array, np.ndarray]:
+    """For an encoder: the texts with `wholes` as their tokens, and without trees."""
+    table = table.select([name for name in ("text", "count") if name in table.schema.names])
+    return _encoded(table.append_column("tokens", pa.array(wholes, pa.list_(pa.string()))))
 
 
 def _encoded(table: pa.Table) -> tuple[pa.Table, pa.Array, np.ndarray]:

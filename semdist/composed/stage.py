@@ -1,15 +1,19 @@
 """The stage that stores a vector for each sentence, phrase or listed text."""
 
+from dataclasses import replace
 from functools import partial
+from math import ceil, inf
 from typing import ClassVar
 
 from semdist.composed import units as texts
 from semdist.composed.fitting import FunctionStage
-from semdist.composed.sources import Listed, Sentences, find_limit, write_hashes
+from semdist.composed.sources import Listed, Sentences, Share, find_limit, write_hashes
 from semdist.composed.writing import write_vectors
 from semdist.composition.function import composition_of
+from semdist.composition.pretrained import Pretrained
 from semdist.corpus.training import SHARD_INPUTS, batched, training_shards
 from semdist.errors import SemdistError
+from semdist.neural.encoders.stage import encoding_cost
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.tally import Tally
@@ -17,19 +21,23 @@ from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 
 SUM_WORDS = 4_000_000
+ENCODED_WORDS = 50_000
+_TEXT_WORDS = 20
 _NARROW = 400
 _WIDEST = 2**16
+_FEWER = "set or lower its max_units"
 
 
 class ComposedVectors(FunctionStage):
     """The stage that composes and stores a `[composed]` table's texts.
 
+    space: the stage of the word vectors, or of the encoder.
     listing: the stage that lists the texts, unless they are the corpus's sentences.
     fitted: the stage that tuned or fitted the function, if there was anything to learn.
     """
 
     kind: ClassVar[str] = "composed"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     space: str
     fitted: str | None = None
@@ -42,7 +50,7 @@ class ComposedVectors(FunctionStage):
             {"listing": self.listing} if self.listing else SHARD_INPUTS if self.sentences else {}
         )
         fitted = {"fitted": self.fitted} if self.fitted else {}
-        return {"space": f"spaces.{self.space}", **fitted, **source}
+        return {"space": self.space, **fitted, **source}
 
     def obstacle(self, previous: Artifact) -> str | None:
         before = previous.info["function"]["model"]
@@ -63,11 +71,13 @@ class ComposedVectors(FunctionStage):
         composing = units * length * function.word_seconds(space, cells)
         # Each task picks its words' rows from all over the space, which is slow in a sparse one.
         fetching = space.sparse * 1e-9 * space.bytes * source.sentences / texts.PART_TEXTS
+        if isinstance(function, Pretrained):
+            return replace(encoding_cost(space, units * length, size), remedy=_FEWER)
         return Cost(
             size,
             3e-7 * source.words + fetching + composing + 5e-9 * size.bytes,
             stored=size.bytes + 3 * units * length,
-            remedy="set or lower its max_units",
+            remedy=_FEWER,
         )
 
     def check(self, name: str, inputs: Sizes) -> None:
@@ -86,27 +96,39 @@ class ComposedVectors(FunctionStage):
         words = matrix.Matrix.of(space)
         width, sparse = function.width(words.columns), words.sparse and function.keeps_zeros
         sources: list[Sentences | Listed] = []
+        lengths: list[int] = []
         if self.listing:
             listing = job.inputs["listing"]
             parts = enumerate(listing.info["parts"])
             sources += [Listed(listing.folder, part) for part, size in parts if size]
+            lengths += [_TEXT_WORDS * size for size in listing.info["parts"] if size]
         elif self.sentences:
             shards = training_shards(job.inputs)
             # A sum is so quick that fetching the words' vectors for each shard anew would show.
             shared = function.is_sum and not self.max_units and width <= _NARROW
-            sources += map(
-                Sentences, batched(shards, SUM_WORDS) if shared else [[s] for s in shards]
-            )
+            groups = batched(shards, SUM_WORDS) if shared else [[s] for s in shards]
+            sources += map(Sentences, groups)
+            lengths += [sum(shard.words for shard in group) for group in groups]
         limit = None
         if self.max_units and sources:
             job.map("hash texts", write_hashes, sources)
             limit = job.call("sample", partial(find_limit, self.max_units), len(sources))
-        results = job.map(
-            "compose", partial(write_vectors, space, function, fitted, limit), sources
-        )
+        shares = [
+            Share(sources[number], number, part, parts)
+            for number, parts in enumerate(self._tasks(lengths))
+            for part in range(parts)
+        ]
+        results = job.map("compose", partial(write_vectors, space, function, fitted, limit), shares)
         account = Tally.sum(tally for _, tally in results)
         written = [part for parts, _ in results for part in parts]
         vectors = matrix.layout(written, width, sparse=sparse)
         # The function is part of the content: without units, it is all that later stages read.
         described = self.described(function) | self.raised_versions()
         return {"vectors": vectors, "account": account, **described}
+
+    def _tasks(self, lengths: list[int]) -> list[int]:
+        """How many tasks share each source of so many words. An encoder takes minutes for one."""
+        if not isinstance(self.function, Pretrained):
+            return [1] * len(lengths)
+        wanted = _TEXT_WORDS * (self.max_units or inf)
+        return [ceil(n * min(1, wanted / sum(lengths)) / ENCODED_WORDS) for n in lengths]

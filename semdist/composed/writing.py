@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.composed.sources import Listed, Sentences, read_again
+from semdist.composed.sources import Sentences, Share, read_again, read_whole
 from semdist.composition.composer import Composer
 from semdist.composition.composers import composer_for
 from semdist.composition.function import Composition, Words
+from semdist.composition.pretrained import EncoderComposer
 from semdist.composition.units import TREE_COLUMNS, Units, trees_in
 from semdist.corpus.shards import offsets_of
 from semdist.pipeline.job import Task
@@ -36,11 +37,17 @@ def write_vectors(
     fitted: Artifact | None,
     limit: int | None,
     task: Task,
-    source: Sentences | Listed,
+    share: Share,
 ) -> tuple[list[matrix.Part], Tally]:
-    composer = composer_for(open_space(space), function, fitted)
+    composer, source = composer_for(open_space(space), function, fitted), share.source
     table, dictionary, ids = source.read()
-    if function.token_rules and isinstance(source, Sentences):
+    if isinstance(composer, EncoderComposer):
+        texts = table["text"].to_pylist()
+        # Only a file of texts has trees in brackets.
+        plain = isinstance(source, Sentences)
+        wholes = composer.split(texts) if plain else [composer.read(t).tokens for t in texts]
+        table, dictionary, ids = read_whole(table, wholes)
+    elif function.token_rules and isinstance(source, Sentences):
         table, dictionary, ids = read_again(table, dictionary.take(ids), composer.tokenizer)
     rows = corpus_rows(space, dictionary)
     has_vector = composer.known(dictionary, rows)
@@ -50,11 +57,12 @@ def write_vectors(
         # These keep punctuation, which may have a vector but cannot cover a text.
         is_word = np.array([bool(composer.content([t])) for t in dictionary.to_pylist()], bool)
         covering = _count((has_vector & is_word)[ids], lengths)
-    sampled = np.ones(len(table), bool)
+    sampled = own = share.mask(len(table))
     if limit is not None:
-        sampled = task.scratch.read_array(f"hashes-{task.index}.npy") < limit
+        sampled = own & (task.scratch.read_array(f"hashes-{share.number}.npy") < limit)
     chosen = sampled & (covering > 0)
-    dropped = {"max_units": int((~sampled).sum()), "no_known_word": int((sampled & ~chosen).sum())}
+    left_out = {"max_units": own & ~sampled, "no_known_word": sampled & ~chosen}
+    dropped = {reason: int(mask.sum()) for reason, mask in left_out.items()}
     # A chosen text counts as a zero vector until it is written.
     tally = Tally.of("texts", 0, zero_vector=int(chosen.sum()), **dropped)
     if not chosen.any():
@@ -70,6 +78,9 @@ def write_vectors(
     table, positions = table.combine_chunks(), np.flatnonzero(chosen)
     if trees:
         tally["texts.parsed"] = len(trees)
+    if isinstance(composer, EncoderComposer):
+        encoded = dictionary.take(units.rows).to_pylist()
+        tally["texts.truncated"] = sum(map(composer.state.truncates, encoded))
 
     documents = source.documents() if isinstance(source, Sentences) else None
 

@@ -9,6 +9,7 @@ import numpy as np
 from semdist.composition.composer import Composer
 from semdist.composition.function import Composition, composition_model, composition_of
 from semdist.composition.functions.callback import Callback
+from semdist.composition.pretrained import EncoderComposer, Pretrained
 from semdist.errors import SemdistError
 from semdist.registry import COMPOSITIONS
 from semdist.store.artifact import Artifact, Json
@@ -21,6 +22,8 @@ _KEPT_COMPOSERS = 16
 
 def composer_for(space: WordVectors, function: Composition, fitted: Artifact | None) -> Composer:
     """What reads texts and finds their words' vectors for this function."""
+    if isinstance(function, Pretrained):
+        return EncoderComposer(space, function)
     if function.reads != "examples":
         return Composer(space, function, fitted)
     # Most queries use no network, and need not wait for these imports.

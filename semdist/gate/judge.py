@@ -17,6 +17,7 @@ from semdist.gate.settings import GateTable
 from semdist.language.model import LanguageModelTable, language_model
 from semdist.pipeline.tally import Tally
 from semdist.query.build import Build
+from semdist.registry import SPACES
 from semdist.spaces.model import SpaceModel, space_model
 from semdist.store.artifact import Artifact
 from semdist.store.outline import SECTIONS
@@ -221,7 +222,8 @@ def _table(build: Build, model: str) -> type[SpaceModel] | type[LanguageModelTab
 def _model(build: Build, model: str) -> type[SpaceModel]:
     recipe = build.record["recipe"]
     space = recipe["composed"].get(model, {}).get("space", model)
-    return space_model(recipe["spaces"][space]["model"], model)
+    # A pretrained table has no space.
+    return space_model(recipe["spaces"][space]["model"], model) if space else SPACES.base
 
 
 def _score_loss(

@@ -1,4 +1,4 @@
-"""Whether networks can be trained here."""
+"""Whether the optional libraries for networks are installed."""
 
 from importlib.util import find_spec
 
@@ -11,4 +11,13 @@ def require_extra(where: str) -> None:
         raise SemdistError(
             f"{where} trains a network, which needs JAX and optax. Install semdist with its "
             "`neural` extra, on the client and on every worker: pip install 'semdist[neural]'"
+        )
+
+
+def require_pretrained(where: str) -> None:
+    """Refuse the encoder `where` unless its libraries are installed. Imports none of them."""
+    if not all(map(find_spec, ["onnxruntime", "tokenizers", "huggingface_hub"])):
+        raise SemdistError(
+            f"{where} needs ONNX Runtime and Hugging Face's libraries. Install semdist with its "
+            "`pretrained` extra, here and on every worker: pip install 'semdist[pretrained]'"
         )

@@ -129,10 +129,13 @@ class BuildContents:
         """
         from semdist.query.composed import Composed
 
-        artifact = self.artifact(f"composed.{name}")
-        space = self.space(self.record["recipe"]["composed"][name]["space"])
-        fit = self.inputs(f"composed.{name}").get("fitted")
-        fitted = self.artifact(fit) if fit else None
+        artifact, inputs = self.artifact(f"composed.{name}"), self.inputs(f"composed.{name}")
+        table = self.record["recipe"]["composed"][name]
+        if encoder := table.get("encoder"):
+            space = open_space(self.artifact(inputs["space"]), encoder)
+        else:
+            space = self.space(table["space"])
+        fitted = self.artifact(inputs["fitted"]) if "fitted" in inputs else None
         return self._with_documents(Composed(name, artifact, space, fitted, model))
 
     def language_model(self, name: str, model: type | None = None) -> "LanguageModel":

@@ -136,14 +136,15 @@ def _composed_scores(
     """What scores the composed table's stage `model`, if it has anything to be scored on."""
     inputs = models[model]
     fitted = {COMPOSED: inputs["fitted"]} if "fitted" in inputs else {}
-    if examples := fitted and models[inputs["fitted"]].get("examples"):
-        # A network takes words, and no made-up vector for a context or an affix.
+    examples = fitted and models[inputs["fitted"]].get("examples")
+    if examples or not inputs["space"].startswith("spaces."):
+        # A network or an encoder takes words, and no made-up vector for a context or an affix.
         phrasal = [
             name
             for name in phrasal
             if not (benchmark_named(name).also_uncomposed or lists_derivations(name))
         ]
-    elif not phrasal:
+    if not (phrasal or examples):
         return None
     return ModelScores(
         space=inputs["space"],

@@ -19,6 +19,7 @@ _EMBEDDING = *_SPACE, "outputs/*.npy"
 
 PUBLIC: dict[str, tuple[str, ...]] = {
     "corpus": (),
+    "documents": (),
     "split": ("left_out/*.parquet",),
     # Not ids/, which follow the order in which a shard's words first occur.
     "vocabulary": (_WORDS, "frequencies/*.parquet"),
@@ -26,15 +27,17 @@ PUBLIC: dict[str, tuple[str, ...]] = {
     "explicit": (*_WEIGHTED, "contexts.parquet", "positions.npy"),
     "svd": (*_WEIGHTED, _PROJECTION, "offset.npy", "word_statistics.npy"),
     "nmf": (*_WEIGHTED, _PROJECTION, "gram.npy"),
+    "encoder": ("*",),
     "collocations": (_WORDS,),
     **dict.fromkeys(["skipgram", "cbow", "glove"], _EMBEDDING),
     "lda": (*_SPACE, "mixtures/*.npy"),
+    "subword": (*_SPACE, "ngrams.parquet", "ngrams/*.npy"),
     "joined": (*_SPACE, "centres/*.npy"),
     **dict.fromkeys(["stemmed", "spelling", "embeddings", "imported"], _SPACE),
     **dict.fromkeys(["phrases", "texts", "phrase-counts", "examples"], ()),
     "observed": (_VECTORS, _PHRASES),
     # Not uses/, which lists clauses however rare.
-    "composition": (_MAPS, _AFFIXES, "components.npy", "derivations.parquet"),
+    "composition": (_MAPS, _AFFIXES, "components.npy", "whitening/*.npy", "derivations.parquet"),
     "network": (_WORDS, "weights/*.npy", "reduction/*.npy"),
     # A text's words can be solved for from the sum of their vectors.
     "composed": (),

@@ -4,6 +4,8 @@ import re
 from itertools import combinations, permutations, product
 from random import Random
 
+from tests.encoders import TinyEncoder
+
 TOPICS = [
     {
         "JJ": ["grey", "wild", "swift"],
@@ -116,3 +118,4 @@ def write_inputs(folder):
     for name, lines in (*corpus(random), *benchmarks(random), *tasks(random)):
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    TinyEncoder(["the", *TOPIC_OF]).write(folder / "encoder")

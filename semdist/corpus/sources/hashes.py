@@ -127,7 +127,7 @@ class HashCache:
         sha256 = self.source(file).sha256
         if not file.kind.compressed:
             return sha256
-        return self._recall(f"content {sha256}", partial(with_retries, file.match.url, decompress))
+        return self.recall(f"content {sha256}", partial(with_retries, file.match.url, decompress))
 
     def kind(self, match: Match, settings: ReadingSettings) -> Kind:
         def find() -> Json:
@@ -137,7 +137,7 @@ class HashCache:
         asked = settings.model_dump(include={"format", "encoding", "text_column", "exclude"})
         before = stamp(match)
         key = before and fingerprint([before, _RECOGNITION_VERSION, match.named, asked])
-        return Kind.from_json(self._recall(key, partial(with_retries, match.url, find)))
+        return Kind.from_json(self.recall(key, partial(with_retries, match.url, find)))
 
     def save(self) -> None:
         if self._folder and (digest := fingerprint(self._used)) != fingerprint(self._saved):
@@ -148,12 +148,13 @@ class HashCache:
     def _hash(self, url: str, stamp: str | None) -> tuple[str, int]:
         with explained(url):
             if stamp:
-                return self._recall(stamp, lambda: list(hash_file(url)))
+                return self.recall(stamp, lambda: list(hash_file(url)))
             if url not in self._unstamped:
                 self._unstamped[url] = hash_file(url)
             return self._unstamped[url]
 
-    def _recall(self, key: str | None, find: Callable[[], Any]) -> Any:
+    def recall(self, key: str | None, find: Callable[[], Any]) -> Any:
+        """What `find` gave under this key in the last run, or else what it gives now."""
         if key is None:
             return find()
         self._used[key] = self._used.get(key) or self._saved.get(key) or find()
