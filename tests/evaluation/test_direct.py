@@ -91,25 +91,30 @@ def test_two_models_are_compared_on_the_items_that_both_cover(every_kind):
         build.compare_models("svd", "sv")
 
 
-def test_a_build_keeps_a_files_metric_and_subsets(build, tmp_path):
-    words = ["owl", "hawk", "wren", "ship", "mast"]
+def test_tuned_compositions_score_a_files_metric_and_subsets_as_stored(build, tmp_path):
+    words = ["owl", "hawk", "wren", "ship", "mast", "sail"]
     random = np.random.default_rng(0)
     (tmp_path / "text.txt").write_text(" ".join(random.choice(words, 200)))
-    pairs = pd.DataFrame(combinations(words, 2), columns=["first", "second"])
-    pairs = pairs.assign(
-        rating=random.random(10), kind=["x", "y"] * 5, split=["test"] * 9 + ["dev"]
+    phrases = map(" ".join, zip(words, np.roll(words, 1), strict=True))
+    pairs = pd.DataFrame(combinations(phrases, 2), columns=["first", "second"]).assign(
+        rating=random.random(15), kind=["x", "y", "z"] * 5, split=["test"] * 10 + ["dev"] * 5
     )
-    pairs.to_csv(tmp_path / "mine.csv", index=False)
+    pairs.to_csv(path := tmp_path / "mine.csv", index=False)
     built = build(
         """corpus = { paths = "text.txt", language = "en" }
         counts.near = { window = 1 }
         spaces.raw = { model = "explicit", counts = "near", weighting = "ratio" }
-        spaces.letters = { model = "spelling", dimensions = 16 }
+        composed.product = { space = "raw", model = "multiplicative" }
+        evaluation.compositions = ["dilation"]
         evaluation.benchmarks = [{ path = "mine.csv", metric = "pearson", by = "kind" }]"""
     )
-    stored = built.scores[built.scores["model"] == "raw"].reset_index(drop=True)
-    found = semdist.evaluate(built.space("raw"), tmp_path / "mine.csv", metric="pearson", by="kind")
-    pd.testing.assert_frame_equal(found, stored, check_exact=True)
-    assert stored["subset"].tolist() == ["all", "dev", "ranks", "x", "y"]
-    (row,) = built.compare_models("raw", "letters").itertuples()
+    for model, options in (
+        (built.composed("product"), {}),
+        (built.space("raw"), {"composition": "dilation"}),
+    ):
+        stored = built.scores[built.scores["model"] == model.name].reset_index(drop=True)
+        found = semdist.evaluate(model, path, metric="pearson", by="kind", **options)
+        pd.testing.assert_frame_equal(found, stored, check_exact=True)
+        assert stored["subset"].tolist() == ["all", "dev", "ranks", "x", "y", "z"]
+    (row,) = built.compare_models("raw", "product").itertuples()
     assert (row.metric, row.score) == ("pearson", pytest.approx(stored["score"][0]))
