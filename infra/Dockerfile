@@ -5,13 +5,13 @@ RUN pip install --no-cache-dir uv==0.14.0
 ENV UV_PROJECT_ENVIRONMENT=/opt/semdist UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /source
 COPY pyproject.toml uv.lock README.md ./
-RUN uv sync --frozen --no-dev --extra neural --extra parse --extra s3 --no-install-project
+RUN uv sync --frozen --no-dev --extra neural --extra parse --extra pretrained --extra s3 --no-install-project
 # spaCy's English pipeline, for `parser = "en_core_web_sm"`, is not on PyPI.
 ADD --checksum=sha256:27649bd0e680285e186c71d8e3e7ac393a6ead2b857b5fb45e391579280e4121 \
     https://conda.anaconda.org/conda-forge/noarch/spacy-model-en_core_web_sm-3.8.0-pyhd8ed1ab_0.conda \
     ./
 COPY semdist semdist
-RUN uv sync --frozen --no-dev --extra neural --extra parse --extra s3 --no-editable
+RUN uv sync --frozen --no-dev --extra neural --extra parse --extra pretrained --extra s3 --no-editable
 RUN uvx --from conda-package-handling==2.6.0 cph extract *.conda --dest pipeline \
     && cp -r pipeline/site-packages/. $UV_PROJECT_ENVIRONMENT/lib/python3.11/site-packages
 # dask-cloudprovider starts its containers with these two commands, which Dask no longer installs.
