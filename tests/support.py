@@ -30,6 +30,8 @@ STOP_WORDS = ["the", "of", "and"]
 SMALL_SIZES = {
     "semdist.corpus.shards.SHARD_WORDS": 2_000,
     "semdist.corpus.ingest.pieces.UNPACKED_BYTES": 5_000,
+    "semdist.corpus.ingest.catalog.TASK_DOCUMENTS": 150,
+    "semdist.corpus.sources.unfinished.QUIET_SECONDS": 0,
     "semdist.corpus.vocabulary.TASK_WORDS": 3_000,
     "semdist.corpus.vocabulary.TASKS_PER_RANGE": 2,
     "semdist.counts.shuffle.TASK_PAIRS": 60_000,

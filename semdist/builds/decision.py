@@ -66,7 +66,8 @@ def night_summary(graph: Graph, outcomes: Sequence[Outcome], decision: Decision)
     note_night(graph.history, decision.build, idle=decision.status == "unchanged")
     verdict = {"status": decision.status, "reasons": decision.verdict.reasons}
     dump = note_dump(graph.store, graph.history.recipe, decision.build, graph.sources)
-    return summary(graph, outcomes) | verdict | dump
+    waiting = {"waiting": graph.sources["waiting"]} if "waiting" in graph.sources else {}
+    return summary(graph, outcomes) | verdict | dump | waiting
 
 
 def apply_retention(recipe: Recipe) -> Pruned:

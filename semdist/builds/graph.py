@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from semdist.builds.reference import Reference, choose_reference
+from semdist.corpus.ingest.earlier import Earlier
 from semdist.corpus.ingest.stage import Corpus
 from semdist.corpus.sources.hashes import HashCache
 from semdist.errors import DamagedError, SemdistError
@@ -118,8 +119,8 @@ def build_graph(
         recipe.evaluation.stages(outline) if recipe.evaluation else default_score_stages(outline)
     )
     # Last, since hashing is slow and a mistake elsewhere should not wait for it.
-    earlier = current_sources(history)
-    corpus, sources = recipe.corpus.stages(store, hashes, not_corpus, download, earlier)
+    earlier = current_sources(history), _current_corpus(store, history)
+    corpus, sources = recipe.corpus.stages(store, hashes, not_corpus, download, *earlier, nightly)
     stages = {**corpus, "vocabulary": recipe.vocabulary, **models, **scores}
     base = recipe.path.parent
     return Graph(store, history, stages, recipe.resolved(), sources, base, [], hashes, followed)
@@ -131,6 +132,14 @@ def current_sources(history: History) -> Json:
         if current := history.current():
             return history.sources(current)
     return {}
+
+
+def _current_corpus(store: Store, history: History) -> Earlier:
+    with suppress(DamagedError):
+        if (current := history.current()) and current in history.builds():
+            stages = {stage["name"]: stage for stage in history.record(current)["stages"]}
+            return Earlier(store.load(stages["corpus"]))
+    return Earlier()
 
 
 def evaluation_graph(recipe: Recipe) -> Graph:

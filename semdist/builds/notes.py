@@ -1,4 +1,4 @@
-"""What a build's summary says of alignment and of updates, as lines for people."""
+"""What a build's summary says of alignment, updates and unfinished files, as lines for people."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,15 @@ def alignment_notes(result: Mapping[str, Any]) -> list[str]:
     return [
         f"[{name}] could not be aligned with build {result['reference']}: {reason}."
         for name, reason in result.get("unaligned", {}).items()
+    ]
+
+
+def waiting_notes(result: Mapping[str, Any]) -> list[str]:
+    """A line for each file that a night left for the next."""
+    return [
+        f"{file['path']} is still being written, and waits for the next night."
+        + " Until then, the corpus keeps its earlier text." * file["earlier_text_kept"]
+        for file in result.get("waiting", ())
     ]
 
 

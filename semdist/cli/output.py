@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from semdist.builds.notes import alignment_notes, training_notes
+from semdist.builds.notes import alignment_notes, training_notes, waiting_notes
 from semdist.builds.staleness import stale_warning
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def print_build(build: "Build", result: Mapping[str, Any]) -> None:
         f"Build {build.id} is current: {vocabulary['words']:,} words, a vocabulary of "
         f"{vocabulary['size']:,}; {built} stages built, {len(result['stages']) - built} reused."
     )
-    for note in *training_notes(result), *alignment_notes(result):
+    for note in *training_notes(result), *alignment_notes(result), *waiting_notes(result):
         print(note)
     if warning := stale_warning(result):
         print(warning)

@@ -17,16 +17,19 @@ from pydantic import (
 )
 
 from semdist.corpus.documents import DOCUMENTS_STAGE
+from semdist.corpus.formats.detect import Kind
 from semdist.corpus.ingest.catalog import ListDocuments
+from semdist.corpus.ingest.earlier import Earlier
 from semdist.corpus.ingest.reader import Reader
 from semdist.corpus.ingest.stage import Corpus, empty_corpus
 from semdist.corpus.settings import ReadingSettings, listed
 from semdist.corpus.sources.downloads import Wikipedia
 from semdist.corpus.sources.hashes import HashCache, Source, find_files
 from semdist.corpus.sources.selection import file_account
+from semdist.corpus.sources.unfinished import UNFINISHED
 from semdist.corpus.split import Split
 from semdist.corpus.where import as_json
-from semdist.errors import SemdistError
+from semdist.errors import SemdistError, UnreadableError
 from semdist.files.access import decode, read_bytes
 from semdist.files.locations import resolve
 from semdist.pipeline.job import describe
@@ -108,13 +111,16 @@ class CorpusTable(ReadingSettings):
         cache: HashCache,
         ignored: Collection[str],
         download: bool,
-        earlier: Json,
+        record_before: Json,
+        earlier: Earlier,
+        nightly: bool,
     ) -> tuple[dict[str, Stage], Json]:
         """Find and hash the files. Returns the stages, and the list of files for a build's record.
 
         ignored: paths that are never part of the corpus, such as the store and the recipe.
         download: whether to fetch a dump that the store lacks. If not, the stages cannot run.
-        earlier: that list of the current build, or an empty one.
+        record_before, earlier: that list of the current build, or an empty one, and its shards.
+        nightly: whether files that are still being written wait. The list has them as "waiting".
         """
         held_out = dict(self.held_out)
         entries = [
@@ -125,9 +131,17 @@ class CorpusTable(ReadingSettings):
         ]
         entries += [(path, "train") for path in self.paths]
         ignored = [*ignored, self.stop_words] if isinstance(self.stop_words, str) else ignored
-        found, skipped = find_files(entries, self, cache, ignored, _read_before(earlier))
-        sources = [cache.source(file) for file in found]
+        read_before = _read_before(record_before)
+        found, skipped = find_files(entries, self, cache, ignored, read_before, nightly)
+        waiting = {url: url in read_before for url, why in skipped.items() if why == UNFINISHED}
+        kept = [_source(f) for f in record_before.get("files", ()) if f["path"] in waiting]
+        sources = [*map(cache.source, found), *kept]
+        skipped = {url: why for url, why in skipped.items() if not waiting.get(url)}
         record: Json = {"skipped": skipped}
+        if waiting:
+            record["waiting"] = [
+                {"path": url, "earlier_text_kept": waiting[url]} for url in waiting
+            ]
         if self.wikipedia:
             where = self.wikipedia_date, self.wikipedia_mirror, self.wikipedia_contact
             dumps, record["wikipedia"] = Wikipedia(
@@ -146,7 +160,8 @@ class CorpusTable(ReadingSettings):
                 stacklevel=1,
             )
         words = {role: size for role, size in held_out.items() if isinstance(size, int)}
-        corpus = Corpus(sources=sources, reader=reader, stop_words=stops)
+        corpus = Corpus(sources=sources, reader=reader, stop_words=stops, earlier=earlier)
+        _require_stored(kept, corpus)
         listing = ListDocuments(corpus=corpus)
         if self.path_fields:
             _require_matches(self.path_fields, listing)
@@ -158,6 +173,19 @@ class CorpusTable(ReadingSettings):
         files = [_record(source) for source in sources]
         tally = file_account((source.kind for source in sources), skipped)
         return stages, {"files": files, **record, "account": dict(tally)}
+
+
+def _require_stored(kept: list[Source], corpus: Corpus) -> None:
+    """A file that is being written again stays as it was, if its documents can be copied."""
+    unread = {s.url for _, pack in corpus.packs if kept for s in pack.unread(corpus.earlier)}
+    reasons = [
+        f"{source.url} is {UNFINISHED}, and its earlier text cannot stand in for it. The next "
+        "night reads it, if it is finished by then."
+        for source in kept
+        if source.url in unread or source.kind.format in ("tar", "zip")
+    ]
+    if reasons:
+        raise UnreadableError(reasons)
 
 
 def _require_matches(pattern: str, listing: ListDocuments) -> None:
@@ -186,6 +214,12 @@ def _record(source: Source) -> Json:
         "sha256": source.sha256,
         **({"members": members} if members else {}),
     }
+
+
+def _source(file: Json) -> Source:
+    """The reverse of `_record`."""
+    kind = Kind(file["format"])
+    return Source(file["path"], file["entry"], file["role"], file["sha256"], file["bytes"], kind)
 
 
 def _read_before(record: Json) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Writing token shards: runs of whole documents, each with a dictionary of its own."""
+"""Token shards: runs of whole documents, each with a dictionary of its own."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.corpus.formats.batches import DOCUMENTS, OPTIONAL, DocumentBatch
+from semdist.corpus.formats.batches import DOCUMENTS, OPTIONAL, SENTENCES, DocumentBatch
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
@@ -23,6 +23,29 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def write_shards(out: Folder, batches: Iterable[DocumentBatch]) -> list[Json]:
     """Write a stream of documents as shards, and return each shard's name and sizes."""
     return [_write(out, f"{index:05}", shard) for index, shard in enumerate(_cut(batches))]
+
+
+def read_shard(folder: Folder, name: str) -> DocumentBatch:
+    """The batch that a shard was written from."""
+    documents = folder.read_table(f"documents/{name}.parquet").drop_columns(["words", "hash"])
+    columns = [
+        column for column in (*DOCUMENTS, *OPTIONAL) if column.name in documents.schema.names
+    ]
+    sentences = folder.read_table(f"sentences/{name}.parquet")
+    ids = sentences["tokens"].combine_chunks()
+    words = folder.read_table(f"dictionary/{name}.parquet")["word"].combine_chunks()
+    tokens = pa.ListArray.from_arrays(ids.offsets, words.take(ids.values))
+    sentences = sentences.drop_columns("tokens").append_column("tokens", tokens)
+    return DocumentBatch(
+        documents.cast(pa.schema(columns)), sentences.select(SENTENCES.names).cast(SENTENCES)
+    )
+
+
+def document_hashes(batch: DocumentBatch) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's hash and number of words, as its shard would have them."""
+    tokens = batch.sentences["tokens"].combine_chunks()
+    bounds = offsets_of(pc.list_value_length(tokens).to_numpy())
+    return _hashes(tokens.flatten(), bounds, batch.documents), _document_words(batch)
 
 
 def file_bounds(pack: Json, shard: str, documents: pa.Table) -> list[int]:

@@ -23,6 +23,7 @@ Where: TypeAlias = Mapping[str, Any]
 """For each field: a value, a list of values, or {"min": ..., "max": ...}, which includes both."""
 
 _EXAMPLE = '{"party": ["Whig", "Republican"], "year": {"min": 1900}}'
+_EXAMPLES = {"boolean": "true", "number": "12.5", "date": "2020-12-31"}
 _PERIOD = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
 _LISTED = 20
 
@@ -135,10 +136,10 @@ class Selection:
         else:
             return
         cause = f", since it holds {field.misfits[type]!r}" if field.misfits else ""
+        mend = f", or write all its values like {_EXAMPLES[type]}" if field.misfits else ""
         raise SemdistError(
             f"{self.asker}: the field {field.name} is text{cause}, so it has no range of {type}s. "
-            f"Make all its values {type}s{' such as 2020-12-31' * (type == 'date')} or empty, or "
-            "list the ones that you want."
+            f"List the values that you want{mend}."
         )
 
     def _comparable(
@@ -164,10 +165,9 @@ class Selection:
             return column, _parsed(texts, kind)
         except ValueError:
             shown = values[0] if len(values) == 1 else values
-            example = {"date": "2020-12-31", "boolean": "true"}.get(kind, "12")
             raise SemdistError(
-                f"{self.asker}: the field {field.name} holds {kind}s, such as {example}, so it "
-                f"cannot be compared with {shown!r}."
+                f"{self.asker}: the field {field.name} holds {kind}s, such as {_EXAMPLES[kind]}, "
+                f"so it cannot be compared with {shown!r}."
             ) from None
 
     def empty(self, shards: Sequence[Shard], what: str = "no document") -> SemdistError:

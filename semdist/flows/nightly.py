@@ -17,7 +17,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from semdist.builds.decision import Decision, Held, apply_retention, decide, night_summary
 from semdist.builds.graph import build_graph
-from semdist.builds.notes import alignment_notes, training_notes
+from semdist.builds.notes import alignment_notes, training_notes, waiting_notes
 from semdist.builds.publish import record, writing
 from semdist.builds.request import FROM_COMMAND, Request
 from semdist.builds.staleness import stale_warning
@@ -80,7 +80,9 @@ def nightly(
 
         decision = gate()
     result = night_summary(graph, outcomes, decision)
-    warnings = list(filter(None, [stale_warning(result), *alignment_notes(result)]))
+    warnings = list(
+        filter(None, [stale_warning(result), *alignment_notes(result), *waiting_notes(result)])
+    )
     message = "\n".join([decision.explain(loaded), *training_notes(result), *warnings])
     try:
         _publish_report(loaded, decision, message)

@@ -78,6 +78,8 @@ def _is_scalar(values: pa.DataType) -> bool:
 
 def _spelled(column: pa.Array) -> list[str | None]:
     """A column's values as text. A time with a zone becomes UTC."""
+    if pa.types.is_duration(column.type):
+        return [None if value is None else str(value) for value in column.to_pylist()]
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp(column.type.unit))
     elif pa.types.is_floating(column.type):

@@ -1,12 +1,13 @@
 """What one task reads: a file, a pack of small files, or a piece of a large file."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import pyarrow.compute as pc
 
 from semdist.corpus.formats.batches import DocumentBatch
+from semdist.corpus.ingest.earlier import UNREADABLE, Copier, Earlier, Parses, StoredFile
 from semdist.corpus.ingest.pieces import Piece, Unpacked, pieces_of
 from semdist.corpus.ingest.reader import Reader
 from semdist.corpus.shards import write_shards
@@ -20,7 +21,7 @@ from semdist.store.folder import Output
 from semdist.store.store import Store
 
 PACK_BYTES = 8 * 2**20
-# Up to this many files each get a task, so that a new file is the only one that is read.
+# Up to this many files each get a task, so that a new file leaves the others' shards as they are.
 UNPACKED_FILES = 64
 
 
@@ -54,23 +55,50 @@ class Pack:
     def size(self) -> float:
         return sum(source.size for source in self.sources) / (self.piece.count if self.piece else 1)
 
-    def write(self, store: Store, unpacked: Unpacked | None) -> None:
-        """Read the files, and seal their shards as an artifact, unless that is done."""
+    def stored(self, earlier: Earlier) -> dict[str, StoredFile]:
+        """By URL, those of its files that an earlier pack has."""
+        if self.piece:
+            return {}
+        identities = {kind: self.reader.identity([kind]) for kind in {s.kind for s in self.sources}}
+        found = {s.url: earlier.file(s, identities[s.kind]) for s in self.sources}
+        return {url: file for url, file in found.items() if file}
+
+    def unread(self, earlier: Earlier) -> list[Source]:
+        stored = self.stored(earlier)
+        return [source for source in self.sources if source.url not in stored]
+
+    def write(
+        self,
+        store: Store,
+        unpacked: Unpacked | None,
+        stored: Mapping[str, StoredFile] = {},
+        parses: Parses | None = None,
+    ) -> None:
+        """Read the files, and seal their shards as an artifact, unless that is done.
+
+        stored, parses: what to copy from an earlier build, which gives the same bytes sooner.
+        """
         path, finished = store.slot(self.spec)
         if finished:
             return
         self.reader.require_versions()
         out = Output((store.root / path).url)
         files: list[Json] = []
+        reader, copier = replace(self.reader, parses=parses), Copier()
+        unread = [source for source in self.sources if source.url not in stored]
 
         def batches() -> Iterator[DocumentBatch]:
             files.clear()
             for source in self.sources:
+                if source.url in stored:
+                    yield from copier.batches(stored[source.url])
+                    files.append(stored[source.url].info)
+                    continue
                 tally, words = FileTally(), 0
                 if self.piece:
-                    read = self.reader.read_piece(source, self.piece, unpacked, tally)
+                    read = reader.read_piece(source, self.piece, unpacked, tally)
                 else:
-                    read = self.reader.read(source.url, source.kind, tally)
+                    read = reader.read(source.url, source.kind, tally)
                 for batch in read:
                     words += pc.sum(pc.list_value_length(batch.sentences["tokens"])).as_py()
                     yield batch
@@ -78,15 +106,19 @@ class Pack:
 
         try:
             shards = with_retries(self.sources[0].url, lambda: write_shards(out, batches()))
-        except SemdistError:
-            self._require_unchanged(store, out)
+        except (SemdistError, FileNotFoundError) as error:
+            self._require_unchanged(unread, store, out)
+            if stored and isinstance(error, UNREADABLE):
+                return self.write(store, unpacked, {}, parses)
             raise
         # A piece does not hash its whole file. The corpus stage does that once, where it must.
-        self._require_unchanged(store, out, quick=bool(self.piece))
+        self._require_unchanged(unread, store, out, quick=bool(self.piece))
         Artifact.seal(store.root, path, self.spec, out.written, {"shards": shards, "files": files})
 
-    def _require_unchanged(self, store: Store, out: Output, quick: bool = False) -> None:
-        for source in self.sources:
+    def _require_unchanged(
+        self, sources: list[Source], store: Store, out: Output, quick: bool = False
+    ) -> None:
+        for source in sources:
             if not source.is_unchanged(quick):
                 # These shards come from other bytes than the key says, so nobody may resume them.
                 if not store.find(self.spec):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -24,17 +24,25 @@ _NUMBER = re.compile(r"\d(?:[\d.,'-]*\d)?")
 _FOLD = str.maketrans("İıς’‘`\u2010\u2011“”", "iiσ'''--\"\"", "\u0307")
 
 
-def parsed(batch: DocumentBatch, parser: str, tokenizer: Tokenizer, tally: Tally) -> DocumentBatch:
-    """The batch with annotations for the sentences that have no dependencies of their own."""
+def parsed(
+    batch: DocumentBatch, parser: str, tokenizer: Tokenizer, tally: Tally, known: Mapping[int, Json]
+) -> DocumentBatch:
+    """The batch with annotations for the sentences that have no dependencies of their own.
+
+    known: by row, those that the parser has given before.
+    """
     rows = batch.sentences.select(["text", "tokens", *ANNOTATIONS]).to_pylist()
-    bare = [row for row in rows if row["heads"] is None]
-    fitting = [row for row in bare if len(row["text"]) <= MAX_SENTENCE_CHARACTERS]
+    bare = [at for at, row in enumerate(rows) if row["heads"] is None]
+    fitting = [at for at in bare if len(rows[at]["text"]) <= MAX_SENTENCE_CHARACTERS]
     tally.keep("parses", len(fitting))
     tally.drop("parses", "too_long", len(bare) - len(fitting))
-    nlp = pipeline(parser)
-    documents = nlp.pipe(_one_sentence_each(nlp, fitting), batch_size=_SENTENCES_AT_ONCE)
-    for row, document in zip(fitting, documents, strict=True):
-        row.update(_aligned(document, row["tokens"], tokenizer))
+    for at in known.keys() & fitting:
+        rows[at].update(known[at])
+    if new := [rows[at] for at in fitting if at not in known]:
+        nlp = pipeline(parser)
+        documents = nlp.pipe(_one_sentence_each(nlp, new), batch_size=_SENTENCES_AT_ONCE)
+        for row, document in zip(new, documents, strict=True):
+            row.update(_aligned(document, row["tokens"], tokenizer))
     table = batch.sentences
     for name in ANNOTATIONS:
         column = pa.array([row[name] for row in rows], SENTENCES.field(name).type)

@@ -28,6 +28,7 @@ from semdist.corpus.formats.tagged import read_tagged
 from semdist.corpus.formats.treebanks import read_treebank
 from semdist.corpus.formats.wikipedia import Chunks, Header, read_dump, read_header, whole_chunks
 from semdist.corpus.formats.wrapping import Wrapping
+from semdist.corpus.ingest.earlier import Parses
 from semdist.corpus.ingest.parser import parsed
 from semdist.corpus.ingest.pieces import Piece, Unpacked
 from semdist.corpus.names import TABLES, as_utf8
@@ -65,12 +66,14 @@ class Reader:
 
     versions: those of spaCy and its models, if used.
     assumes_english: whether neither the settings nor a file name the language.
+    parses: those of an earlier build, which spare the parser the documents that it has seen.
     """
 
     settings: ReadingSettings
     tokenizer: Tokenizer
     versions: dict[str, str]
     assumes_english: bool
+    parses: Parses | None = None
 
     @classmethod
     def of(cls, settings: ReadingSettings, files: Sequence[tuple[str, Kind]]) -> "Reader":
@@ -192,7 +195,8 @@ class Reader:
     def _parsed(self, batches: Iterable[DocumentBatch], tally: Tally) -> Iterator[DocumentBatch]:
         parser = self.settings.parser
         for batch in batches:
-            yield parsed(batch, parser, self.tokenizer, tally) if parser else batch
+            known = self.parses.find(batch) if self.parses else {}
+            yield parsed(batch, parser, self.tokenizer, tally, known) if parser else batch
 
     def _batches(self, file: File, format: str, tally: FileTally) -> Iterator[DocumentBatch]:
         name, column = file.name, self.settings.text_column

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from pydantic import InstanceOf
 
+from semdist.corpus.ingest.earlier import Earlier
 from semdist.corpus.ingest.language import require_english
 from semdist.corpus.ingest.packs import Pack, packs_of
 from semdist.corpus.ingest.pieces import Unpacked, must_unpack, unpack
@@ -37,6 +38,8 @@ class Corpus(Stage):
     reader: InstanceOf[Reader]
     stop_words: list[str] | None = None
     """The user's list, which is passed on to the vocabulary. It changes no shard."""
+    earlier: InstanceOf[Earlier] = Earlier()
+    """Where files and parses are copied from. It changes no shard either."""
 
     @cached_property
     def packs(self) -> list[tuple[str, Pack]]:
@@ -64,9 +67,8 @@ class Corpus(Stage):
         return tuple({source.entry: source.url for source in self.sources}.values())[:_SAMPLES]
 
     def explain(self, store: Store, before: Json) -> str:
-        unread = {
-            s.url for _, pack in self.packs if not store.find(pack.spec) for s in pack.sources
-        }
+        missing = (pack for _, pack in self.packs if not store.find(pack.spec))
+        unread = {source.url for pack in missing for source in pack.unread(self.earlier)}
         if not unread and before.get("stop_words", self.stop_words) != self.stop_words:
             return "stop_words changed"
         absent = self.absent_bytes
@@ -83,13 +85,13 @@ class Corpus(Stage):
         unpacked = _unpack(job, [pack.sources[0] for pack in missing.values() if pack.piece])
         # The largest go first, so that no worker is left alone with one at the end.
         queue = sorted(missing.values(), key=lambda pack: -pack.size)
+        parsing = queue and self.reader.settings.parser
+        parses = self.earlier.parses(job, self.reader.identity([])) if parsing else None
         job.progress.begin("read", len(queue))
-        calls = [
-            Call(
-                partial(pack.write, job.store, unpacked.get(pack.sources[0].sha256)), (), str(pack)
-            )
-            for pack in queue
-        ]
+        calls = []
+        for pack in queue:
+            copy, stored = unpacked.get(pack.sources[0].sha256), pack.stored(self.earlier)
+            calls.append(Call(partial(pack.write, job.store, copy, stored, parses), (), str(pack)))
         for _ in job.executor.completed(job.submit_all("read", calls)):
             job.progress.advance()
         _require_unchanged(job, [pack for pack in queue if pack.piece])

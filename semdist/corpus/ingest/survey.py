@@ -98,13 +98,16 @@ def survey(corpus: Corpus, store: Store) -> Survey:
     extra += _SEGMENT_SECONDS * bool(corpus.reader.tokenizer.segmenter)
     for pack in (pack for _, pack, artifact in packs if not artifact):
         found.tasks += 1
+        stored = pack.stored(corpus.earlier)
         for source in pack.sources:
             rates = per_byte[_form(source)] if source.sha256 else _DUMP_BYTE
             share = source.size / (pack.piece.count if pack.piece else 1)
             found.unread.update({unit: share * rates[unit] for unit in UNITS})
             found.aside += share * rates["words"] * (source.role != "train")
             each = _WORD_SECONDS.get(str(source.kind.format), _TEXT_SECONDS) + extra
-            found.seconds += share * rates["words"] * each
+            found.seconds += (
+                share * rates["words"] * (_TEXT_SECONDS if source.url in stored else each)
+            )
     return found
 
 

@@ -13,6 +13,7 @@ from semdist.corpus.formats.opening import explained, open_file, reading_corpus
 from semdist.corpus.settings import ReadingSettings
 from semdist.corpus.sources.listing import Match, match_files
 from semdist.corpus.sources.selection import COPY, Candidate, select
+from semdist.corpus.sources.unfinished import UNFINISHED, unfinished
 from semdist.errors import DamagedError, SemdistError, UnreadableError
 from semdist.files.access import hash_file, locate, with_retries
 from semdist.store.artifact import Json, fingerprint
@@ -32,6 +33,7 @@ _VERSION_FIELDS = (
 _STAT_FIELDS = ("size", "created", "ino", *_VERSION_FIELDS)
 # A second write within one tick of the file system's clock leaves the same times.
 _CLOCK_TICK_SECONDS = 2
+_HARMLESS = INDEX, EXCLUDED, COPY, UNFINISHED
 
 
 class Found(NamedTuple):
@@ -167,17 +169,19 @@ def find_files(
     hashes: HashCache | None = None,
     ignored: Collection[str] = (),
     read_before: Mapping[str, str] | None = None,
+    skip_unfinished: bool = False,
 ) -> tuple[list[Found], dict[str, str]]:
     """The files to read of each (entry, role), and why others that they match are skipped.
 
     A file that several entries match is read once, in the role of the first. Files at or under
     `ignored` are passed over, so that a store inside the corpus's folder is not read as text.
     read_before: the SHA-256 of each file that the current build read, by its URL.
+    skip_unfinished: whether to skip files that are still being written, as UNFINISHED.
     """
-    hashes = hashes or HashCache()
+    hashes, read_before, started = hashes or HashCache(), read_before or {}, time.time()
     matched: dict[str, Found] = {}
     urls_of: dict[str, set[str]] = {}
-    faults: list[str] = []
+    wanted: list[Match] = []
     for entry, role in entries:
         urls_of[entry] = set()
         root = re.split(r"[*?[]", locate(entry)[1])[0].rstrip("/")
@@ -187,30 +191,38 @@ def find_files(
             urls_of[entry].add(match.url)
             if match.url in matched:
                 continue
-            kind = Kind(None, reason=EXCLUDED)
+            matched[match.url] = Found(match, entry, role, Kind(None, reason=EXCLUDED))
             if not settings.excludes(match.url, root):
-                try:
-                    kind = hashes.kind(match, settings)
-                except UnreadableError as error:
-                    faults += error.reasons
-            matched[match.url] = Found(match, entry, role, kind)
+                wanted.append(match)
+
+    waiting = unfinished(wanted, started) if skip_unfinished else set()
+    faults: list[str] = []
+    for match in wanted:
+        if match.url in waiting:
+            del matched[match.url]
+            continue
+        try:
+            matched[match.url] = matched[match.url]._replace(kind=hashes.kind(match, settings))
+        except UnreadableError as error:
+            faults += error.reasons
 
     candidates = [c for file in matched.values() for c in _candidates(file, hashes)]
     try:
-        kinds = iter(select(candidates, read_before or {}, settings.path_fields))
+        kinds = iter(select(candidates, read_before, settings.path_fields))
     except UnreadableError as error:
         raise UnreadableError([*faults, *error.reasons], error.strays) from None
     if faults:
         raise UnreadableError(faults)
     files: list[Found] = []
-    skipped: dict[str, str] = {}
+    skipped = dict.fromkeys(sorted(waiting), UNFINISHED)
     for url, file in matched.items():
         kind = _archive(file.kind, kinds) if file.kind.members else next(kinds)
         parts = {f"{url}/{member.path}": member.kind for member in kind.members} or {url: kind}
         skipped |= {name: part.reason for name, part in parts.items() if not part.format}
         if kind.parts and kind.format:
             files.append(file._replace(kind=kind))
-    _require_files(urls_of, {file.match.url for file in files}, skipped)
+    read = {file.match.url for file in files} | (waiting & read_before.keys())
+    _require_files(urls_of, read, skipped)
     # The rest of a table's reason quotes its first row, and a build's record holds no corpus text.
     return files, {url: why.partition(" (set `text_column`")[0] for url, why in skipped.items()}
 
@@ -235,7 +247,7 @@ def _archive(recognized: Kind, selected: Iterator[Kind]) -> Kind:
 
 
 def _require_files(urls_of: dict[str, set[str]], read: set[str], skipped: dict[str, str]) -> None:
-    """Refuse an entry that gives nothing to read, unless it has only copies or excluded files."""
+    """Refuse an entry that gives nothing to read, unless its files are skipped by design."""
     for entry, urls in urls_of.items():
         if read.isdisjoint(urls):
             reasons = {
@@ -243,7 +255,7 @@ def _require_files(urls_of: dict[str, set[str]], read: set[str], skipped: dict[s
                 for url, why in skipped.items()
                 if any(url[: end.start()] in urls for end in re.finditer("/|$", url))
             }
-            harmless = any(why.startswith((INDEX, EXCLUDED, COPY)) for why in reasons.values())
+            harmless = any(why.startswith(_HARMLESS) for why in reasons.values())
             if not read and INDEX in reasons.values():
                 raise SemdistError(f"{next(iter(reasons))} is {INDEX}. Name the dump itself.")
             if not read or not harmless:

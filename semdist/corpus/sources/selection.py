@@ -20,6 +20,7 @@ from semdist.corpus.formats.detect import (
 )
 from semdist.corpus.formats.opening import file_name
 from semdist.corpus.names import path_values
+from semdist.corpus.sources.unfinished import UNFINISHED
 from semdist.errors import UnreadableError
 from semdist.pipeline.tally import Tally
 
@@ -92,7 +93,8 @@ def file_account(kinds: Iterable[Kind], skipped: Mapping[str, str]) -> Tally:
 
 def drop_reason(reason: str) -> str:
     """The name in a tally for the reason that a file is skipped."""
-    return "copy" if reason.startswith(COPY) else "excluded" if reason == EXCLUDED else "not_corpus"
+    named = {EXCLUDED: "excluded", UNFINISHED: "unfinished"}
+    return "copy" if reason.startswith(COPY) else named.get(reason, "not_corpus")
 
 
 def _recover_article(file: Candidate, suffixes: set[tuple[str, str]]) -> Candidate:

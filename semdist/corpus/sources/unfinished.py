@@ -1,0 +1,44 @@
+"""Files that are still being written, which a nightly run leaves for the next."""
+
+import re
+import time
+from collections.abc import Iterable
+
+from semdist.corpus.sources.listing import Match, match_files
+from semdist.errors import SemdistError
+
+UNFINISHED = "still being written"
+QUIET_SECONDS = 3.0
+
+# Browsers, FTP clients and rclone rename these when they are done.
+_PARTIAL_NAME = re.compile(r"(?i).*\.(part|partial|filepart|crdownload|tmp)")
+
+
+def unfinished(matches: Iterable[Match], listed_at: float) -> set[str]:
+    """The URLs of files that are named like partial downloads, or that change while watched.
+
+    A file that changed shortly before `listed_at` is watched until it has been quiet for
+    QUIET_SECONDS. An object store shows only whole files, and gives no such time as a number.
+    """
+    found, recent = set(), {}
+    for match in matches:
+        changed = match.info.get("mtime")
+        if not match.named and _PARTIAL_NAME.fullmatch(match.url):
+            found.add(match.url)
+        elif isinstance(changed, float):
+            # A copy may keep its original's time of change.
+            changed = max(changed, match.info.get("created") or 0)
+            if changed > listed_at - QUIET_SECONDS:
+                recent[match.url] = changed, match
+    if recent:
+        newest = max(changed for changed, _ in recent.values())
+        time.sleep(min(max(newest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
+    return found | {url for url, (_, match) in recent.items() if _has_changed(match)}
+
+
+def _has_changed(before: Match) -> bool:
+    try:
+        now = match_files(before.url)[0].info
+    except SemdistError:
+        return True
+    return any(now.get(name) != before.info.get(name) for name in ("size", "mtime", "ino"))
