@@ -2,8 +2,8 @@
 
 import re
 from functools import cache
+from posixpath import basename
 
-from semdist.corpus.formats.opening import file_name
 from semdist.files.cells import folded
 
 TABLES = "parquet", "jsonl", "csv", "tsv", "workbook"
@@ -50,9 +50,9 @@ def as_utf8(name: str) -> str:
 
 def default_id(url: str, number: int) -> str:
     """For the document with this number in its file, from 1."""
-    return f"{file_name(url)}:{number}"
+    return f"{basename(url)}:{number}"
 
 
 def default_title(url: str, format: str | None) -> str | None:
     """The file's name without its suffix, except for the rows of a table."""
-    return None if format in TABLES else _SUFFIX.sub("", as_utf8(file_name(url)), count=1)
+    return None if format in TABLES else _SUFFIX.sub("", as_utf8(basename(url)), count=1)

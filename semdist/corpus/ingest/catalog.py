@@ -74,7 +74,7 @@ class ListDocuments(Stage):
             name = (
                 source.url.removeprefix(root) if source.entry in entries else file_name(source.url)
             )
-            members = {f"/{m.path}": m.format for m in source.kind.members if m.format}
+            members: Json = {f"/{m.path}": m.format for m in source.kind.members if m.format}
             for path, format in (members or {"": source.kind.format}).items():
                 url = source.url + path
                 title, values = default_title(url, format), path_values(pattern, url)
@@ -113,7 +113,7 @@ class ListDocuments(Stage):
         # An export copies this, so it says nothing of the fields.
         return {"documents": seen.total()}
 
-    def _fields(self, surveyed: list[Json]) -> list[Field]:
+    def _fields(self, surveyed: list[list[Json]]) -> list[Field]:
         """The fields of the paths, and then those of the files."""
         in_paths = defaultdict(set)
         for file in self.files.values():

@@ -167,7 +167,8 @@ class Parses:
         documents = np.flatnonzero(at < len(known))
         documents = documents[known[at[documents]] == hashes[documents]]
         shards, firsts = np.divmod(places[at[documents]].astype(np.int64), 2**32)
-        bounds, found = offsets_of(batch.documents["sentences"].to_numpy()), {}
+        bounds = offsets_of(batch.documents["sentences"].to_numpy())
+        found: dict[int, Json] = {}
         texts, saved = batch.sentences["text"].to_pylist(), np.bincount(shards, words[documents])
         for rank, index in enumerate(np.argsort(-saved, kind="stable")[: np.count_nonzero(saved)]):
             shard, own = self._shards[index], shards == index
