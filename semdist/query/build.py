@@ -25,7 +25,6 @@ from semdist.store.history import Ledger
 from semdist.store.store import Store
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.columns import Column
-from semdist.vectors.frequencies import frequencies
 from semdist.vectors.lexicon import require_text
 from semdist.vectors.search import require_count
 
@@ -177,19 +176,17 @@ class Build(BuildContents):
         by: str | Sequence[str] | None = None,
         where: Where | None = None,
     ) -> pd.DataFrame:
-        """How often words occur in the training text, also those below `min_count`.
+        """How often words or phrases occur in the training text, also below `min_count`.
 
         Columns: word, count, per_million, zipf (log10 of the count per billion; missing for a
-        word that never occurs) and documents. A column keeps its index, and a row that is not
-        one word gets missing values.
+        word that never occurs) and documents. A column keeps its index, and a row without
+        text gets missing values. A phrase lies within one sentence.
 
         by: a field, or several. Each word then has a row for each value, and one for documents
-        without a value. where: selects documents. With either, the corpus is read once through.
+        without a value. where: selects documents. For these, or a phrase, the corpus is read.
 
-        >>> build.frequencies(["owl", "vole"])
+        >>> build.frequencies(["owl", "vole", "barn owl"])
         >>> build.frequencies(["war", "peace"], by="year", where={"party": "Whig"})
         """
         vocabulary = self.artifact("vocabulary")
-        if by is None and where is None:
-            return frequencies(vocabulary, words)
-        return grouped_frequencies(vocabulary, self.training_documents(), words, where, by)
+        return grouped_frequencies(vocabulary, self.training_documents, words, where, by)

@@ -1,6 +1,6 @@
 """A build's documents, and word frequencies in groups of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from semdist.corpus.documents import Catalog, TrainingDocuments, to_frame
 from semdist.corpus.fields import free_name
-from semdist.corpus.training import Shard, all_shards
+from semdist.corpus.training import Shard, Tokens, all_shards
 from semdist.corpus.where import Selection, Where
 from semdist.store.artifact import Artifact
 from semdist.text.tokenizer import Tokenizer
-from semdist.vectors.columns import cell_text
-from semdist.vectors.frequencies import frequencies
+from semdist.vectors.frequencies import frequencies, typed_word
 
 _FIGURES = "word", "count", "per_million", "zipf", "documents"
 
@@ -51,19 +50,26 @@ def selected_shards(
 
 def grouped_frequencies(
     vocabulary: Artifact,
-    documents: TrainingDocuments,
+    open_documents: Callable[[], TrainingDocuments],
     query: object,
     where: Where | None,
     by: str | Sequence[str] | None,
 ) -> pd.DataFrame:
-    """`frequencies` among the selected documents, for each value of the fields `by`."""
+    """`frequencies` among the selected documents, for each value of the fields `by`.
+
+    The corpus is read only for those, or for phrases.
+    """
     overall = frequencies(vocabulary, query)
+    written = list(map(typed_word, overall["word"]))
+    is_word = np.array(list(map(bool, written)), bool)
+    if by is None and where is None and overall["count"][is_word].notna().all():
+        return overall
+    documents = open_documents()
     names = [] if by is None else by if isinstance(by, list | tuple) else [by]
     columns = list(dict.fromkeys(documents.catalog.field(name, "by").column for name in names))
-    tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
-    is_word = overall["count"].notna().to_numpy()
-    written = [cell_text(w) if ok else "" for w, ok in zip(overall["word"], is_word, strict=True)]
-    tokens = [" ".join(tokenizer.tokens(word)) for word in written]
+    tokens = list(
+        map(" ".join, Tokenizer.stored(vocabulary.info["tokenizer"]).tokens_each(written))
+    )
     spellings = pd.Index([*written, *tokens]).unique()
 
     # Counts are sparse: a row for each group and spelling that occur together.
@@ -76,7 +82,7 @@ def grouped_frequencies(
         )
         groups = groups.rename_columns(keys)
         sizes.append(_summed(groups.append_column("size", table["words"]).filter(mask), keys))
-        each = _uses(shard, mask, pa.array(spellings.tolist(), pa.string()), groups)
+        each = _uses(shard, mask, spellings.tolist(), groups)
         uses.append(_summed(each, [*keys, "spelling"]))
     totals = to_frame(
         _summed(pa.concat_tables(sizes), keys).sort_by([(k, "ascending") for k in keys])
@@ -105,16 +111,35 @@ def grouped_frequencies(
     )
 
 
-def _uses(shard: Shard, mask: np.ndarray, spellings: pa.Array, groups: pa.Table) -> pa.Table:
+def _uses(shard: Shard, mask: np.ndarray, spellings: list[str], groups: pa.Table) -> pa.Table:
     """A row for each spelling in each selected document, with that document's row of `groups`."""
-    ids, _, bounds = shard.own_tokens()
-    wanted = pc.index_in(shard.dictionary(), spellings).fill_null(-1).to_numpy()[ids]
-    at = np.flatnonzero((wanted >= 0) & np.repeat(mask, np.diff(bounds)))
-    pairs = (np.searchsorted(bounds, at, "right") - 1) * len(spellings) + wanted[at]
+    text = shard.own_tokens()
+    starts, matched = _matches(text, shard.dictionary(), spellings)
+    owners = np.searchsorted(text.documents, starts, "right") - 1
+    pairs = (owners * len(spellings) + matched)[mask[owners]]
     pairs, counts = np.unique(pairs, return_counts=True)
     owners, spelling = np.divmod(pairs, max(len(spellings), 1))
     figures = {"spelling": spelling, "count": counts, "documents": np.ones_like(counts)}
     return pa.table({key: groups[key].take(owners) for key in groups.schema.names} | figures)
+
+
+def _matches(text: Tokens, dictionary: pa.Array, spellings: list[str]) -> np.ndarray:
+    """Int64 (2, uses): where each use of a spelling starts in a sentence, and which one it is."""
+    found = [np.empty((2, 0), np.int64)]
+    runs = [spelling.split(" ") for spelling in spellings]
+    for length in set(map(len, runs)):
+        own = np.flatnonzero([len(run) == length for run in runs])
+        tokens = pa.array([token for index in own for token in runs[index]], pa.string())
+        ids = pc.index_in(tokens, dictionary).fill_null(-1).to_numpy().reshape(-1, length)
+        own, ids = own[ids.min(axis=1) >= 0], ids[ids.min(axis=1) >= 0]
+        starts = np.flatnonzero(np.isin(text.ids, ids[:, 0]))
+        ends = text.sentences[np.searchsorted(text.sentences, starts, "right")]
+        starts = starts[starts + length <= ends]
+        if len(starts):
+            seen = [text.ids[starts + offset] for offset in range(length)]
+            which = pd.MultiIndex.from_arrays(ids.T).get_indexer(pd.MultiIndex.from_arrays(seen))
+            found.append(np.stack([starts[which >= 0], own[which[which >= 0]]]))
+    return np.hstack(found)
 
 
 def _summed(table: pa.Table, keys: list[str]) -> pa.Table:

@@ -12,7 +12,8 @@ from semdist.vectors.columns import cell_text, cells, is_batch
 from semdist.vectors.lexicon import require_text
 
 
-def _word(cell: object) -> str:
+def typed_word(cell: object) -> str:
+    """A cell's text, or nothing if it is no text."""
     try:
         return cell_text(cell)
     except SemdistError:
@@ -20,10 +21,11 @@ def _word(cell: object) -> str:
 
 
 def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
+    """A phrase gets missing values, since only the corpus itself can tell its frequency."""
     if not is_batch(query):
         require_text(query)
     index, (given,) = cells(query if is_batch(query) else [query])
-    words = list(map(_word, given))
+    words = list(map(typed_word, given))
     tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
     tokens = [" ".join(tokenizer.tokens(word)) for word in words]
     spellings, found = sorted({*words, *tokens}), {}
@@ -36,12 +38,8 @@ def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
         # The tokeniser drops punctuation, so that a lone mark is a word which never occurs.
         if word in found or (word and " " not in token):
             return found.get(word, found.get(token, (0, 0)))
-        if not is_batch(query):
-            raise SemdistError(
-                f"{word!r} is read as several words ({token}). Ask for each."
-                if word
-                else "An empty text has no frequency."
-            )
+        if not word and not is_batch(query):
+            raise SemdistError("An empty text has no frequency.")
         return np.nan, np.nan
 
     pairs = list(map(look_up, words, tokens))

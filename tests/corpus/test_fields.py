@@ -213,7 +213,7 @@ def test_a_filtered_query_equals_a_query_of_the_selected_rows(speeches, where, q
 
 def test_frequencies_by_a_field_count_each_group(speeches):
     build, rows = speeches
-    words = pd.Series(["owl", "two words", "unheard"], list("abc"))
+    words = pd.Series(["owl", None, "unheard"], list("abc"))
     found = build.frequencies(words, by="Year")
     tokens = rows[rows["trained"]].set_index("year")["text"].str.split().explode()
     owls = (tokens == "owl").groupby("year", dropna=False)

@@ -82,13 +82,23 @@ def test_a_tree_without_labels_loses_no_word_in_silence(whole):
         whole[0].space("svd").compose("((owl nest) (hawk egg))")
 
 
-def test_what_is_not_one_word_has_no_frequency(whole):
-    with pytest.raises(SemdistError, match="several words"):
-        whole[0].frequencies("owl nest")
+def test_a_phrase_has_the_frequency_of_its_concordance(whole):
+    build = whole[0]
+    tokens = build.concordance("owl", k=1, width=50).iloc[0][:3].str.cat(sep=" ").split()
+    phrases = ["Owl, nest", "nest owl", " ".join(tokens[:3]), "owl zzz", "owl"]
+    table = build.frequencies(phrases)
+    for phrase, row in zip(phrases, table.itertuples(), strict=True):
+        uses = build.concordance(phrase, k=None)
+        assert (row.count, row.documents) == (len(uses), uses["document"].nunique())
+    assert (table["count"] > 0).tolist() == [True, True, True, False, True]
+    assert table.iloc[-1].tolist() == build.frequencies("owl").iloc[0].tolist()
+
+
+def test_what_is_no_text_has_no_frequency(whole):
     for query in lambda: whole[0].frequencies(None), lambda: whole[0].space("svd").compose(np.nan):
         with pytest.raises(SemdistError, match="must be a string"):
             query()
-    column = pd.Series(["Owl", "owl nest", pd.NaT, "unheard"], index=list("dcba"))
+    column = pd.Series(["Owl", "", pd.NaT, "unheard"], index=list("dcba"))
     table = whole[0].frequencies(column)
     assert table.index.equals(column.index)
     owls = whole[0].frequencies("owl")["count"][0]
