@@ -4,6 +4,8 @@ import re
 
 from semdist.errors import SemdistError
 
+SIGNS = "+", " - ", " – ", "−"
+"""A text with none of these is no arithmetic."""
 _WORD = r"[^\W\d][\w'’]*+"
 _TERM = rf"{_WORD}(?: {_WORD}){{0,2}}"
 # A dash also parts the clauses of a sentence, so without a plus the terms must be single words.
@@ -12,8 +14,9 @@ _MIXED = re.compile(rf"(?=.*\+)(?=.*[-–−])(?:[-+−] *)?{_TERM}(?: *[-+–�
 
 
 def refuse_arithmetic(text: str) -> None:
-    if ("-" in text or "–" in text or "−" in text) and (
-        _DIFFERENCE.fullmatch(text := text.strip()) or ("+" in text and _MIXED.fullmatch(text))
+    text = text.strip()
+    if any(map(text.__contains__, SIGNS)) and (
+        _DIFFERENCE.fullmatch(text) or _MIXED.fullmatch(text)
     ):
         raise SemdistError(
             f"{text!r:.80} looks like arithmetic, but the signs in a text are not read. Use "

@@ -1,12 +1,12 @@
 """Queries on a spreadsheet's columns, where a bad row is marked and stops no other."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from semdist.composition.arithmetic import SIGNS
 from semdist.composition.composer import Composer
 from semdist.composition.phrase import Text
 from semdist.composition.relations import require_relation
@@ -49,12 +49,13 @@ class TextColumns:
 
     def _typed(self, column: list[Any], relations: list[Any]) -> list[Query]:
         """Each cell as a plain text, or read if it is more. A bad one is marked, and left empty."""
-        texts = list(column)
-        # Most columns have only plain strings, which one look at them all can tell.
-        with suppress(TypeError):
-            if set(relations) <= {None} and not any(map("".join(column).__contains__, "(-–−")):
-                return texts
-        for row, (cell, relation) in enumerate(zip(column, relations, strict=True)):
+        texts, rows = list(column), set(range(len(column)))
+        if set(map(type, column)) <= {str} and set(map(type, relations)) <= {type(None)}:
+            # Few strings may be trees or arithmetic, and the others need no closer look.
+            signs = filter("\n".join(column).__contains__, ("(", *SIGNS))
+            rows = {row for sign in signs for row, text in enumerate(column) if sign in text}
+        for row in sorted(rows):
+            cell, relation = column[row], relations[row]
             try:
                 text = cell if isinstance(cell, Text) else cell_text(cell)
                 texts[row] = self._parsed(text, None if relation is None else cell_text(relation))

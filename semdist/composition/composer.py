@@ -29,6 +29,8 @@ from semdist.vectors.rows import lengths, scaled, spread, unit
 from semdist.vectors.words import WordVectors
 
 BATCH_CELLS = 2**20
+# A sum is so quick that the time would go to memory, if its batch did not fit in the cache.
+_SUM_CELLS = 2**17
 _RAREST = 1000
 
 
@@ -125,11 +127,14 @@ class Composer:
         if isinstance(texts, Texts):
             return texts
         given = [t if isinstance(t, str) and "(" not in t else self.as_tree(t) for t in texts]
-        split = self.split(plain) if (plain := [t for t in given if isinstance(t, str)]) else []
+        plain = [text for text in given if isinstance(text, str)]
+        split, trees = self.split(plain) if plain else [], {}
         if len(plain) < len(given):
             rest = iter(split)
             split = [next(rest) if isinstance(text, str) else text.tokens for text in given]
-        return Texts.of(given, split, self.space.lexicon)
+            shapes = ((n, text.shape()) for n, text in enumerate(given) if isinstance(text, Text))
+            trees = {n: shape for n, shape in shapes if shape}
+        return Texts.of(given, split, trees, self.space.lexicon)
 
     def as_tree(self, text: str | Text) -> str | Text:
         """A text that may be a bracketed tree is read. Any other is left for `read_all`."""
@@ -336,7 +341,8 @@ class Composer:
         """Batches of an even number of texts, so that no pair is split."""
         count, usable = len(texts.given), self.usable(texts)
         width = max(self.space.matrix.columns, self.width)
-        size = 2 * max(8, BATCH_CELLS // (2 * width)) if cut else max(1, count)
+        cells = _SUM_CELLS if self.function.is_sum and not self.space.matrix.sparse else BATCH_CELLS
+        size = 2 * max(8, cells // (2 * width)) if cut else max(1, count)
         for first in range(0, count, size):
             units = texts.units if count <= size else texts.units.between(first, first + size)
             is_used = np.zeros(len(usable), bool)

@@ -1,14 +1,14 @@
 """A batch of texts that have been read, as arrays of indices into their distinct tokens."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, count
 from typing import NamedTuple
 
 import numpy as np
 
 from semdist.composition.phrase import Text
-from semdist.composition.units import Units
+from semdist.composition.units import Shape, Units
 from semdist.vectors.lexicon import Lexicon
 
 
@@ -26,17 +26,16 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(
-        cls, given: Sequence[str | Text], split: Sequence[Sequence[str]], lexicon: Lexicon
+        cls,
+        given: Sequence[str | Text],
+        split: Sequence[Sequence[str]],
+        trees: Mapping[int, Shape],
+        lexicon: Lexicon,
     ) -> "Texts":
         """split: each text's tokens."""
         bounds = np.fromiter(accumulate(map(len, split), initial=0), np.int64, len(split) + 1)
         indices: dict[str, int] = defaultdict(count().__next__)
         flat = np.fromiter(map(indices.__getitem__, chain.from_iterable(split)), np.int64)
-        trees = {
-            n: shape
-            for n, text in enumerate(given)
-            if isinstance(text, Text) and (shape := text.shape())
-        }
         tokens = list(indices)
         rows = np.array(lexicon.rows(tokens), np.int64)
         return cls(given, tokens, rows, Units(flat, bounds, trees))

@@ -29,13 +29,14 @@ def given_vectors(query: object, width: int, owner: str) -> np.ndarray | None:
     """
     if isinstance(query, _STRINGS) or not isinstance(query, np.ndarray | list | tuple | pd.Series):
         return None
-    array: Any = query
-    if not isinstance(array, np.ndarray):
-        first = next(iter(array), "")
+    if isinstance(query, np.ndarray):
+        array = query
+    else:
+        first = next(iter(query), "")
         if not (isinstance(first, Real) or np.ndim(first) == 1):
             return None
         try:
-            array = np.array(list(array))
+            array = np.array(list(query))
         except ValueError:  # Its items differ in length.
             return None
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
