@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from semdist.composed import units as texts
 from semdist.composed.examples import Examples
 from semdist.composed.fitting import fit_stage, fitting_stages
+from semdist.composed.index import SearchIndex
 from semdist.composed.stage import ComposedVectors
 from semdist.composed.training import training_stages
 from semdist.composition.function import Composition
@@ -45,6 +46,8 @@ class ComposedTable(Settings):
     """How often a phrase must occur."""
     max_units: PositiveInt | None = None
     """Store only a hashed sample of this many units."""
+    index: bool = False
+    """Also store compact codes, by which `neighbors` is approximate and much faster."""
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -122,4 +125,8 @@ class ComposedTable(Settings):
             listing=listing if listing in stages else None,
             max_units=self.max_units,
         )
+        if self.index:
+            if not self.units:
+                raise SemdistError(f'[{name}] has no texts to index. Add units = "sentences".')
+            stages[f"{name}.index"] = SearchIndex(composed=name)
         return stages

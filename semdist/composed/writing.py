@@ -29,6 +29,8 @@ _WIDE_WORDS = 200
 _WRITERS = 2
 # Nothing filters texts by value, few repeat, and they are small beside their vectors.
 _PLAIN = {"use_dictionary": False, "write_statistics": False, "compression_level": -5}
+# A search reads only the row groups of the texts that it finds.
+_PLAIN |= {"row_group_size": 1024}
 
 
 def write_vectors(

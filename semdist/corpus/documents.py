@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -120,12 +120,16 @@ class TrainingDocuments:
 
     def describe_in(self, shards: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
         """The same, given each document's shard by its index, and its position in that shard."""
-        by_index = {shard.index: shard for shard in self.shards}
         tables = [self.catalog.schema.empty_table().select(self.described)]
         for index in np.unique(shards).tolist():
-            table = self.catalog.read(by_index[index], self.described)
-            tables.append(table.take(positions[shards == index]))
+            tables.append(self._described_in(index).take(positions[shards == index]))
         return to_frame(pa.concat_tables(tables).take(shards.argsort(kind="stable").argsort()))
+
+    @cached_property
+    def _described_in(self) -> Callable[[int], pa.Table]:
+        """From a shard's index to its `described` columns. The latest are kept for more queries."""
+        by_index = {shard.index: shard for shard in self.shards}
+        return lru_cache(128)(lambda index: self.catalog.read(by_index[index], self.described))
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:

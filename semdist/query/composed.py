@@ -27,6 +27,7 @@ from semdist.store.artifact import Artifact
 from semdist.store.matrix import Matrix
 from semdist.vectors.columns import Column, is_batch
 from semdist.vectors.export import export_vectors
+from semdist.vectors.index import IndexedSearch
 from semdist.vectors.search import Search
 
 
@@ -48,12 +49,14 @@ class Composed(TextQueries, DocumentRows):
         space: Space,
         fitted: Artifact | None,
         model: type[Composition] | None = None,
+        index: Artifact | None = None,
     ) -> None:
         self.name = name
         self.artifact = artifact
         self.space = space
         self.vectors = Matrix.of(artifact)
         self.fitted = fitted
+        self._index = index
         self._model = model
         self._supply_model()
 
@@ -66,8 +69,13 @@ class Composed(TextQueries, DocumentRows):
             COMPOSITIONS.supply(self._model, self.artifact.settings, f"composed.{self.name}")
 
     @cached_property
-    def _search(self) -> Search:
+    def _exact_search(self) -> Search:
         return Search(self.vectors)
+
+    @cached_property
+    def _indexed_search(self) -> Search:
+        assert self._index
+        return IndexedSearch(self.vectors, self._index)
 
     @cached_property
     def composer(self) -> Composer:
@@ -103,6 +111,7 @@ class Composed(TextQueries, DocumentRows):
         *,
         where: Where | None = None,
         among: "Column | range | None" = None,
+        exact: bool = False,
         relation: Any = None,
         skip_unknown: bool = False,
         **others: Any,
@@ -111,6 +120,7 @@ class Composed(TextQueries, DocumentRows):
 
         The corpus's sentences also get document, title and the fields, by which `where` selects.
         `among` has the only rows that may be answers: their numbers, or a mask over all rows.
+        A table with `index = true` may miss a near text, unless `exact` has it read every vector.
 
         A batch keeps its own index. Columns: query, rank, text, similarity, row, unknown, problem.
 
@@ -120,17 +130,18 @@ class Composed(TextQueries, DocumentRows):
         self._composer_in(self.neighbors, None, others)
         self._require_texts()
         composer, candidates = self._as_stored.searching_texts(), self._candidates(among)
+        search = self._exact_search if exact or not self._index else self._indexed_search
         if where is not None:
             selected = self._selected(where)
             candidates = selected if candidates is None else np.intersect1d(candidates, selected)
         if is_batch(text) and not is_vector(composer, text):
             batch = TextColumns(composer, [text], relation, skip_unknown)
             asked, vectors = batch.directions()
-            found = self._search.nearest_each(vectors, k, among=candidates)
+            found = search.nearest_each(vectors, k, among=candidates)
             hits = batch.neighbors(asked, found, "text", self._texts_at(found.rows), numbered=True)
             return self._sources.added_to(hits, hits["row"]) if self._sources else hits
         vector = direction(composer, text, relation)
-        rows, cosines = self._search.nearest(vector, k, among=candidates)
+        rows, cosines = search.nearest(vector, k, among=candidates)
         hits = pd.DataFrame({"text": self._texts_at(rows), "similarity": cosines}, index=rows)
         return self._sources.added_to(hits, hits.index) if self._sources else hits
 
@@ -248,8 +259,8 @@ class Composed(TextQueries, DocumentRows):
         parts, offsets = self.vectors.locate(rows)
         found = np.empty(len(rows), object)
         for part in np.unique(parts):
-            texts = self._labels(part, ["text"])["text"]
-            found[parts == part] = texts.take(offsets[parts == part]).to_pylist()
+            name, own = f"texts/{self.vectors.parts[part][0]}.parquet", parts == part
+            found[own] = self.artifact.folder.read_cells(name, "text", offsets[own])
         return found.tolist()
 
     @cached_property

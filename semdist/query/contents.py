@@ -42,6 +42,10 @@ class BuildContents:
         self._spaces: dict[str, Space] = {}
         self._language_models: dict[str, LanguageModel] = {}
 
+    def __reduce__(self) -> tuple[type, tuple[Store, History, str]]:
+        """Without all that has been opened, which a pickled space or table would take along."""
+        return type(self), (self._store, self.history, self.id)
+
     def __repr__(self) -> str:
         tables = (f"{s}: {', '.join(n)}" for s in SECTIONS if (n := self.names(s)))
         return f"<Build {'; '.join([f'{self.id} of {self.recipe}', *tables])}>"
@@ -136,7 +140,10 @@ class BuildContents:
         else:
             space = self.space(table["space"])
         fitted = self.artifact(inputs["fitted"]) if "fitted" in inputs else None
-        return self._with_documents(Composed(name, artifact, space, fitted, model))
+        stage, index = self._stages.get(f"composed.{name}.index"), None
+        if stage and not self._store.root.is_left_out(f"{stage['path']}/"):
+            index = self.artifact(stage["name"])
+        return self._with_documents(Composed(name, artifact, space, fitted, model, index))
 
     def language_model(self, name: str, model: type | None = None) -> "LanguageModel":
         """A `[language_models]` table. model: the class of the plug-in that it was built with.

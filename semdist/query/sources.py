@@ -1,6 +1,7 @@
 """The documents that a `[composed]` table's stored sentences come from."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,21 @@ from semdist.corpus.where import Where
 from semdist.errors import SemdistError
 from semdist.query.documents import selected_shards
 from semdist.store.artifact import Artifact
+from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix
 
 
 def has_sources(artifact: Artifact) -> bool:
     """Phrases and listed texts have no one document, and builds before 0.4.0 did not keep it."""
     return any(name.startswith("sources/") for name in artifact.manifest["files"])
+
+
+@lru_cache(256)
+def _runs(folder: Folder, part: str) -> tuple[np.ndarray, np.ndarray]:
+    """A part's documents, and how many rows each has. Reading them takes as long as a search."""
+    places = np.array(folder.read_table(f"sources/{part}.parquet").columns)
+    firsts = np.flatnonzero(np.diff(places, prepend=-1).any(axis=0))
+    return places[:, firsts], np.diff(firsts, append=places.shape[1])
 
 
 @dataclass(frozen=True)
@@ -28,8 +38,8 @@ class Sources:
 
     def _read(self, part: int) -> np.ndarray:
         """Int32 (2, rows): a shard's index, and a position among its training documents."""
-        name = f"sources/{self.vectors.parts[part][0]}.parquet"
-        return np.array(self.artifact.folder.read_table(name).columns)
+        runs, lengths = _runs(self.artifact.folder, self.vectors.parts[part][0])
+        return runs.repeat(lengths, axis=1)
 
     def rows(self, where: Where) -> np.ndarray:
         """The rows whose documents are selected, in order. Holds a byte for each document."""
@@ -53,6 +63,8 @@ class Sources:
         parts, offsets = self.vectors.locate(rows.dropna().to_numpy(np.int64))
         places = np.empty((2, len(found)), np.int64)
         for part in np.unique(parts):
-            places[:, parts == part] = self._read(part)[:, offsets[parts == part]]
+            runs, lengths = _runs(self.artifact.folder, self.vectors.parts[part][0])
+            own = lengths.cumsum().searchsorted(offsets[parts == part], "right")
+            places[:, parts == part] = runs[:, own]
         described = self.documents.describe_in(*places).set_axis(found)
         return with_source(hits, described.reindex(range(len(hits))))

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -296,6 +298,19 @@ class Folder:
         """The rows of a Parquet file that meet every (column, operator, value)."""
         return self._parse(name, lambda file: pq.read_table(file, filters=where, use_threads=False))
 
+    def read_cells(self, name: str, column: str, rows: np.ndarray) -> list[Any]:
+        """A Parquet column's values in these rows. Only the row groups that hold them are read."""
+
+        def read(source: Any) -> list[Any]:
+            file = pq.ParquetFile(source)
+            # All row groups but the last are written with one size.
+            groups, offsets = np.divmod(rows, size := file.metadata.row_group(0).num_rows)
+            wanted = sorted(set(groups.tolist()))
+            values = file.read_row_groups(wanted, [column], use_threads=False)[0]
+            return values.take(np.searchsorted(wanted, groups) * size + offsets).to_pylist()
+
+        return self._parse(name, read)
+
     def write_table(self, name: str, table: pa.Table, **options: Any) -> None:
         sink = pa.BufferOutputStream()
         pq.write_table(table, sink, compression="zstd", **options)
@@ -318,7 +333,7 @@ class Folder:
         self.create(name, np.concatenate([header, array.reshape(-1).view(np.uint8)]).data)
 
     def read_ranges(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        """The bytes at each (file, start, stop) in scratch. An object store is asked at once."""
+        """The bytes at each (file, start, stop), unchecked. An object store is asked at once."""
         filesystem, root = locate(self.url)
         # S3 would answer an empty range with the whole file.
         asked = [span for span in spans if span[1] != span[2]]
@@ -333,7 +348,8 @@ class Folder:
                 raise DamagedError.of(f"{self.url}/{name}")
             return data
 
-        found = iter(filesystem.cat_ranges(paths, starts, stops) if asked else [])
+        read = _local_ranges if self.is_local else filesystem.cat_ranges
+        found = iter(read(paths, starts, stops) if asked else [])
         return [checked(next(found), *span) if span[1] != span[2] else b"" for span in spans]
 
     def write_pieces(
@@ -419,6 +435,19 @@ def _manifest_files(artifact: Folder) -> dict[str, Any]:
 def _check_once(folder: Folder, name: str, modified: int) -> None:
     """Only a success is remembered, for the folder's run and for as long as `modified` stays."""
     folder._require_as_listed(name, folder.measure(name)[0])
+
+
+def _local_ranges(paths: list[str], starts: list[int], stops: list[int]) -> list[bytes | OSError]:
+    """As fsspec's `cat_ranges`, which would open a file anew, and slowly, for each range."""
+    found: list[bytes | OSError] = []
+    for path, group in groupby(zip(paths, starts, stops, strict=True), itemgetter(0)):
+        spans = list(group)
+        try:
+            with open(path, "rb", buffering=0) as file:
+                found += [os.pread(file.fileno(), stop - start, start) for _, start, stop in spans]
+        except OSError as error:
+            found += [error] * len(spans)
+    return found
 
 
 def _exists_afresh(path: str) -> bool:

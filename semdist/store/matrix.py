@@ -207,6 +207,36 @@ class Matrix:
             return np.empty((0, self.columns), self.dtype)
         return stack(pieces)[np.argsort(np.argsort(parts, kind="stable"))]
 
+    def read_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows of a dense matrix, distinct and in order, read by their ranges of bytes.
+
+        No part is mapped or downloaded, and so none is checked against the manifest.
+        """
+        parts, indices = self.locate(rows)
+        firsts = np.flatnonzero((np.diff(rows, prepend=-2) != 1) | (indices == 0))
+        width = self.columns * self.dtype.itemsize
+        starts = self._headers[parts[firsts]] + indices[firsts] * width
+        stops = starts + np.diff(firsts, append=len(rows)) * width
+        names = map(self._names.__getitem__, parts[firsts].tolist())
+        data = self.folder.read_ranges(
+            list(zip(names, starts.tolist(), stops.tolist(), strict=True))
+        )
+        return np.frombuffer(b"".join(data), self.dtype).reshape(len(rows), self.columns)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [self._files(part)[0] for part in range(len(self.parts))]
+
+    @cached_property
+    def _headers(self) -> np.ndarray:
+        """The bytes before the first row in each part's file."""
+        sizes = [len(npy.header(self.dtype, (rows, self.columns))) for _, rows in self.parts]
+        return np.array(sizes, np.int64)
+
+    def url_of(self, row: int) -> str:
+        """The file that holds a row."""
+        return f"{self.folder.url}/{self._names[bisect_right(self._starts, row) - 1]}"
+
     def __getitem__(self, key: Any) -> np.ndarray:
         first, *rest = key if isinstance(key, tuple) else (key,)
         if isinstance(first, int | np.integer):

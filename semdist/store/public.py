@@ -40,7 +40,7 @@ PUBLIC: dict[str, tuple[str, ...]] = {
     "composition": (_MAPS, _AFFIXES, "components.npy", "whitening/*.npy", "derivations.parquet"),
     "network": (_WORDS, "weights/*.npy", "reduction/*.npy"),
     # A text's words can be solved for from the sum of their vectors.
-    "composed": (),
+    **dict.fromkeys(["composed", "index"], ()),
     **dict.fromkeys(["held_out_text", "predictions", "same_words"], ()),
     # A language model, counted or neural, can recite sentences that it was trained on.
     **dict.fromkeys(["ngram", "semantic", "syntactic", "interpolation"], (_WORDS,)),

@@ -29,6 +29,14 @@ class Found(NamedTuple):
     rows: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def joined(cls, batches: Sequence["Found"], size: int) -> "Found":
+        """The hits of successive batches of `size` queries."""
+        if len(batches) == 1:
+            return batches[0]
+        moved = [own._replace(queries=own.queries + n * size) for n, own in enumerate(batches)]
+        return cls(*map(np.concatenate, zip(_NOTHING, *moved, strict=True)))
+
     def first(self, k: int) -> "Found":
         """Each query's first `k`."""
         return self.where(self.ranks() < k)
@@ -40,6 +48,9 @@ class Found(NamedTuple):
         return Found(self.queries[chosen], self.rows[chosen], self.scores[chosen])
 
 
+_NOTHING = Found(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+
+
 class Best:
     """Collects each query's `k` highest rows, block by block. It skips its `exclude`, and NaN."""
 
@@ -48,7 +59,7 @@ class Best:
         self._k, self._exclude = k, exclude
         self._wanted = k + max(map(len, exclude), default=0)
         self._floors = np.full(len(exclude), -np.inf, np.float32)
-        self._held = [Found(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
+        self._held = [_NOTHING]
         self._fresh = 0
 
     def add(self, start: int | np.ndarray, scores: np.ndarray) -> None:
@@ -92,12 +103,13 @@ def require_count(k: object) -> None:
 
 
 @cache
-def _threads(process: int) -> ThreadPoolExecutor:
+def search_threads(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since a forked one has lost its parent's threads."""
     return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
 
 
-def _scales(rows: Rows) -> np.ndarray:
+def scales_of(rows: Rows) -> np.ndarray:
+    """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
     norms = lengths(rows)
     return (1 / np.where(norms > 1e-38, norms, np.nan)).astype(np.float32)
 
@@ -110,10 +122,10 @@ class Search:
 
     @cached_property
     def scales(self) -> np.ndarray:
-        """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
+        """`scales_of` all rows."""
         scales = np.empty(len(self._matrix), np.float32)
         for start, part in self._matrix.blocks():
-            scales[start : start + part.shape[0]] = _scales(part)
+            scales[start : start + part.shape[0]] = scales_of(part)
         return scales
 
     def cosines(self, queries: Rows) -> np.ndarray:
@@ -143,17 +155,29 @@ class Search:
         among: np.ndarray | None = None,
     ) -> Found:
         """`nearest` for each query. among: the only rows to search, distinct and in order."""
+        require_count(k)
         count = queries.shape[0]
         exclude = exclude or [()] * count
         step = max(1, min(BATCH_QUERIES, _QUERY_CELLS // self._matrix.columns))
-        batches = [Best(k, []).result()] if not count else []
-        for first in range(0, count, step):
-            best = Best(k, exclude[first : first + step])
-            for start, cosines in self._blocks(unit(dense(queries[first : first + step])), among):
-                best.add(start, cosines)
-            found = best.result()
-            batches.append(Found(first + found.queries, found.rows, found.scores.clip(-1, 1)))
-        return Found(*map(np.concatenate, zip(*batches, strict=True)))
+        batches = [
+            self._search(unit(dense(queries[n : n + step])), k, exclude[n : n + step], among)
+            for n in range(0, count, step)
+        ]
+        found = Found.joined(batches, step)
+        return found._replace(scores=found.scores.clip(-1, 1))
+
+    def _search(
+        self,
+        queries: np.ndarray,
+        k: int,
+        exclude: Sequence[Sequence[int]],
+        among: np.ndarray | None,
+    ) -> Found:
+        """`nearest_each` for one batch of unit queries."""
+        best = Best(k, exclude)
+        for start, cosines in self._blocks(queries, among):
+            best.add(start, cosines)
+        return best.result()
 
     def _blocks(
         self, queries: np.ndarray, among: np.ndarray | None
@@ -173,7 +197,7 @@ class Search:
         step = max(1, BLOCK_CELLS // max(queries.shape))
         for first in range(0, len(among), step):
             block = self._matrix.take(rows := among[first : first + step])
-            yield rows, block @ queries.T * _scales(block)[:, None]
+            yield rows, block @ queries.T * scales_of(block)[:, None]
 
     def _scanned(self, queries: np.ndarray, scales: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         if len(queries) == 1 and len(self._matrix.parts) > 1 and not self._matrix.sparse:
@@ -207,5 +231,5 @@ class Search:
             streams = part[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
             dots[:even], dots[even:] = (streams @ query).T.ravel(), part[even:] @ query
 
-        list(_threads(os.getpid()).map(multiply, range(len(self._matrix.parts))))
+        list(search_threads(os.getpid()).map(multiply, range(len(self._matrix.parts))))
         return products
