@@ -43,7 +43,7 @@ def choose_training(
     updates, words = Updates.of(previous), record["corpus"]["words"]
     if exact := len(text) == len(SHARD_INPUTS):
         earlier = {role: graph.store.load(entries[s]) for role, s in SHARD_INPUTS.items()}
-        added, deleted, _ = _measure(graph, text, earlier)
+        added, deleted = _measure(graph, text, earlier)
     else:
         added, deleted = (round(words * share) for share in _changed_files(graph, record["id"]))
     share = updates.after(words, added, deleted).share
@@ -83,7 +83,7 @@ def _measure(graph: Graph, text: Mapping[str, Artifact], earlier: Mapping[str, A
     """Once for all of a graph's models."""
     key = tuple(artifact.digest for artifact in (*text.values(), *earlier.values()))
     if key not in (changes := graph.reference.changes):
-        changes[key] = text_change(text, earlier)._replace(documents={})
+        changes[key] = text_change(text, earlier)
     return changes[key]
 
 

@@ -1,43 +1,44 @@
 """The training documents that one corpus has and another lacks, found by their hashes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import SHARD_INPUTS, Shard, training_shards
 from semdist.store.artifact import Artifact
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
 
 class Change(NamedTuple):
-    """added, deleted: in words. An edited document counts in both.
-
-    documents: by the index of each shard that has any, a mask of its added training documents.
-    """
+    """The words that were added and deleted. An edited document counts in both."""
 
     added: int
     deleted: int
-    documents: dict[int, np.ndarray]
+
+
+def match_documents(
+    after: Sequence[Shard], before: Sequence[Shard]
+) -> tuple[list[np.ndarray], Change]:
+    """For each shard of `after`, its documents' positions among those of `before`, or -1.
+
+    A further copy of a document counts as added. Holds a few numbers for each document.
+    """
+    (keys, words, bounds), (old_keys, old_words, _) = _documents(after), _documents(before)
+    rows = pd.Index(old_keys).get_indexer(pd.Index(keys))
+    change = Change(int(words[rows < 0].sum()), int(old_words.sum() - words[rows >= 0].sum()))
+    return np.split(rows, bounds[1:-1]), change
 
 
 def text_change(after: Mapping[str, Artifact], before: Mapping[str, Artifact]) -> Change:
-    """From one build's SHARD_INPUTS to another's. A further copy of a document counts as added.
-
-    Reads no text, and nothing of a shard that both have. Holds a few numbers for each document in
-    the other shards.
-    """
+    """From one build's SHARD_INPUTS to another's. Reads nothing of a shard that both have."""
     new, old = _by_content(after), _by_content(before)
-    shards = [shard for key, shard in new.items() if key not in old]
-    ours, theirs = _documents(shards), _documents([old[key] for key in old if key not in new])
-    added, deleted = ~ours.index.isin(theirs.index), ~theirs.index.isin(ours.index)
-    masks = {s.index: added[ours["shard"].to_numpy() == s.index] for s in shards}
-    return Change(
-        int(ours["words"][added].sum()),
-        int(theirs["words"][deleted].sum()),
-        {index: mask for index, mask in masks.items() if mask.any()},
-    )
+    sides = ([a[key] for key in a if key not in b] for a, b in ((new, old), (old, new)))
+    return match_documents(*sides)[1]
 
 
 def _by_content(inputs: Mapping[str, Artifact]) -> dict[tuple[tuple[str, ...], int], Shard]:
@@ -51,9 +52,12 @@ def _by_content(inputs: Mapping[str, Artifact]) -> dict[tuple[tuple[str, ...], i
     return shards
 
 
-def _documents(shards: list[Shard]) -> pd.DataFrame:
-    """Each document's `words` and `shard`, indexed by its hash and the number of earlier copies."""
-    none = pd.DataFrame({"hash": np.zeros(0, np.uint64), "words": 0, "shard": 0})
-    tables = (s.documents(["hash", "words"]).to_pandas().assign(shard=s.index) for s in shards)
-    table = pd.concat([none, *tables], ignore_index=True)
-    return table.set_index(["hash", table.groupby("hash").cumcount()])
+def _documents(shards: Sequence[Shard]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each document's key, which tells its copies apart, and its words; and the shards' bounds."""
+    tables = [shard.documents(["hash", "words"]) for shard in shards]
+    hashes, words = (
+        np.concatenate([np.zeros(0, dtype), *(table[name].to_numpy() for table in tables)])
+        for name, dtype in (("hash", np.uint64), ("words", np.int64))
+    )
+    earlier_copies = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
+    return hashes + _ODD * earlier_copies, words, offsets_of(np.array(list(map(len, tables))))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,9 +22,13 @@ ANCHORS = 10_000
 
 
 def reference_rows(reference: Artifact, words: Folder) -> np.ndarray:
-    """The reference's row for each word that a folder lists, or -1."""
-    rows = pc.index_in(read_words(words), read_words(reference.folder))
-    return rows.fill_null(-1).to_numpy()
+    """The reference's row for each word of a finished artifact, or -1."""
+    return _rows_in(reference.folder, words)
+
+
+@lru_cache(4)
+def _rows_in(reference: Folder, words: Folder) -> np.ndarray:
+    return pc.index_in(read_words(words), read_words(reference)).fill_null(-1).to_numpy()
 
 
 def other_dimensions(now: int, before: int) -> str | None:
@@ -50,7 +54,8 @@ def _find_rotation(vectors: Matrix, task: Task, reference: Artifact) -> Json:
         return {"obstacle": obstacle}
     if vectors.not_finite or target.not_finite:
         return {"obstacle": "some vectors are not finite"}
-    rows = reference_rows(reference, vectors.folder)
+    # Scratch files may be made anew under their names, so this is not remembered.
+    rows = _rows_in.__wrapped__(reference.folder, vectors.folder)
     if not len(anchors := np.flatnonzero(rows >= 0)[:ANCHORS]):
         return {"obstacle": "they share no word"}
     ours, theirs = unit(vectors.take(anchors)), unit(target.take(rows[anchors]))

@@ -1,15 +1,21 @@
 """Updates: a model goes on from its artifact in the reference build, on the text that changed."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
-from semdist.corpus.changes import text_change
+import numpy as np
+
+from semdist.corpus.changes import Change, match_documents
+from semdist.corpus.training import Shard, training_shards
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.reference import EARLIER_TEXT, REFERENCE
+from semdist.spaces.alignment import reference_rows
 from semdist.store.artifact import Artifact, Json
+from semdist.store.folder import Folder
+from semdist.store.matrix import Matrix
 
-ADDED = "added"
-"""The scratch folder with a mask of the added documents, for each shard that has any."""
+_EARLIER = "earlier-documents"
 
 
 class Updates(NamedTuple):
@@ -44,21 +50,36 @@ def is_update(job: Job) -> bool:
     return EARLIER_TEXT["corpus"] in job.inputs
 
 
-def compare_texts(job: Job) -> Json:
-    """The words that are "added" and "deleted", and the "shards" that have a mask in ADDED."""
-    return job.once("changed text", lambda: job.call("compare texts", _compare, dict(job.inputs)))
+def compare_texts(job: Job) -> Change:
+    """How tonight's text differs from the reference's. Call it before `earlier_documents`."""
+    compare = partial(job.call, "compare texts", _compare, dict(job.inputs))
+    return Change(*job.once("changed text", compare))
+
+
+def earlier_documents(scratch: Folder, shard: Shard) -> np.ndarray:
+    """The position of each of a shard's documents in the reference's training text, or -1."""
+    return scratch.read_arrays(_EARLIER, shard.index)[0]
 
 
 def record_update(job: Job) -> Json:
     """The `info["updates"]` of the artifact that this job makes."""
     words = sum(job.inputs[EARLIER_TEXT["split"]].info["training_words"])
-    change = compare_texts(job)
-    updates = Updates.of(job.inputs[REFERENCE]).after(words, change["added"], change["deleted"])
-    return updates._asdict()
+    return Updates.of(job.inputs[REFERENCE]).after(words, *compare_texts(job))._asdict()
 
 
-def _compare(task: Task, inputs: Mapping[str, Artifact]) -> Json:
-    change = text_change(inputs, {role: inputs[earlier] for role, earlier in EARLIER_TEXT.items()})
-    for index, mask in change.documents.items():
-        (task.scratch / ADDED).write_array(f"{index}.npy", mask)
-    return {"added": change.added, "deleted": change.deleted, "shards": list(change.documents)}
+def inherit_rows(
+    reference: Artifact, name: str, words: Folder, ids: np.ndarray, rows: np.ndarray
+) -> None:
+    """Overwrite the `rows` of those of these `ids` that the reference's matrix `name` has."""
+    earlier, matrix = reference_rows(reference, words)[ids], Matrix.of(reference, name)
+    rows[np.flatnonzero(earlier >= 0), : matrix.columns] = matrix.take(earlier[earlier >= 0])
+
+
+def _compare(task: Task, inputs: Mapping[str, Artifact]) -> Change:
+    shards = training_shards(inputs)
+    before = training_shards({role: inputs[earlier] for role, earlier in EARLIER_TEXT.items()})
+    rows, change = match_documents(shards, before)
+    by_index = {shard.index: found for shard, found in zip(shards, rows, strict=True)}
+    pieces = ({"row": by_index.get(index, rows[0][:0])} for index in range(shards[-1].index + 1))
+    task.scratch.write_pieces(_EARLIER, pieces)
+    return change

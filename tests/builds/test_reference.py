@@ -27,6 +27,7 @@ simple = {{ model = "explicit", counts = "near" }}
 svd = {{ model = "svd", counts = "near", dimensions = 6, center = true }}
 lsa = {{ model = "svd", counts = "documents", weighting = "log_entropy", dimensions = 5 }}
 nmf = {{ model = "nmf", counts = "near", dimensions = 4, iterations = 6 }}
+lda = {{ model = "lda", topics = 4, iterations = 20 }}
 skipgram = {{ model = "skipgram", dimensions = 8, sample = 0, epochs = 2 }}
 glove = {{ model = "glove", counts = "near", dimensions = 6, epochs = 10 }}
 [composed]
@@ -83,6 +84,8 @@ def test_all_that_lies_on_the_axes_turns_with_them(nights, tmp_path):
         after.space("svd").principal_vectors, fresh.space("svd").vectors, atol=1e-5
     )
     ours, theirs = after.space("lsa"), fresh.space("lsa")
+    turned = theirs.fold_in("owl nest hull") @ ours.rotation
+    np.testing.assert_allclose(ours.fold_in("owl nest hull"), turned, atol=1e-5)
     turned = theirs.document_vectors[:] @ ours.rotation
     np.testing.assert_allclose(ours.document_vectors[:], turned, atol=1e-5)
     ours, theirs = after.space("skipgram"), fresh.space("skipgram")
@@ -99,7 +102,7 @@ def test_all_that_lies_on_the_axes_turns_with_them(nights, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["nmf"])
+@pytest.mark.parametrize("name", ["nmf", "lda"])
 def test_topics_keep_their_numbers(nights, name):
     before, after, fresh = (rows(build, name).T for build in nights)
     assert paired_cosines(before, after).min() > 0.9 > paired_cosines(before, fresh).min()

@@ -14,6 +14,8 @@ from semdist.corpus.training import Shard
 from semdist.pipeline.job import Task
 from semdist.pipeline.shuffle import Piece
 from semdist.spaces import word_blocks
+from semdist.spaces.topics.start import EarlierTopics
+from semdist.spaces.updating import earlier_documents
 from semdist.store.folder import Folder
 from semdist.store.words import read_column
 
@@ -117,6 +119,7 @@ class DocumentBlocks:
 
     words: how many of the vocabulary's content words are modelled. They are in P word blocks.
     first_groups: how many tasks add up those blocks' first counts.
+    earlier: what the first topics are drawn from. Without it they are random.
     """
 
     scratch: Folder
@@ -127,6 +130,7 @@ class DocumentBlocks:
     count: int
     first_groups: int
     seed: int
+    earlier: EarlierTopics | None
 
     @property
     def slots(self) -> int:
@@ -137,14 +141,14 @@ class DocumentBlocks:
         return word_blocks.assign(self.words, self.partitions, self.seed, ASSIGN)
 
     def sampled_in(self, round: int) -> Folder:
-        """The tokens' topics in the blocks that a round sampled. Before round 0 they are random."""
+        """The tokens' topics in the blocks that a round sampled. Round -1 is the start."""
         return self.scratch / f"sampled-{max(round, -1)}"
 
     def write(self, task: Task, spans: list[Span]) -> Generator[Piece, None, int]:
-        """Write a block with random topics, yield its counts by group, and return its documents."""
+        """Write a block with first topics, yield its counts by group, and return its documents."""
         from semdist.spaces.kernels.lda import count_by_word, group_by_word
 
-        text, documents = self._read_text(spans)
+        text, documents, rows = self._read_text(spans)
         bounds = offsets_of(documents["words"].to_numpy())
         parts = np.maximum(1, -(-np.diff(bounds) // MAX_PASSAGE))
         firsts = offsets_of(parts)
@@ -152,8 +156,7 @@ class DocumentBlocks:
         cuts = np.append(np.repeat(bounds[:-1], parts) + within * MAX_PASSAGE, bounds[-1])
         passages, starts = group_by_word(text, cuts, self.slots * self.partitions)
         del text
-        random = np.random.default_rng([self.seed, START, task.index])
-        topics = random.integers(self.topics, size=len(passages), dtype=np.uint16)
+        topics = self._first_topics(task.index, starts, passages, np.repeat(rows, parts))
 
         tiles = np.array(
             [starts[j * self.slots :][: self.slots + 1] for j in range(self.partitions)]
@@ -169,13 +172,34 @@ class DocumentBlocks:
             yield Counts.of(*counts)._asdict()
         return len(documents)
 
-    def _read_text(self, spans: list[Span]) -> tuple[np.ndarray, pa.Table]:
-        """The tokens, with words numbered block by block; each document's id, title and length."""
-        content = read_column(self.vocabulary, "content")
-        number, modelled = np.full(len(content) + 1, -1, np.int32), np.arange(self.words)
-        numbers = self.block_of_word()[modelled] * self.slots + modelled // self.partitions
-        number[np.flatnonzero(content)[: self.words]] = numbers
-        texts, tables = [], []
+    def _first_topics(
+        self, block: int, starts: np.ndarray, passages: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """rows: each passage's in the reference's mixtures, or -1."""
+        from semdist.kernels.random import stream
+
+        if not self.earlier:
+            random = np.random.default_rng([self.seed, START, block])
+            return random.integers(self.topics, size=len(passages), dtype=np.uint16)
+        (ids, numbers), key = self._numbers(), stream(self.seed, START, block)
+        bounds = starts[numbers], starts[numbers + 1]
+        return self.earlier.draw(self.vocabulary, ids, *bounds, passages, rows, key)
+
+    def _numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each modelled word's id in the vocabulary, and its number, counted block by block."""
+        ids = np.flatnonzero(read_column(self.vocabulary, "content"))[: self.words]
+        modelled = np.arange(self.words)
+        return ids, self.block_of_word()[modelled] * self.slots + modelled // self.partitions
+
+    def _read_text(self, spans: list[Span]) -> tuple[np.ndarray, pa.Table, np.ndarray]:
+        """The tokens by their words' numbers, and each document's id, title and length.
+
+        Last comes each document's position in the text that is updated, or -1.
+        """
+        ids, numbers = self._numbers()
+        number = np.full(len(read_column(self.vocabulary, "content")) + 1, -1, np.int32)
+        number[ids] = numbers
+        texts, tables, rows = [], [], []
         for shard, low, high in spans:
             ids, _, bounds = shard.tokens()
             words = number[ids]
@@ -186,7 +210,11 @@ class DocumentBlocks:
             texts.append(words[kept[bounds[a] : bounds[b]]])
             names = shard.documents(["id", "title"])[a:b]
             tables.append(names.append_column("words", pa.array(np.diff(bounds[a : b + 1]))))
-        return np.concatenate(texts), pa.concat_tables(tables)
+            updates = self.earlier and self.earlier.updates
+            rows.append(
+                earlier_documents(self.scratch, shard)[a:b] if updates else np.full(b - a, -1)
+            )
+        return np.concatenate(texts), pa.concat_tables(tables), np.concatenate(rows)
 
     def read(self, name: str, block: int) -> np.ndarray:
         """One of a block's fixed arrays.

@@ -11,6 +11,7 @@ from semdist.corpus.training import TEXT_INPUTS, training_shards
 from semdist.pipeline.cost import Cost, Size, Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.placement import Demand
+from semdist.pipeline.reference import REFERENCE
 from semdist.pipeline.rotation import rotate
 from semdist.pipeline.tally import Tally
 from semdist.pipeline.trainer import MAX_PARTITIONS, Partitions, partitions_for
@@ -26,8 +27,10 @@ from semdist.spaces.model import (
 from semdist.spaces.topics.blocks import DocumentBlocks, cut_into_blocks, footprint
 from semdist.spaces.topics.results import write_results
 from semdist.spaces.topics.sampler import Sampler
+from semdist.spaces.topics.start import EarlierTopics
 from semdist.spaces.topics.view import TopicSpace
-from semdist.store.artifact import Json
+from semdist.spaces.updating import compare_texts, is_update
+from semdist.store.artifact import Artifact, Json
 from semdist.store.words import read_column
 
 # By default a tile has about this many tokens. Each also costs a pass over its words' counts.
@@ -38,6 +41,8 @@ TASK_TOKENS = 4_000_000
 # The priors are fitted, and a checkpoint is saved, after every so many sweeps of the text.
 FIT_EVERY = 20
 _CONTENT_SHARE = 0.56
+# An update runs this share of the sweeps, but no fewer than so many.
+_UPDATE_SWEEPS, _FEWEST_SWEEPS = 0.03, 5
 
 # Past these bounds, a topic's float32 weight could be 0 or infinite.
 Prior = Annotated[float, Field(ge=1e-12, le=1e9)]
@@ -49,6 +54,7 @@ class Lda(SpaceModel):
 
     kind: ClassVar[str] = "lda"
     version: ClassVar[int] = 4
+    update_cost: ClassVar[float] = 0.06
     view = TopicSpace
     seed_spread: ClassVar[float] = 0.08
     least_agreement: ClassVar[float] = 0.4
@@ -81,6 +87,14 @@ class Lda(SpaceModel):
 
     def inputs(self) -> dict[str, str]:
         return TEXT_INPUTS
+
+    def follows_reference(self) -> bool:
+        return True
+
+    def obstacle(self, previous: Artifact) -> str | None:
+        if previous.kind == self.kind and (before := previous.settings["topics"]) != self.topics:
+            return f"it has {self.topics:,} topics, and had {before:,}"
+        return super().obstacle(previous)
 
     def estimate(self, inputs: Sizes) -> Cost:
         text = inputs["vocabulary"]
@@ -130,6 +144,13 @@ class Lda(SpaceModel):
         partitions = self.partitions or _partitions(tokens, sizes.sum())
         count = partitions * ceil(sizes.sum() / (partitions * BLOCK_BYTES))
         groups = min(partitions, 2 ** ceil(log2(max(1, tokens / TASK_TOKENS))))
+        sweeps, priors, earlier = self.iterations, {"alpha": self.alpha, "beta": self.beta}, None
+        if reference := job.inputs.get(REFERENCE):
+            earlier = EarlierTopics(reference, is_update(job))
+            priors |= {key: reference.info[key] for key in self.optimize if key in reference.info}
+        if is_update(job):
+            compare_texts(job)
+            sweeps = min(max(ceil(_UPDATE_SWEEPS * sweeps), _FEWEST_SWEEPS), sweeps)
         blocks = DocumentBlocks(
             job.scratch,
             vocabulary.folder,
@@ -139,6 +160,7 @@ class Lda(SpaceModel):
             count,
             groups,
             self.seed,
+            earlier,
         )
         job.releases_gil = True
         tiles, documents = job.shuffle("tile", blocks.write, cut_into_blocks(shards, sizes, count))
@@ -150,10 +172,10 @@ class Lda(SpaceModel):
             job.scratch,
             partitions,
             blocks,
-            self.iterations,
+            sweeps,
             FIT_EVERY,
-            self.alpha,
-            self.beta,
+            priors["alpha"],
+            priors["beta"],
             self.optimize,
             Demand(self._seconds(share * tokens), size, streamed=6 * share * tokens + starts),
         )

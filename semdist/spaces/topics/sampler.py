@@ -76,7 +76,7 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
     text: DocumentBlocks
     epochs: int
     fit_every: int
-    alpha: float
+    alpha: float | list[float]
     beta: float
     optimize: Sequence[str]
     needs: Demand
@@ -103,7 +103,7 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
         return self.needs
 
     def groups_in(self, round: int) -> int:
-        """How many groups saved a checkpoint. Number -1 is that of the random start."""
+        """How many groups saved a checkpoint. Number -1 is that of the start."""
         return self.groups[round] if round >= 0 else self.text.first_groups
 
     def checkpoint(self, round: int) -> Folder:

@@ -15,11 +15,13 @@ from semdist.pipeline import threads
 from semdist.pipeline.cost import Cost, Refusal, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.placement import Demand
+from semdist.pipeline.reference import REFERENCE
 from semdist.pipeline.rotation import rotate
 from semdist.pipeline.tile_data import TileData, tile_keys
 from semdist.pipeline.trainer import MAX_PARTITIONS, Partitions, Tile, Trainer, partitions_for
 from semdist.settings import Seed
 from semdist.spaces import word_blocks
+from semdist.spaces.alignment import reference_rows
 from semdist.spaces.model import loss_curve, require_enough, word_cap
 from semdist.spaces.trained.embedding import (
     BESIDE_BLOCK,
@@ -29,8 +31,9 @@ from semdist.spaces.trained.embedding import (
     require_bounded,
     smaller_blocks,
 )
+from semdist.spaces.updating import inherit_rows, is_update
 from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
-from semdist.store.artifact import Json
+from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 from semdist.store.words import read_column
 
@@ -41,12 +44,18 @@ ROUND_CELLS = 300_000_000
 # A tile has at most this many cells, of 8 bytes, and a block this many words.
 _MOST_CELLS, _MOST_SLOTS = 64_000_000, 2**24
 _ASSIGN, _START, _ORDER = range(3)
+# An update runs this share of the epochs, from this share of the learning rate.
+_UPDATE_EPOCHS, _UPDATE_RATE = 0.12, 0.5
+_STATE = "state.npy"
+"""Float32 (2, words, 3): each side's biases and AdaGrad's two sums, for an update to go on from."""
 
 
 class Glove(Embedding):
     """A word's and a context's vectors have, with their biases, the log count as dot product."""
 
     kind: ClassVar[str] = "glove"
+    version: ClassVar[int] = 2
+    update_cost: ClassVar[float] = 0.2
 
     counts: str
     """The `[counts]` table to fit. Its contexts must be the words themselves."""
@@ -126,10 +135,15 @@ class Glove(Embedding):
                 "together. Lower min_count, or add text."
             )
         partitions, width = self._partitions(cells), padded(self.dimensions) + LANES
+        model, start = self, None
+        if is_update(job):
+            epochs, rate = ceil(_UPDATE_EPOCHS * self.epochs), _UPDATE_RATE * self.learning_rate
+            model = self.model_copy(update={"epochs": epochs, "learning_rate": rate})
+            start = job.inputs[REFERENCE]
         trainer = _Trainer(
             job.scratch,
             partitions,
-            self,
+            model,
             name,
             counts.folder,
             counts.info["scale"],
@@ -138,6 +152,7 @@ class Glove(Embedding):
             width,
             max(1, ROUND_CELLS // cells),
             len(counts.info["cells"]),
+            start,
         )
         job.releases_gil = True
         untrained = job.map("tile", trainer.tile_counts, range(trainer.parts))
@@ -150,6 +165,7 @@ class Glove(Embedding):
             partial(trainer.after(results).saved, trainer.rounds - 1),
             trainer.losses(results),
         )
+        job.call("state", trainer.after(results).write_state, None)
         return {
             **word_blocks.write_results(job, final, (words, self.dimensions)),
             "loss": loss_curve("half the weighted squared error of a log count", "epoch", losses),
@@ -183,7 +199,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
 
     Words never change blocks. A block of either side is float32 (slots, width), and a tile's
     records are its non-zero counts, or cells.
-    parts: those of the counts.
+    parts: those of the counts. start: in an update, the model that it goes on from.
     untrained: the loss of vectors and biases that are all zero.
     """
 
@@ -196,6 +212,7 @@ class _Trainer(Trainer[_Words, np.ndarray]):
     width: int
     round_epochs: int
     parts: int
+    start: Artifact | None
     untrained: float = 0.0
 
     @property
@@ -257,12 +274,28 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             vectors = random.random((len(ids), size), np.float32) - 0.5
             vectors[~counted[ids]] = 0
             rows = aligned_zeros(len(ids), self.width)
-            rows[:, :size] = vectors = vectors / size
+            rows[:, :size] = vectors / size
             rows[:, -LANES:][:, [BIAS_SUM, VECTOR_SUM]] = 1
-            rows[:, -LANES:][:, SQUARE] = np.square(vectors).sum(axis=1)
+            if self.start:
+                # Only the last id can be padding.
+                real = ids[ids < self.words]
+                inherit_rows(self.start, SIDES[side], self.counts, real, rows)
+                earlier = reference_rows(self.start, self.counts)[real]
+                state = self.start.folder.read_array(_STATE)[side, earlier[earlier >= 0]]
+                rows[:, -LANES:][np.flatnonzero(earlier >= 0), :SQUARE] = state
+            rows[:, -LANES:][:, SQUARE] = np.square(rows[:, :size]).sum(axis=1)
             return rows
 
         return threads.map_in_threads(parameters, blocks)
+
+    def write_state(self, task: Task, _: None) -> None:
+        folder, groups, sides = self.checkpoint(self.rounds - 1), range(self.groups[-1]), []
+        for side in range(len(SIDES)):
+            rows = np.concatenate(
+                [folder.read_array(f"state-{side}-{g}-of-{len(groups)}.npy") for g in groups]
+            )
+            sides.append(rows[np.argsort(self.assignment(side).ids)][: self.words])
+        task.out.write_array(_STATE, np.stack(sides))
 
     def copy(self, row: _Words, column: np.ndarray) -> tuple[_Words, np.ndarray]:
         from semdist.kernels.simd import aligned_copy
@@ -292,6 +325,9 @@ class _Trainer(Trainer[_Words, np.ndarray]):
         return row, column
 
     def save(self, last: Tile, rows: list[_Words], columns: list[np.ndarray]) -> list[list[float]]:
+        from semdist.kernels.simd import LANES
+        from semdist.spaces.kernels.glove import SQUARE
+
         round, words = last.round, [row.parameters for row in rows]
         for side, group, blocks in (0, last.row, words), (1, last.column, columns):
             check = partial(require_bounded, self.name, self.model.learning_rate)
@@ -299,6 +335,9 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             readers = self.assignment(side)
             if round == self.rounds - 1:
                 readers = word_blocks.in_id_order(len(readers.ids))
+                state = np.concatenate([block[:, -LANES:][:, :SQUARE] for block in blocks])
+                name = f"state-{side}-{group}-of-{self.groups[round]}.npy"
+                self.checkpoint(round).write_array(name, state)
             self.saved(round, side).write(self.blocks_in(round, group), blocks, readers)
         return np.transpose([row.losses for row in rows]).tolist()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import groupby
-from math import log
+from math import ceil, log
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from semdist.pipeline import threads
 from semdist.pipeline.cost import Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.placement import Demand
+from semdist.pipeline.reference import REFERENCE
 from semdist.pipeline.rotation import rotate
 from semdist.pipeline.stage import Stage
 from semdist.pipeline.tally import Tally
@@ -27,6 +28,8 @@ from semdist.spaces import word_blocks
 from semdist.spaces.model import loss_curve, require_enough, word_cap, write_words
 from semdist.spaces.trained.collocations import Collocations, Text
 from semdist.spaces.trained.embedding import Embedding, diverged, require_bounded
+from semdist.spaces.trained.mixture import mix
+from semdist.spaces.updating import inherit_rows, is_update
 from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -39,6 +42,8 @@ _ROUND_FILES = 6
 # A killed run resumes after its last epoch, or after its last round if that has this many words.
 _DURABLE_WORDS = 20_000_000
 _FINAL_RATE = 1e-4
+# An update runs this share of the epochs, from this share of the learning rate.
+_UPDATE_EPOCHS, _UPDATE_RATE = 0.8, 0.35
 # Losses are added as integers, so that no grouping of blocks can change their sum.
 _LOSS_SCALE = 2**20
 ROWS, COLUMNS, _ORDER, _START, _SAMPLE, _NOISE = range(6)
@@ -60,6 +65,7 @@ class Word2Vec(Embedding):
 
     example: ClassVar[str]
     """What one training example is, such as "pair"."""
+    update_cost: ClassVar[float] = 0.1
 
     dimensions: PositiveInt = 300
     """The length of a vector."""
@@ -124,11 +130,18 @@ class Word2Vec(Embedding):
     def fit(self, job: Job) -> Json:
         vocabulary, name = self.vocabulary(job), job.name
         words, text = vocabulary.info["size"], job.inputs["vocabulary"].info["words"]
-        partitions, round_words = self.layout(job, words, text)
-        planned = list(self._plan(training_shards(job.inputs), round_words))
-        rounds = tuple(round for round, _ in planned)
         source = Text(vocabulary.folder, self.phrase_passes if self.phrases else 0)
-        trainer = self.trainer()(job.scratch, partitions, self, name, source, words, rounds)
+        shards: list[Any] = training_shards(job.inputs)
+        model, start = self, None
+        if is_update(job):
+            source, shards = mix(job, source, ceil(_UPDATE_EPOCHS * self.epochs), self.seed)
+            rate = _UPDATE_RATE * self.learning_rate
+            model = self.model_copy(update={"epochs": 1, "learning_rate": rate})
+            start, text = job.inputs[REFERENCE], sum(shard.words for shard in shards)
+        partitions, round_words = self.layout(job, words, text)
+        planned = list(model._plan(shards, round_words))
+        rounds = tuple(round for round, _ in planned)
+        trainer = self.trainer()(job.scratch, partitions, model, name, source, words, rounds, start)
         results = rotate(job, trainer, [files for _, files in planned])
         tally = Tally.sum(file for result in results for file in result["prepared"])
         if not (examples := tally.pop("examples")):
@@ -201,6 +214,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     Negatives come from a tile's column block alone. So every round assigns the words to new blocks,
     or most words could never be each other's negatives. A subclass writes `prepare` and `descend`.
+    start: in an update, the model that it goes on from.
     """
 
     model: Word2Vec
@@ -208,6 +222,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
     text: Text
     words: int
     rounds: tuple[Round, ...]
+    start: Artifact | None
 
     @abstractmethod
     def descend(
@@ -289,7 +304,7 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         )
 
     def initial(self, side: int, block: int) -> np.ndarray:
-        """A block's padded vectors before training: small random inputs, or outputs of zero."""
+        """A block's first vectors, padded. A new word's input is random, and its output zero."""
         from semdist.kernels.simd import aligned_zeros, padded
 
         ids, size = (
@@ -300,6 +315,8 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         if side == ROWS:
             random = np.random.default_rng([self.model.seed, _START, block])
             vectors[:, :size] = (2 * random.random((len(ids), size), np.float32) - 1) / size
+        if self.start:
+            inherit_rows(self.start, SIDES[side], self.text.vocabulary, ids, vectors)
         return vectors
 
     def copy(self, row: Inputs, column: Outputs) -> tuple[Inputs, Outputs]:
