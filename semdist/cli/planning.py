@@ -25,6 +25,8 @@ def show(path: Path, reference: str | None = None, full: bool = False, **flags: 
     print_table(["stage", "action", "why"], rows)
     if followed := planner.graph.reference.build:
         print(f"The reference is build {followed}.")
+    elif recipe.nightly.update and not reference and (current := planner.graph.history.current()):
+        print(f"This recipe has not run nightly. To plan its first night: --reference {current}")
     report_skipped(planner.graph.sources["skipped"], most=None)
     if isinstance(data := planner.graph.stages.get(BENCHMARKS_STAGE), BenchmarkData):
         for name, roles in data.taken.items():
