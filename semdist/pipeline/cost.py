@@ -219,8 +219,9 @@ class Cost:
         return max(least, min(exchanging, _SPILLING_WORKER_BYTES))
 
     def resident(self, workers: int) -> float:
-        """What the stage adds to a worker's memory. A block that is passed on is held twice."""
-        return self.held + 2 * self.spread / self._sharing(workers) + self.spread / self.blocks
+        """What the stage adds to a worker's memory. Blocks that are passed on are held twice."""
+        sharing = self._sharing(workers)
+        return self.held + min(sharing, 2) * self.spread / sharing + self.spread / self.blocks
 
     def _sharing(self, workers: int) -> float:
         return max(1, min(workers, self.workers))
