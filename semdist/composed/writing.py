@@ -77,6 +77,10 @@ def write_vectors(
     units = Units(ids[np.repeat(chosen, lengths)], offsets_of(lengths[chosen]), trees)
     table = table.append_column("unknown", pa.array(lengths - known, pa.int32()))
     table = table.select([n for n in ("text", "count", "unknown") if n in table.schema.names])
+    if composer.space.can_infer:
+        inferred = pa.array(composer.inferred(dictionary.filter(rows < 0).to_pylist()), pa.string())
+        marked = np.append(pc.is_in(dictionary, inferred), False)
+        table = table.append_column("inferred", pa.array(_count(marked[ids], lengths), pa.int32()))
     table, positions = table.combine_chunks(), np.flatnonzero(chosen)
     if trees:
         tally["texts.parsed"] = len(trees)

@@ -26,6 +26,7 @@ from semdist.store.matrix import Matrix, Rows, dense
 from semdist.store.words import WORDS_FILE, read_column, read_words
 from semdist.vectors.ngrams import NgramIndex, ngram_table
 from semdist.vectors.rows import lengths, scaled, unit
+from semdist.vectors.typos import Typos
 
 FITTED_WORDS = 250_000
 """The n-grams are fitted to this many of the most frequent words, which bounds a task's memory."""
@@ -36,7 +37,7 @@ SHORTEST, LONGEST = 3, 6
 # An n-gram of fewer words would only learn them by heart.
 _FEWEST_WORDS = 3
 _RIDGE = 1.0
-# An inferred vector has the median length of this many of the most frequent words.
+# This many of the most frequent words may be misspelt, and give inferred vectors their length.
 _USUAL_WORDS = 30_000
 _NGRAMS, _MEAN = "ngrams.parquet", "mean.npy"
 _CSR = "data", "indices", "indptr"
@@ -53,15 +54,23 @@ class SubwordSpace(Space):
     def _ngrams(self) -> Matrix:
         return Matrix.of(self.artifact, "ngrams")
 
+    @cached_property
+    def _typos(self) -> Typos:
+        return Typos(self.words[:_USUAL_WORDS])
+
     @property
     def can_infer(self) -> bool:
         return True
 
     def infers(self, token: str) -> bool:
-        return self._index.covers(token)
+        return self._index.covers(token) or self._typos.intended(token) >= 0
 
     def inferred(self, tokens: Sequence[str]) -> np.ndarray:
-        return _predict(self._index, self._ngrams, tokens) * np.float32(self.info["length"])
+        vectors = _predict(self._index, self._ngrams, tokens)
+        # A slip spoils most of a word's long n-grams, which are those that tell its meaning.
+        rows = np.array(list(map(self._typos.intended, tokens)), np.int64)
+        vectors[rows >= 0] += unit(self.matrix.take(rows[rows >= 0]))
+        return unit(vectors) * np.float32(self.info["length"])
 
 
 class Subword(Derived):
