@@ -1,4 +1,4 @@
-"""The sweep behind the `svd` space that `semdist init` writes, on development data only.
+"""The sweep behind the `svd` settings in docs/results.md, on development data only.
 
     python -m benchmarks.count_defaults [--parts 2] [--store FOLDER] [--workers 2] [ROW ...]
 

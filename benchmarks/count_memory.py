@@ -1,4 +1,4 @@
-"""The recipe that `semdist init` writes, on 8M and then 65M words, with 1 GB for each worker.
+"""Counts and their SVD, on 8M and then 65M words, with 1 GB for each worker.
 
     python -m benchmarks.count_memory [--store FOLDER]
 
@@ -9,7 +9,6 @@ Exits 1 if a worker dies, the client grows by over a tenth, or a score at 65M wo
 import argparse
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -26,9 +25,18 @@ def peak(pid="self"):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def initial_recipe(corpus, path, store):
-    subprocess.run([sys.executable, "-m", "semdist", "init", corpus, "-o", path], check=True)
-    return path.read_text().replace('store = "store"', f"store = '{store}'")
+def svd_recipe(corpus, store):
+    return f"""store = '{store}'
+        corpus.paths = ['{corpus}']
+        counts.window5 = {{ window = 5, distance = "linear", sample = 1e-4 }}
+        [spaces.svd]
+        model = "svd"
+        counts = "window5"
+        weighting = "ppmi"
+        smoothing = 0.75
+        dimensions = 300
+        core = 30_000
+        """
 
 
 def main():
@@ -40,8 +48,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, connect(options) as executor:
         workers = executor._client.run(os.getpid)
         for size, corpus in corpora.items():
-            path = Path(folder, f"init-{size}.toml")
-            text = initial_recipe(corpus, path, args.store)
+            path = Path(folder, f"svd-{size}.toml")
+            text = svd_recipe(corpus, args.store)
             _, seconds = build(path, text, executor)
             clients.append(peak())
             if executor._client.run(os.getpid) != workers:

@@ -117,7 +117,9 @@ def _run_flow(name: str, recipe: Path, as_json: bool, **flags: Any) -> None:
 def neighbors(
     store: StorePath,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="A word, phrase or bracketed tree.")],
-    space: Annotated[str | None, typer.Option(help="The recipe's first space by default.")] = None,
+    space: Annotated[
+        str | None, typer.Option(help="By default `words`, or else the first.")
+    ] = None,
     k: Annotated[int, typer.Option("-k", min=1, help="How many words.")] = 10,
     model: Annotated[str, typer.Option(help="A composition model, or module:Class.")] = "additive",
     recipe: RecipeName = None,
@@ -132,7 +134,7 @@ def neighbors(
     opened = open_build(store, build, recipe)
     if not opened.names("spaces"):
         raise SemdistError(f"Build {opened.id} has no space. Add a [spaces] table to its recipe.")
-    name = space or opened.names("spaces")[0]
+    name = space or ("words" if "words" in opened.names("spaces") else opened.names("spaces")[0])
     if is_reference(model):
         COMPOSITIONS.load(model, model, str(Path.cwd()))
     found = opened.space(name).neighbors(text, k, model)

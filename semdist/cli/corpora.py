@@ -32,41 +32,6 @@ Assignments = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="A [corpus] setting, such as encoding=cp1252."),
 ]
 
-_RECIPE = """\
-# `semdist plan` shows what this recipe would build, and `semdist build` builds it.
-store = "store"
-
-[corpus]
-# Found: {found}.
-paths = [
-{paths}]
-{settings}
-[vocabulary]
-min_count = {min_count}  # rarer words get no vector
-
-[counts.window5]
-window = 5  # words on each side, inside the sentence
-distance = "linear"  # nearer words count more; "flat" gives plain counts
-sample = {sample}  # words more frequent than this share are thinned out; 0 keeps all
-
-[spaces.svd]
-model = "svd"
-counts = "window5"
-weighting = "ppmi"
-smoothing = 0.75  # rare contexts weigh less
-dimensions = {dimensions}
-core = 30_000  # the most frequent words and contexts decide the axes; all words get a vector
-
-# [spaces.skipgram]
-# model = "skipgram"
-
-# [composed.sentences]  # a vector for every sentence of the corpus
-# space = "svd"
-# units = "sentences"
-
-# [evaluation]  # English benchmarks, downloaded once
-# benchmarks = ["wordsim353", "simlex999"]
-"""
 _LANGUAGE_NOTE = "picks stop words and sentence rules"
 _OFFERED = {
     "lowercase": "true",
@@ -132,7 +97,9 @@ def init(
 ) -> None:
     """Write a commented recipe for these corpus files."""
     from semdist.cli import output
+    from semdist.cli.first_recipe import first_recipe
     from semdist.corpus.ingest.readings import Readings
+    from semdist.corpus.ingest.survey import guess_words
     from semdist.corpus.settings import ReadingSettings
     from semdist.files.locations import relative, resolve
 
@@ -170,13 +137,13 @@ def init(
     counts = Counter(word for tokens, _, _ in samples for word in tokens.flatten().to_pylist())
     if not counts:
         raise SemdistError(f"There are no words in {', '.join(paths)}.")
-    # A trial on a few pages has too few words for the usual sizes.
-    min_count = 5 if sum(count >= 5 for count in counts.values()) >= 600 else 1
-    sizes = {
-        "min_count": min_count,
-        "sample": "0" if all(whole for _, _, whole in samples) else "1e-4",
-        "dimensions": max(min(300, len(counts) // 2), 1),
-    }
+    whole = all(whole for _, _, whole in samples)
+    words = (
+        counts.total()
+        if whole
+        else max(guess_words(files, reader.without_parser()), counts.total())
+    )
+    words = min(words, settings.get("max_words", words))
 
     if reader.settings.parser and not reader.settings.parser.isidentifier():
         settings["parser"] = reader.settings.parser
@@ -193,9 +160,9 @@ def init(
         f"# {key} = {text}\n" for key, text in (offered | _OFFERED).items() if key not in settings
     ]
     listed = "".join(f"    {_toml(entry)},\n" for entry in entries)
-    text = _RECIPE.format(found=_summary(files), paths=listed, settings="".join(lines), **sizes)
+    table = f"# Found: {_summary(files)}.\npaths = [\n{listed}]\n{''.join(lines)}"
     folder.mkdir(parents=True, exist_ok=True)
-    recipe.write_text(text, encoding="utf-8")
+    recipe.write_text(first_recipe(table, counts, words), encoding="utf-8")
     output.report_skipped(skipped)
     unsure = reader.assumes_english and "language" not in settings
     language = settings.get("language", reader.tokenizer.language)

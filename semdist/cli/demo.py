@@ -17,6 +17,7 @@ _DATA = {
     "questions-words.txt": "benchmarks/google-analogy/questions-words.txt",
 }
 _WORDS = ["moon", "war", "music"]
+_MISSPELT = ["goverment", "philosphy"]
 _PHRASES = [
     ("large number", "great majority"),
     ("large number", "early life"),
@@ -60,6 +61,9 @@ def show(build: Build, folder: Path) -> None:
             for name in ("svd", "skipgram", "topics")
         ],
     )
+    print("\nMisspelt words, with vectors inferred from their character n-grams")
+    nearest = build.space("words").neighbors(_MISSPELT, k=6).groupby("query", sort=False)["word"]
+    print_table(["word", "nearest words"], nearest.agg(", ".join).items())
     print("\nPhrase similarities")
     print_table(
         ["phrase", "phrase", *(f"{space}, {model}" for space, model in _FUNCTIONS.items())],

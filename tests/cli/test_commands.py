@@ -179,10 +179,11 @@ def test_the_demo_runs_from_a_wheel_with_a_temporary_prefect_server(demo):
     assert str(demo.parent / "site/semdist/cli") in err
     assert "Traceback" not in err
     assert re.search(r"moon +svd .*lunar", out)
+    assert re.search(r"goverment +government,", out)
     assert re.search(r"civil war +military conflict +\d\.\d+", out)
     scores = semdist.open(demo / "store").scores.query("benchmark == 'wordsim353'")
     assert scores.set_index("model").loc[["svd", "skipgram"], "score"].min() > 0.3
-    assert out.count("wordsim353") == 4
+    assert out.count("wordsim353") == 5
     assert (demo / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "Sample neighbours" in (demo / "report.html").read_text()
     with closing(sqlite3.connect(demo.parent / "home/prefect.db")) as database:

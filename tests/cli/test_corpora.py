@@ -1,3 +1,5 @@
+import tomllib
+
 import pytest
 from typer.testing import CliRunner
 
@@ -44,7 +46,9 @@ def test_init_writes_a_recipe_that_builds(run, build, tmp_path):
     with pytest.raises(SemdistError, match=r"recipe\.toml exists"):
         run("init", folder.name)
     assert str(tmp_path) not in text
-    assert "café" in build(text).space("svd")
+    built = build(text)
+    assert "café" in built.space("words")
+    assert built.composed("sentences").encode("owls hunt").any()
 
     # Every line that it offers is valid once its comment mark is gone.
     lines = (
@@ -53,6 +57,22 @@ def test_init_writes_a_recipe_that_builds(run, build, tmp_path):
     )
     (tmp_path / "all.toml").write_text("\n".join(lines))
     assert load_recipe(tmp_path / "all.toml").corpus.max_words == 10_000_000
+
+
+def test_init_trains_skipgram_on_more_text_with_epochs_for_its_size(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("semdist.cli.corpora._SAMPLE_WORDS", 1000)
+    monkeypatch.setattr("semdist.cli.first_recipe.SMALL_WORDS", 200_000)
+    monkeypatch.setattr("semdist.cli.first_recipe._TRAINED_WORDS", 3_000_000)
+    monkeypatch.setattr("semdist.corpus.ingest.survey._LEAST_WORDS", 1000)
+    for file in range(30):
+        (tmp_path / f"{file}.txt").write_text(
+            f"Owl {file} hunts mice at night, as owls do so.\n" * 1000
+        )
+    run("init", ".")
+    spaces = tomllib.loads((tmp_path / "recipe.toml").read_text())["spaces"]
+    assert spaces["words"]["space"] == "skipgram"
+    assert spaces["skipgram"]["epochs"] == 10
+    load_recipe(tmp_path / "recipe.toml")
 
 
 @pytest.mark.parametrize(

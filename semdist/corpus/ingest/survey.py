@@ -17,7 +17,7 @@ from semdist.corpus.formats.opening import File, open_file, reading_corpus
 from semdist.corpus.formats.rows import text_bytes
 from semdist.corpus.ingest.reader import Reader, chosen_members
 from semdist.corpus.ingest.stage import Corpus
-from semdist.corpus.sources.hashes import Source
+from semdist.corpus.sources.hashes import Found, Source
 from semdist.corpus.tally import FileTally
 from semdist.files.access import with_retries
 from semdist.pipeline.cost import Cost, Size
@@ -109,6 +109,22 @@ def survey(corpus: Corpus, store: Store) -> Survey:
                 share * rates["words"] * (_TEXT_SECONDS if source.url in stored else each)
             )
     return found
+
+
+def guess_words(files: Sequence[Found], reader: Reader) -> float:
+    """About how many words some files have, without the cost of hashing them."""
+    sources = [
+        Source(file.match.url, file.entry, file.role, "", file.match.info["size"] or 0, file.kind)
+        for file in files
+    ]
+    sources.sort(key=lambda source: -source.size)
+    alike = [
+        [s for s in sources if _form(s) == form] for form in dict.fromkeys(map(_form, sources))
+    ]
+    return sum(
+        _sample(reader, some, _LEAST_WORDS, [])["words"] * sum(source.size for source in some)
+        for some in alike
+    )
 
 
 def _sample_all(corpus: Corpus) -> tuple[Size, dict[Form, dict[str, float]]]:
