@@ -1,7 +1,8 @@
 """The errors and warnings that users are meant to read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from inspect import signature
 
 
 class SemdistError(ValueError):
@@ -55,6 +56,21 @@ class UnknownWordsWarning(UserWarning):
 
 class InferredWordsWarning(UserWarning):
     """Some words are not in a space, and got vectors from their character n-grams."""
+
+
+def require_arguments(
+    call: Callable[..., object], keywords: Iterable[str], parameters: Sequence[str] = ()
+) -> None:
+    """Refuse a call's further keywords, but for its model's `parameters`, and list its own."""
+    for name in (name for name in keywords if name not in parameters):
+        own = [a.name for a in signature(call).parameters.values() if a.kind is not a.VAR_KEYWORD]
+        close = get_close_matches(name, [*own, *parameters], n=1)
+        raise SemdistError(
+            f"{call.__name__} has no argument '{name}'. "
+            + (f"Did you mean '{close[0]}'? " if close else "")
+            + f"It takes {', '.join(own)}"
+            + (f", and the model's parameters: {', '.join(parameters)}." if parameters else ".")
+        )
 
 
 def listed(words: Iterable[str], most: int = 10) -> str:

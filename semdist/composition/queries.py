@@ -1,10 +1,8 @@
 """The queries on texts that a space and a `[composed]` table both answer."""
 
-import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self, overload
 
@@ -14,7 +12,7 @@ import pandas as pd
 from semdist.composition.batch import Documents, Query, TextColumns
 from semdist.composition.composer import Composer
 from semdist.composition.composers import Model
-from semdist.errors import SemdistError, UnknownWordsWarning, listed
+from semdist.errors import SemdistError, UnknownWordsWarning, listed, require_arguments
 from semdist.store.matrix import dense, refuse_dense
 from semdist.vectors.columns import Column, given_vectors, is_batch
 from semdist.vectors.rows import has_direction, paired_cosines, unit
@@ -35,17 +33,8 @@ class TextQueries(ABC):
         self, call: Callable[..., Any], model: Model | None, parameters: dict[str, Any]
     ) -> Composer:
         """`composer_of` for a call, whose keywords may be slips for its own arguments."""
-        for name in parameters:
-            if name not in (known := self._parameters(model)):
-                arguments = inspect.signature(call).parameters.values()
-                own = [a.name for a in arguments if a.kind is not a.VAR_KEYWORD]
-                close = get_close_matches(name, [*own, *known], n=1)
-                raise SemdistError(
-                    f"{call.__name__} has no argument '{name}'. "
-                    + (f"Did you mean '{close[0]}'? " if close else "")
-                    + f"It takes {', '.join(own)}"
-                    + (f", and the model's parameters: {', '.join(known)}." if known else ".")
-                )
+        if parameters:
+            require_arguments(call, parameters, self._parameters(model))
         return self.composer_of(model, **parameters)
 
     def __getstate__(self) -> dict[str, Any]:

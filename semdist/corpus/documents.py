@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ DOCUMENT_INPUTS = {**SHARD_INPUTS, "documents": DOCUMENTS_STAGE}
 FIELDS_FILE = "fields.json"
 STANDARD = {"id": "text", "title": "text", "file": "text", "words": "integer"}
 """The columns that every document has, with their types."""
+_KEPT_BYTES = 2**25
 
 
 class Field(NamedTuple):
@@ -125,11 +126,19 @@ class TrainingDocuments:
             tables.append(self._described_in(index).take(positions[shards == index]))
         return to_frame(pa.concat_tables(tables).take(shards.argsort(kind="stable").argsort()))
 
+    def _described_in(self, index: int) -> pa.Table:
+        """A shard's `described` columns. Some are kept, as reading them would slow each search."""
+        if (table := self._kept.get(index)) is None:
+            shard = next(shard for shard in self.shards if shard.index == index)
+            table = self.catalog.read(shard, self.described)
+            if sum(kept.nbytes for kept in list(self._kept.values())) > _KEPT_BYTES:
+                self._kept.clear()
+            self._kept[index] = table
+        return table
+
     @cached_property
-    def _described_in(self) -> Callable[[int], pa.Table]:
-        """From a shard's index to its `described` columns. The latest are kept for more queries."""
-        by_index = {shard.index: shard for shard in self.shards}
-        return lru_cache(128)(lambda index: self.catalog.read(by_index[index], self.described))
+    def _kept(self) -> dict[int, pa.Table]:
+        return {}
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:

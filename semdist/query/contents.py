@@ -40,6 +40,7 @@ class BuildContents:
         self.outline = Outline.of(self.record)
         self._artifacts: dict[str, Artifact] = {}
         self._spaces: dict[str, Space] = {}
+        self._composed: dict[str, Composed] = {}
         self._language_models: dict[str, LanguageModel] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Store, History, str]]:
@@ -133,6 +134,8 @@ class BuildContents:
         """
         from semdist.query.composed import Composed
 
+        if name in self._composed and not model:
+            return self._composed[name]
         artifact, inputs = self.artifact(f"composed.{name}"), self.inputs(f"composed.{name}")
         table = self.record["recipe"]["composed"][name]
         if encoder := table.get("encoder"):
@@ -143,7 +146,10 @@ class BuildContents:
         stage, index = self._stages.get(f"composed.{name}.index"), None
         if stage and not self._store.root.is_left_out(f"{stage['path']}/"):
             index = self.artifact(stage["name"])
-        return self._with_documents(Composed(name, artifact, space, fitted, model, index))
+        composed = self._with_documents(Composed(name, artifact, space, fitted, model, index))
+        # It is kept for what its searches have loaded.
+        self._composed[name] = composed
+        return composed
 
     def language_model(self, name: str, model: type | None = None) -> "LanguageModel":
         """A `[language_models]` table. model: the class of the plug-in that it was built with.

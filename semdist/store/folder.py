@@ -307,7 +307,8 @@ class Folder:
             groups, offsets = np.divmod(rows, size := file.metadata.row_group(0).num_rows)
             wanted = sorted(set(groups.tolist()))
             values = file.read_row_groups(wanted, [column], use_threads=False)[0]
-            return values.take(np.searchsorted(wanted, groups) * size + offsets).to_pylist()
+            places = np.searchsorted(wanted, groups) * size + offsets
+            return [values[place].as_py() for place in places.tolist()]
 
         return self._parse(name, read)
 

@@ -16,6 +16,7 @@ from semdist.errors import (
     SemdistError,
     UnknownWordsWarning,
     listed,
+    require_arguments,
     suggest,
 )
 from semdist.store.artifact import Artifact, Json
@@ -144,6 +145,7 @@ class WordVectors:
         *,
         among: Iterable[str] | None = None,
         min_count: float = 0,
+        **others: Any,
     ) -> pd.DataFrame:
         """`a` is to `b` as `c` is to these words. Columns: word, similarity.
 
@@ -153,6 +155,7 @@ class WordVectors:
 
         >>> space.analogy("man", "king", "woman", method="3cosmul")
         """
+        require_arguments(self.analogy, others)
         if (name := str(method).lower()) not in _ANALOGY_METHODS:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
         rows = [self.lexicon.find(word) for word in (a, b, c)]

@@ -8,7 +8,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import semdist
 from semdist.composed import writing
+from semdist.composed.index import SearchIndex
 from semdist.errors import DamagedError, SemdistError
+from semdist.pipeline.cost import Size
 from semdist.vectors import index
 from semdist.vectors.codes import Quantizer
 
@@ -116,8 +118,6 @@ def test_codes_are_the_same_on_any_threads(shape):
 def test_what_cannot_be_indexed_is_refused(texts, build):
     with pytest.raises(SemdistError, match="no texts to index"):
         build(RECIPE.replace('units = "sentences"', "index = true"))
-    with pytest.raises(SemdistError, match="index = true takes dense vectors"):
-        build(
-            RECIPE.replace('"spelling"\ndimensions = 50', '"explicit"\ncounts = "near"')
-            + "index = true\n[counts.near]"
-        )
+    for size in Size().matrix(100, 50, cells=100), Size().matrix(100, 5000):
+        with pytest.raises(SemdistError, match="index = true takes dense vectors"):
+            SearchIndex(composed="composed.wide").check("index", {"composed": size})

@@ -138,5 +138,7 @@ def test_a_wrong_argument_is_answered_with_the_calls_own(whole):
     for source in space, sentences:
         with pytest.raises(SemdistError, match=r"neighbors has no argument 'topn'.* text, k, "):
             source.neighbors("owl", topn=3)
+    with pytest.raises(SemdistError, match="It takes a, b, c, k, method"):
+        space.analogy("owl", "egg", "hull", topn=3)
     with pytest.raises(SemdistError, match=r"Did you mean 'lam'.* a, b, model.*normalize"):
         space.similarity("owl", "egg", "dilation", lamb=3)
