@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -193,32 +193,39 @@ class Folder:
 
         True means that this call made it. If the server's reply was lost, False is possible too.
         """
+        return self._use(name, partial(self._write, name, data))
 
-        def write(filesystem: Any, path: str, stub: Mapping[str, Any] | None = None) -> bool:
-            inherited = getattr(filesystem.pipe_file, "__func__", None)
-            if not self.is_local and inherited is AbstractFileSystem.pipe_file:
-                # fsspec's default looks for the file and then writes it, so two writers both win.
-                raise _no_create_only(self.url)
-            try:
-                if self.is_local:
-                    _create_local(Path(path), data, self.durable)
-                elif stub:
-                    # Only one of several writers finds it still empty, unless they upload in parts.
-                    filesystem.pipe_file(path, bytes(data), IfMatch=stub.get("ETag"))
-                else:
-                    filesystem.pipe_file(path, bytes(data), mode="create")
-            except OSError as error:
-                # Object stores disagree on which error a lost race raises.
-                if is_transient(error) or not (info := self._info(name)):
-                    raise
-                if not self._is_stub(info):
-                    return False
-                if stub:
-                    raise
-                return write(filesystem, path, info)
-            return True
-
-        return self._use(name, write)
+    def _write(
+        self,
+        name: str,
+        data: Bytes,
+        filesystem: Any,
+        path: str,
+        stub: Mapping[str, Any] | None = None,
+    ) -> bool:
+        """A closure that called itself would keep `data` alive until the collector next ran."""
+        inherited = getattr(filesystem.pipe_file, "__func__", None)
+        if not self.is_local and inherited is AbstractFileSystem.pipe_file:
+            # fsspec's default looks for the file and then writes it, so two writers both win.
+            raise _no_create_only(self.url)
+        try:
+            if self.is_local:
+                _create_local(Path(path), data, self.durable)
+            elif stub:
+                # Only one of several writers finds it still empty, unless they upload in parts.
+                filesystem.pipe_file(path, bytes(data), IfMatch=stub.get("ETag"))
+            else:
+                filesystem.pipe_file(path, bytes(data), mode="create")
+        except OSError as error:
+            # Object stores disagree on which error a lost race raises.
+            if is_transient(error) or not (info := self._info(name)):
+                raise
+            if not self._is_stub(info):
+                return False
+            if stub:
+                raise
+            return self._write(name, data, filesystem, path, info)
+        return True
 
     def require_create_only(self) -> None:
         """Prove that a second write leaves a file alone. Some S3 servers ignore the condition."""

@@ -1,12 +1,15 @@
 """Stores on file systems that promise less than a local disk does."""
 
 import errno
+import gc
 import os
 import stat
 import uuid
+import weakref
 from pathlib import Path
 
 import fsspec
+import numpy as np
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
@@ -142,3 +145,15 @@ def test_a_build_sees_what_its_workers_wrote_after_it_looked(
     monkeypatch.setattr(serial, "submit", on_another_machine)
     assert build(CORPUS + "[counts.c]").counts("c").count("owl", "hawk")
     assert not (store / "damaged").exists()
+
+
+def test_written_bytes_are_freed_without_the_collector(tmp_path):
+    array = np.zeros(100, np.uint8)
+    alive = weakref.ref(array)
+    gc.disable()
+    try:
+        Folder(str(tmp_path)).create("file", array.data)
+        del array
+        assert alive() is None
+    finally:
+        gc.enable()
