@@ -23,6 +23,8 @@ TASK_PAIRS = 85_000_000
 RANGE_CELLS = 8_000_000
 RANGE_WORDS = 32_768
 MAX_COLUMNS = 2**26
+# With more ranges than this, the Python around each piece would keep threads waiting for the GIL.
+THREADED_RANGES = 64
 
 
 class Cells(NamedTuple):
@@ -51,8 +53,8 @@ def count_pairs(job: Job, contexts: Contexts, write: Callable[[Task, Cells], Any
     require_columns(job.name, size.columns)
     if vocabulary.info["words"] * size.reach * contexts.scale >= 2**63:
         raise SemdistError(f"[{job.name}]: the total would pass 2⁶³. Use a narrower window.")
-    job.releases_gil = True
     bounds = job.call("cut", partial(_cut_ranges, size), vocabulary.folder)
+    job.releases_gil = len(bounds) <= THREADED_RANGES
     groups = batched(training_shards(job.inputs), TASK_PAIRS / max(size.reach, contexts.token_cost))
     count = partial(_count, contexts, bounds, size.columns)
     counted, tallies = job.shuffle("count", count, groups)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fsspec import url_to_fs
+from fsspec.config import conf
 from fsspec.implementations.local import LocalFileSystem
 
 from semdist.errors import SemdistError, StorageError
@@ -16,6 +17,7 @@ from semdist.errors import SemdistError, StorageError
 T = TypeVar("T")
 
 RETRY_SECONDS = 60
+CONNECTIONS = 128
 _MIN_ATTEMPTS = 3
 # Errors are known by their classes' names, since the object stores' libraries are optional.
 _STORAGE_CLASSES = {
@@ -55,10 +57,18 @@ def locate(url: str) -> tuple[Any, str]:
         return LocalFileSystem(), LocalFileSystem._strip_protocol(url)
     try:
         # Other writers add files all the time, so a cached listing would be wrong.
-        return url_to_fs(url, use_listings_cache=False)
+        return url_to_fs(url, use_listings_cache=False, **_pooling(url))
     except (ImportError, ValueError) as error:
         extra = " Install semdist with its `s3` extra." if url.startswith("s3") else ""
         raise SemdistError(f"{url} cannot be opened: {str(error).rstrip('.')}.{extra}") from None
+
+
+def _pooling(url: str) -> dict[str, Any]:
+    """By default all the threads of a process share ten connections to S3."""
+    if not url.startswith("s3://"):
+        return {}
+    given = conf.get("s3", {}).get("config_kwargs", {})
+    return {"config_kwargs": {"max_pool_connections": CONNECTIONS, **given}}
 
 
 def read_bytes(url: str) -> bytes:

@@ -82,7 +82,7 @@ class Shuffle:
             for number, row in zip(numbers, rows, strict=True):
                 reducer, member = divmod(number, len(members))
                 if members[member] in wanted:
-                    yield first + reducer, members[member], from_row(row)
+                    yield first + reducer, members[member], _from_row(row)
 
     def _members(self, bundle: int, size: int) -> range:
         return range(bundle * size, min((bundle + 1) * size, self.senders))
@@ -162,7 +162,7 @@ def send(folder: Folder, sender: int, pieces: Iterable[Piece]) -> tuple[list[int
         firsts.append(firsts[-1] + len(held))
 
     for piece in keeping_result():
-        held.append(as_row(piece))
+        held.append(_as_row(piece))
         size += sum(row.nbytes for row in held[-1].values())
         if size >= FILE_BYTES:
             write()
@@ -172,10 +172,10 @@ def send(folder: Folder, sender: int, pieces: Iterable[Piece]) -> tuple[list[int
     return firsts, total + size, result
 
 
-def as_row(piece: Piece) -> dict[str, pa.Array]:
+def _as_row(piece: Piece) -> dict[str, pa.Array]:
     """Arrow wants columns of one length, so each array is stored as a single list."""
     return {name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in piece.items()}
 
 
-def from_row(row: pa.RecordBatch) -> dict[str, pa.Array]:
+def _from_row(row: pa.RecordBatch) -> dict[str, pa.Array]:
     return {name: row[name].values for name in row.column_names}

@@ -79,7 +79,6 @@ class Nmf(WeightedSpace):
         )
 
     def fit_columns(self, job: Job, width: int) -> Json:
-        job.releases_gil = True
         words, rank = job.inputs["counts"].info["shape"][0], self.dimensions
         sketch_width = min(rank + _OVERSAMPLING, words, width)
         tiles = Tiles.write(job, self, sketch_width, words)

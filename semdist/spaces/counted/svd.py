@@ -86,7 +86,6 @@ class Svd(WeightedSpace):
         super().check(name, inputs)
 
     def fit_columns(self, job: Job, width: int) -> Json:
-        job.releases_gil = True
         counts = job.inputs["counts"]
         words = counts.info["shape"][0]
         core = min(self.core or words, words)

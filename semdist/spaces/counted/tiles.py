@@ -1,6 +1,6 @@
 """A weighted matrix A as sparse tiles in scratch, and its products with tall dense matrices."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -13,7 +13,7 @@ from semdist.errors import SemdistError
 from semdist.pipeline import threads
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut
-from semdist.pipeline.shuffle import Piece, Shuffle, as_row, from_row
+from semdist.pipeline.shuffle import Piece, Shuffle
 from semdist.spaces.counted.panels import shared_panels
 from semdist.spaces.counted.weighted import WeightedSpace
 from semdist.store.artifact import Artifact
@@ -36,12 +36,10 @@ class Tiles:
 
     bounds: those of the panels on each side.
     squares: the sum of the squares in A's core: its first rows, from which the axes are found.
-    transposed: the tiles of the core's Aᵀ, which each panel of words sent to each of contexts.
     """
 
     bounds: tuple[list[int], list[int]]
     squares: float
-    transposed: Shuffle
 
     @classmethod
     def write(cls, job: Job, model: WeightedSpace, width: int, core: int) -> "Tiles":
@@ -59,7 +57,11 @@ class Tiles:
             raise SemdistError(
                 f"[{job.name}]: every weighted count is 0. Add text, or choose another weighting."
             )
-        return cls(([0, *(stop for _, stop in ranges)], columns), sum(squares), transposed)
+        job.map("transpose", partial(_gather_tiles, transposed), range(len(columns) - 1))
+        transposed.folder.remove()
+        # Cutting tiles takes SciPy a Python call for each, but products are kernels and BLAS.
+        job.releases_gil = True
+        return cls(([0, *(stop for _, stop in ranges)], columns), sum(squares))
 
     def head(self, core: int) -> "Tiles":
         """Only the rows of the core."""
@@ -73,23 +75,23 @@ class Tiles:
         """The numbers of a panel's rows."""
         return np.arange(*self.bounds[side][panel : panel + 2])
 
-    def _read(self, scratch: Folder, side: int, panel: int) -> list[list[np.ndarray]]:
-        """The CSR tiles that make a panel's rows of A or of Aᵀ."""
+    def _read(self, scratch: Folder, side: int, panel: int) -> list[np.ndarray]:
+        """A panel's rows of A or of Aᵀ, as the `ends`, columns and values of `write_tiles`."""
         with threads.waiting():
-            if side == CONTEXTS:
-                return list(self.transposed.arrays(panel))
-            (rows,) = scratch.read_pieces([(f"tiles-{panel}", self.panels(CONTEXTS))])
-            return [[array.to_numpy() for array in from_row(row).values()] for row in rows]
+            numbers = scratch.read_array(f"tiles-{side}-{panel}.npy")
+        width = len(self.rows(side, panel)) + 1
+        cells = numbers[0]
+        columns, values, ends = np.split(numbers[1:], [cells, 2 * cells])
+        return [ends.reshape(-1, width), columns, values.view(np.float32)]
 
     def empty_rows(self, scratch: Folder, panel: int) -> np.ndarray:
         """A mask of a panel's words that have no cells."""
-        return ~np.any([np.diff(ends) for ends, _, _ in self._read(scratch, WORDS, panel)], axis=0)
+        return ~np.diff(self._read(scratch, WORDS, panel)[0]).any(axis=0)
 
     def column_means(self, scratch: Folder, panel: int) -> np.ndarray:
-        sums = np.zeros(len(self.rows(CONTEXTS, panel)))
-        for ends, _, values in self._read(scratch, CONTEXTS, panel):
-            sums += np.diff(np.append(0, np.cumsum(values, dtype=np.float64))[ends])
-        return sums / self.bounds[WORDS][-1]
+        ends, _, values = self._read(scratch, CONTEXTS, panel)
+        totals = np.append(0, np.cumsum(values, dtype=np.float64))
+        return sum(np.diff(totals[tile]) for tile in ends) / self.bounds[WORDS][-1]
 
     def multiply(
         self, scratch: Folder, side: int, panel: int, source: Folder, width: int
@@ -103,13 +105,32 @@ class Tiles:
         rows, strips = len(self.rows(side, panel)), -(-width // svd.STRIP)
         sizes = np.diff(self.bounds[1 - side]) * (4 * strips * svd.STRIP)
         with shared_panels(scratch, source, sizes.tolist()) as dense:
-            tiles = self._read(scratch, side, panel)
+            ends, columns, values = self._read(scratch, side, panel)
             out = aligned_zeros(strips * rows, svd.STRIP).reshape(strips, rows, svd.STRIP)
-            for other, tile in enumerate(tiles):
-                if len(tile[1]):
-                    svd.add_product(out, *tile, dense(other))
-        del tiles, tile
+            for other in np.flatnonzero(ends[:, -1] > ends[:, 0]).tolist():
+                svd.add_product(out, ends[other], columns, values, dense(other))
+        del ends, columns, values
         return svd.from_strips(out, width)
+
+
+def write_tiles(
+    scratch: Folder, side: int, panel: int, tiles: Sequence[Sequence[np.ndarray]]
+) -> None:
+    """Save a panel's CSR tiles, each (ends, columns, values), as one array of int32.
+
+    That holds the number of cells, all the columns, all the values' bits, and then for each tile
+    the `ends` of its rows among all the cells.
+    """
+    ends, columns, values = zip(*tiles, strict=True)
+    starts = np.cumsum([0, *map(len, values)])
+    bits = (np.asarray(part, np.float32).view(np.int32) for part in values)
+    ends = tuple(part + np.int32(start) for part, start in zip(ends, starts, strict=False))
+    numbers = np.concatenate([starts[-1:], *columns, *bits, *ends], dtype=np.int32)
+    scratch.write_array(f"tiles-{side}-{panel}.npy", numbers)
+
+
+def _gather_tiles(transposed: Shuffle, task: Task, panel: int) -> None:
+    write_tiles(task.scratch, CONTEXTS, panel, list(transposed.arrays(panel)))
 
 
 def _join_ranges(
@@ -143,7 +164,7 @@ def _send_tiles(
     model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
 ) -> Generator[Piece, None, float]:
     """Write a panel's tiles of A, and yield their transposes. Returns the sum of its squares."""
-    transposed = _write_tiles(model, counts, columns, task, panel)
+    transposed = _cut_tiles(model, counts, columns, task, panel)
     for start, stop in pairwise(columns):
         yield _as_piece(transposed[start:stop])
     return float(np.square(transposed.data, dtype=np.float64).sum())
@@ -152,10 +173,10 @@ def _send_tiles(
 def _keep_tiles(
     model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
 ) -> None:
-    _write_tiles(model, counts, columns, task, panel)
+    _cut_tiles(model, counts, columns, task, panel)
 
 
-def _write_tiles(
+def _cut_tiles(
     model: WeightedSpace, counts: Artifact, columns: list[int], task: Task, panel: _Panel
 ) -> Rows:
     """Returns the panel's transpose."""
@@ -169,11 +190,11 @@ def _write_tiles(
     ]
     transposed = vstack(blocks, "csr").T.tocsr()
     blocks.clear()
-    tiles = [as_row(_as_piece(transposed[a:b].T.tocsr())) for a, b in pairwise(columns)]
-    task.scratch.write_pieces(f"tiles-{number}", tiles)
+    tiles = [[*_as_piece(transposed[a:b].T.tocsr()).values()] for a, b in pairwise(columns)]
+    write_tiles(task.scratch, WORDS, number, tiles)
     return transposed
 
 
-def _as_piece(tile: Rows) -> Piece:
+def _as_piece(tile: Rows) -> dict[str, np.ndarray]:
     ends, columns = (np.asarray(array, np.int32) for array in (tile.indptr, tile.indices))
     return {"end": ends, "column": columns, "value": tile.data}

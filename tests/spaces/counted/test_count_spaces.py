@@ -1,11 +1,20 @@
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import distribution
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.decomposition import NMF
 
 from semdist.errors import SemdistError
 from semdist.pipeline.serial import SerialExecutor
+from semdist.spaces.counted.panels import write_panel
+from semdist.spaces.counted.tiles import WORDS, Tiles, write_tiles
+from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, dense
 from tests import harness
 from tests.counts import reference
@@ -71,6 +80,26 @@ def weighted(built, name, rows=None):
 def test_one_worker_gives_the_bytes_of_two(built, folder, tmp_path, monkeypatch):
     shrink_more(monkeypatch)
     assert_same_bytes_alone(folder, tmp_path)
+
+
+def test_threads_share_one_copy_of_a_remote_matrix(monkeypatch):
+    random, scratch = np.random.default_rng(0), Folder(f"memory://{uuid.uuid4().hex}")
+    bounds = [0, 3, 30, 31, 70]
+    matrix = random.random((70, 70), np.float32) * (random.random((70, 70)) < 0.2)
+    dense, spans = random.random((70, 5), np.float32), [slice(*s) for s in pairwise(bounds)]
+    for panel, rows in enumerate(spans):
+        row = [csr_array(matrix[rows, columns]) for columns in spans]
+        write_tiles(scratch, WORDS, panel, [(t.indptr, t.indices, t.data) for t in row])
+        write_panel(scratch / "dense", panel, dense[rows])
+    reads, read = Counter(), Folder.read
+    monkeypatch.setattr(Folder, "read", lambda f, name: reads.update([name]) or read(f, name))
+    # The first panel stays in memory, and the others go to disk.
+    monkeypatch.setattr("semdist.spaces.counted.panels.KEPT_BYTES", 1000)
+    multiply = partial(Tiles((bounds, bounds), 1).multiply, scratch, WORDS)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda panel: multiply(panel, scratch / "dense", 5), range(4)))
+    np.testing.assert_allclose(np.vstack(found), matrix @ dense, rtol=1e-5)
+    assert list(reads.values()) == [1] * 8
 
 
 @pytest.mark.parametrize("name", ["plmi", "simple"])
