@@ -75,18 +75,20 @@ services:
     command: dask scheduler --protocol tls --port 8786 --dashboard-address 127.0.0.1:0
     environment: *tls
 
+  # One for each machine, since its threads share their memory. Its limit is a share of the
+  # container's, so that the nanny acts before the kernel.
   worker:
     <<: *semdist
     command: >-
-      dask worker tls://scheduler:8786 --nthreads 1 --memory-limit 2GiB
-      --dashboard-address 127.0.0.1:0
+      dask worker tls://scheduler:8786 --nthreads ${SEMDIST_THREADS:-4}
+      --memory-limit 0.9 --dashboard-address 127.0.0.1:0
     environment:
       <<: [*s3-client, *tls]
     restart: unless-stopped
     deploy:
-      replicas: ${SEMDIST_WORKERS:-2}
+      replicas: ${SEMDIST_WORKERS:-1}
       resources:
-        limits: { memory: 2560M }
+        limits: { memory: "${SEMDIST_MEMORY:-8G}" }
     depends_on:
       scheduler: { condition: service_started }
       bucket: { condition: service_completed_successfully }

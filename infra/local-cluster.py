@@ -1,4 +1,4 @@
-"""Run a Dask scheduler, its workers and a Prefect server on loopback, until Ctrl-C.
+"""Run a Dask scheduler, a worker and a Prefect server on loopback, until Ctrl-C.
 
 A scheduler runs any code that it is sent, and the machine's other users reach loopback. So each
 start makes new TLS keys and a new Prefect login.
@@ -17,6 +17,8 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from dask.utils import parse_bytes
 
 from semdist.cluster.client import shared_keys
 from semdist.cluster.forks import ACCELERATE_THREADS
@@ -42,8 +44,8 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument("--workers", type=int, default=os.cpu_count(), help="of one thread each")
-    parser.add_argument("--memory", default="2GB", help="for each worker")
+    parser.add_argument("--workers", type=int, default=os.cpu_count(), help="the cores to use")
+    parser.add_argument("--memory", type=parse_bytes, default="2GB", help="for each of those")
     parser.add_argument("--scheduler-port", type=int, default=8786, help="Dask's port")
     parser.add_argument("--prefect-port", type=int, default=4200, help="Prefect's port")
     options = parser.parse_args()
@@ -65,12 +67,12 @@ def commands(options: argparse.Namespace, address: str, started: Path) -> dict[s
     # Dask opens this port even without a dashboard.
     private += ["--dashboard-address", f"{HOST}:0"]
     scheduler = ["dask", "scheduler", *private, "--port", options.scheduler_port]
-    worker = ["dask", "worker", address, *private, "--nthreads", 1]
-    worker += ["--memory-limit", options.memory]
+    worker = ["dask", "worker", address, *private, "--nthreads", options.workers]
+    worker += ["--memory-limit", options.workers * options.memory]
     return {
         "Prefect": ["prefect", "server", "start", "--host", HOST, "--port", options.prefect_port],
         "The scheduler": [*scheduler, "--scheduler-file", started],
-        **{f"Worker {number + 1}": worker for number in range(options.workers)},
+        "The worker": worker,
     }
 
 

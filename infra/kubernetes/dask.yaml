@@ -79,8 +79,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           resources:
-            requests: { cpu: "1", memory: 4Gi }
-            limits: { cpu: "1", memory: 4Gi }
+            requests: { cpu: "8", memory: 18Gi }
+            limits: { cpu: "8", memory: 18Gi }
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
             - { name: home, mountPath: /home/semdist }
@@ -88,8 +88,8 @@ spec:
             - dask
             - worker
             - tls://scheduler:8786
-            - --nthreads=1
-            - --memory-limit=3.5GiB  # under the pod's, so that the nanny acts before the kernel
+            - --nthreads=8  # as many as the pod has cores: few large pods do better than many small
+            - --memory-limit=16GiB  # under the pod's, so that the nanny acts before the kernel
             - --worker-port=9000
             - --nanny-port=9001
             - --dashboard-address=127.0.0.1:0

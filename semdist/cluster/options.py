@@ -22,9 +22,9 @@ Range = Annotated[list[NonNegativeInt], Field(min_length=2, max_length=2)]
 
 class ClusterOptions(Settings):
     workers: PositiveInt | Range | None = None
-    """How many workers, or the least and the most. By default one a core, as memory allows."""
+    """How many workers, or the least and the most. Local ones are cores: all that memory allows."""
     memory: str | None = None
-    """Memory for each local worker, such as "4GB"; an equal share of the machine by default."""
+    """Memory for each local worker, such as "4GB", which they pool. By default the machine's."""
     scheduler: str | None = None
     """The address of a running Dask scheduler, in place of local workers."""
     factory: str | None = Field(None, alias="class")

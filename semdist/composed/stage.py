@@ -17,6 +17,7 @@ from semdist.neural.encoders.stage import encoding_cost
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job
 from semdist.pipeline.tally import Tally
+from semdist.registry.plugins import is_plugin
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 
@@ -118,6 +119,10 @@ class ComposedVectors(FunctionStage):
             for number, parts in enumerate(self._tasks(lengths))
             for part in range(parts)
         ]
+        # A sum is a kernel. Other functions, and reading texts again, go through Python.
+        job.releases_gil = function.is_sum and not (
+            function.token_rules or words.sparse or is_plugin(type(function))
+        )
         results = job.map("compose", partial(write_vectors, space, function, fitted, limit), shares)
         account = Tally.sum(tally for _, tally in results)
         written = [part for parts, _ in results for part in parts]

@@ -141,8 +141,8 @@ def test_the_local_cluster_builds_for_its_user_alone_and_leaves_nothing(
         assert post(api.replace("://", f"://{login}@"), "flow_runs/count")
         security = Security(tls_ca_file=keys, tls_client_cert=keys, tls_client_key=keys)
         with Client(scheduler, security=security, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            assert list(client.nthreads().values()) == [1, 1]
+            client.wait_for_workers(1, timeout=60)
+            assert list(client.nthreads().values()) == [2]
             info = client.scheduler_info()
         for address, worker in info["workers"].items():
             assert address.startswith("tls://")
@@ -385,7 +385,7 @@ def test_the_slurm_job_starts_one_worker_that_retires_before_its_wall_time(tmp_p
     assert address.startswith("tls://")
     assert not list(tmp_path.glob(".semdist-keys-*"))
     assert {each.ip for each in addresses} == {"127.0.0.1"}
-    assert worker["nthreads"] == 1
+    assert worker["nthreads"] == 8
     assert worker["nanny"]
     memory = parse_bytes(re.search(r"#SBATCH --mem=(\w+)", script)[1] + "iB")
     assert 2e9 <= worker["memory_limit"] <= memory
