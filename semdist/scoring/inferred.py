@@ -38,4 +38,4 @@ def evaluate_inferring(
     if isinstance(benchmark, WordPairs | RatedPairs):
         headline = benchmark.score(items, np.where(plain, answers["prediction"], np.nan))[0]
         scores.append(headline._replace(subset="without_inferred"))
-    return Result({**answers, "inferred": ~plain}, scores)
+    return Result({**answers, "inferred": np.asarray(~plain)}, scores)

@@ -147,7 +147,7 @@ class Whitened(Composition):
         return [scaled(own, kept) + shares @ theirs for own, theirs in pairs]
 
     def _maps(self, pool: _Pool, counts: np.ndarray) -> list[np.ndarray]:
-        space, moments = pool.space, [0, 0]
+        space, moments = pool.space, [np.zeros(()), np.zeros(())]
         frequent = np.sort(np.argsort(-counts, kind="stable")[:FITTED_WORDS])
         for rows in np.split(frequent, range(BATCH_WORDS, len(frequent), BATCH_WORDS)):
             vectors, tokens = space.matrix.take(rows), [space.words[row] for row in rows.tolist()]

@@ -141,10 +141,12 @@ class Subword(Derived):
         if self.half_count and source.kind != "imported":
             counts = read_column(source.folder, "count")[slice(*span)]
             doubt = doubt.clip(self.half_count / (self.half_count + counts))
-        shares = np.float32((self.share + (1 - self.share) * doubt) * predicted.any(axis=1))
+        shares = ((self.share + (1 - self.share) * doubt) * predicted.any(axis=1)).astype(
+            np.float32
+        )
         mixed = scaled(unit(own), 1 - shares) + scaled(predicted, shares)
         # Lengths weigh words in a sum, and a rare word's is as doubtful as its direction.
-        return scaled(unit(mixed), np.float32((1 - doubt) * lengths(own) + doubt * length))
+        return scaled(unit(mixed), (1 - doubt) * lengths(own) + doubt * length)
 
 
 def _read_index(folder: Folder) -> NgramIndex:
@@ -180,7 +182,7 @@ def _write_problem(task: Task, source: Artifact) -> tuple[int, float]:
     task.out.write_table(_NGRAMS, pa.table({"ngram": pa.array(listed, pa.string())}))
 
     filled = np.concatenate([lengths(block) > 0 for _, block in vectors.blocks()])
-    total = sum(block.sum(axis=0, dtype=np.float64) for _, block in vectors.blocks())
+    total = np.sum([block.sum(axis=0, dtype=np.float64) for _, block in vectors.blocks()], axis=0)
     mean = (total / max(1, filled.sum())).astype(np.float32)
     spans = runs(len(words), vectors.columns)
     sizes = np.concatenate([lengths(dense(vectors.take(np.arange(*s))) - mean) for s in spans])
@@ -192,7 +194,7 @@ def _write_problem(task: Task, source: Artifact) -> tuple[int, float]:
     features.data *= np.repeat(roots, np.diff(features.indptr))
     for name in _CSR:
         task.scratch.write_array(f"features.{name}.npy", getattr(features, name))
-    task.scratch.write_array("scales.npy", np.float32(roots / np.where(sizes > 0, sizes, 1)))
+    task.scratch.write_array("scales.npy", roots / np.where(sizes > 0, sizes, 1).astype(np.float32))
     task.scratch.write_array("shape.npy", np.array(features.shape))
     task.scratch.write_array(_MEAN, mean)
     return len(listed), float(np.median(sizes[fitted][:_USUAL_WORDS])) if fitted.any() else 1.0
