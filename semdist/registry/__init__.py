@@ -22,6 +22,7 @@ SPACES = Registry(
         "spelling": "spaces.untrained.spelling:Spelling",
         "stemmed": "spaces.untrained.stemmed:Stemmed",
         "joined": "spaces.untrained.joined:Joined",
+        "distilled": "spaces.distilled.model:Distilled",
         "embeddings": "language.neural.embeddings:Embeddings",
         "imported": "spaces.untrained.imported:Imported",
     },

@@ -28,12 +28,14 @@ PUBLIC: dict[str, tuple[str, ...]] = {
     "svd": (*_WEIGHTED, _PROJECTION, "offset.npy", "word_statistics.npy"),
     "nmf": (*_WEIGHTED, _PROJECTION, "gram.npy"),
     "encoder": ("*",),
+    # Its sample is corpus text.
+    "encodings": (),
     "collocations": (_WORDS,),
     **dict.fromkeys(["skipgram", "cbow", "glove"], _EMBEDDING),
     "lda": (*_SPACE, "mixtures/*.npy"),
     "subword": (*_SPACE, "ngrams.parquet", "ngrams/*.npy"),
     "joined": (*_SPACE, "centres/*.npy"),
-    **dict.fromkeys(["stemmed", "spelling", "embeddings", "imported"], _SPACE),
+    **dict.fromkeys(["stemmed", "spelling", "distilled", "embeddings", "imported"], _SPACE),
     **dict.fromkeys(["phrases", "texts", "phrase-counts", "examples"], ()),
     "observed": (_VECTORS, _PHRASES),
     # Not uses/, which lists clauses however rare.

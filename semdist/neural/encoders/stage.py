@@ -137,7 +137,7 @@ def encoding_cost(encoder: Size, words: float, size: Size) -> Cost:
     """For a plan: what an encoder takes for texts of so many words, whose vectors have `size`."""
     weights = encoder.settings["bytes"]
     # A token meets each weight once, and a word of running text is about 1.4 tokens.
-    seconds = 2.5e-12 * weights * words
+    seconds = 4e-12 * weights * words
     return Cost(size, seconds, held=3 * weights, certain=False, stored=size.bytes)
 
 

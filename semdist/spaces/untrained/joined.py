@@ -16,7 +16,7 @@ from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, Rows, stack
 from semdist.store.words import read_words
 from semdist.vectors.lookup import open_vectors
-from semdist.vectors.rows import lengths, spread
+from semdist.vectors.rows import lengths, spread, unit
 from semdist.vectors.words import WordVectors
 
 
@@ -41,6 +41,7 @@ class JoinedSpace(DerivedSpace):
                 found, rows = _infer(space, tokens)
             block = csr_array((len(tokens), member["columns"]), dtype=np.float32)
             if rows is not None:
+                rows = unit(rows) if self.artifact.settings.get("normalize") else rows
                 rows = _placed(rows, self.artifact.folder, index, member["scale"])
                 block = csr_array(spread(rows, found, len(tokens)))
             blocks.append(block)
@@ -56,15 +57,20 @@ class Joined(Derived):
 
     spaces: dict[str, PositiveFloat] = Field(min_length=1)
     """By name, each member's weight: the mean length that its vectors are scaled to."""
+    normalize: bool = False
+    """First bring each vector to length 1, so that the weights hold for every word."""
     center: bool = False
-    """First subtract from each dense member the mean of its words' vectors."""
+    """Before scaling, subtract from each dense member the mean of its words' vectors."""
 
     def members(self) -> dict[str, str]:
         return {f"spaces.{name}": name for name in self.spaces}
 
     def identity(self) -> Json:
         # As a list, since their order is that of the columns.
-        return {"spaces": [list(member) for member in self.spaces.items()], "center": self.center}
+        spaces = [list(member) for member in self.spaces.items()]
+        return {"spaces": spaces, "center": self.center} | (
+            {"normalize": True} if self.normalize else {}
+        )
 
     def obstacle(self, previous: Artifact) -> str | None:
         names = [member["name"] for member in previous.info.get("members", ())]
@@ -101,13 +107,15 @@ class Joined(Derived):
         """Write what is subtracted from a member, and return the mean length that is left."""
         centre = np.zeros(0 if member.sparse else member.columns, np.float32)
         if self.center and not member.sparse:
-            total = sum(block.sum(axis=0, dtype=np.float64) for _, block in member.blocks())
+            total = sum(self._sized(b).sum(axis=0, dtype=np.float64) for _, b in member.blocks())
             centre += total / len(member)
         task.out.write_array(_centre_name(task.index), centre)
-        each = np.concatenate(
-            [lengths(block if member.sparse else block - centre) for _, block in member.blocks()]
-        )
+        blocks = (self._sized(block) for _, block in member.blocks())
+        each = np.concatenate([lengths(b if member.sparse else b - centre) for b in blocks])
         return float(each.sum() / max(1, np.count_nonzero(each)))
+
+    def _sized(self, rows: Rows) -> Rows:
+        return unit(rows) if self.normalize else rows
 
     def _rows(
         self, members: list[Artifact], scales: list[float], task: Task, span: tuple[int, int]
@@ -127,7 +135,8 @@ class Joined(Derived):
                 found, more = _infer(space, tokens)
                 block = stack([block, more]) if len(known) else more
                 known = np.append(known, lacking[found])
-            blocks.append(spread(_placed(block, task.out, index, scales[index]), known, len(rows)))
+            block = _placed(self._sized(block), task.out, index, scales[index])
+            blocks.append(spread(block, known, len(rows)))
         sparse = any(space.matrix.sparse for space in spaces)
         return hstack(list(map(csr_array, blocks)), "csr") if sparse else np.hstack(blocks)
 

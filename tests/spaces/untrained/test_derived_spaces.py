@@ -26,6 +26,10 @@ dimensions = 16
 model = "joined"
 spaces = { letters = 3, few = 1 }
 center = true
+[spaces.even]
+model = "joined"
+spaces = { few = 2, wide = 0.5 }
+normalize = true
 [spaces.stems]
 model = "stemmed"
 space = "centred"
@@ -150,3 +154,9 @@ def test_mistakes_are_found_before_anything_is_built(tmp_path, old, new, cause):
     (tmp_path / "r.toml").write_text(CORPUS + RECIPE.replace(old, new))
     with pytest.raises(SemdistError, match=cause):
         load_recipe(tmp_path / "r.toml")
+
+
+def test_normalize_gives_every_word_the_same_weights(built):
+    joined, wide = built.space("even"), built.space("wide")
+    expected = np.hstack([2 * unit(np.array(FEW["owl"])), 0.5 * unit(wide["owl"])])
+    np.testing.assert_allclose(joined["owl"], expected, atol=1e-6)

@@ -1,0 +1,1 @@
+"""Static word vectors that a pretrained sentence encoder teaches."""
