@@ -69,7 +69,10 @@ def many_files(folder, count):
         for number in files:
             (folder / f"corpus/{number}.txt").write_text(paragraphs[number].as_py())
         path.write_text(CORPUS)
-        reason, started = plan(build_graph(load_recipe(path)))[0].reason, time.process_time()
+        graph = build_graph(load_recipe(path))
+        # As a command does, keep the files' hashes for the next one.
+        graph.prepare()
+        reason, started = plan(graph)[0].reason, time.process_time()
         build(path, CORPUS, SerialExecutor())
         print(f"{reason}: {time.process_time() - started:.1f} CPU seconds for the build")
     return not reason.startswith("1 of")

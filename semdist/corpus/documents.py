@@ -62,9 +62,10 @@ class Catalog:
     def field(self, name: str, asker: str) -> Field:
         """A field or a STANDARD column, by its name in any case. asker: names it in an error."""
         known = [*self.fields, *(Field(n, n, type, {}) for n, type in STANDARD.items())]
-        for field in known:
-            if isinstance(name, str) and folded(name) in map(folded, field[:2]):
-                return field
+        for spell in str, folded:
+            for field in known:
+                if spell(str(name)) in (spell(field.name), spell(field.column)):
+                    return field
         listed = ", ".join(f"{field.name} ({field.type})" for field in self.fields)
         remedy = "Fields come from a table's other columns, and from [corpus] path_fields."
         if not self.folder:
@@ -151,7 +152,7 @@ def with_fields(result: pd.DataFrame, described: pd.DataFrame) -> pd.DataFrame:
     """A query's result, followed row by row by the fields of some `described` documents."""
     fields = described.drop(columns=["id", "title"]).set_axis(result.index)
     taken = {*result.columns, *fields.columns}
-    fields.columns = [free_name(name, taken) if name in result else name for name in fields]
+    fields.columns = [free_name(name, taken) if name in result else name for name in fields.columns]
     return pd.concat([result, fields], axis=1)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from semdist.corpus.documents import Catalog, TrainingDocuments, to_frame
 from semdist.corpus.fields import free_name
-from semdist.corpus.training import Shard, Tokens, all_shards
+from semdist.corpus.training import Shard, Tokens, all_shards, left_out
 from semdist.corpus.where import Selection, Where
 from semdist.store.artifact import Artifact
 from semdist.text.tokenizer import Tokenizer
@@ -22,11 +22,7 @@ def list_documents(catalog: Catalog, corpus: Artifact, split: Artifact) -> pd.Da
     """Every document that `[corpus] where` selects, and why any of them is no training text."""
     tables, roles = [], []
     for shard in all_shards(corpus):
-        table = catalog.read(shard)
-        role = np.full(len(table), None, object)
-        if (name := f"left_out/{shard.index:05}.parquet") in split.manifest["files"]:
-            left_out = split.folder.read_table(name)
-            role[left_out["document"].to_numpy()] = left_out["role"].to_numpy()
+        table, role = catalog.read(shard), left_out(split, shard)
         tables.append(table.filter(role != "where"))
         roles.append(pa.array(role[role != "where"], pa.string()))
     table, reasons = pa.concat_tables(tables), pa.chunked_array(roles)
@@ -65,7 +61,7 @@ def grouped_frequencies(
     if by is None and where is None and overall["count"][is_word].notna().all():
         return overall
     documents = open_documents()
-    names = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [str(by)]
     columns = list(dict.fromkeys(documents.catalog.field(name, "by").column for name in names))
     tokens = list(
         map(" ".join, Tokenizer.stored(vocabulary.info["tokenizer"]).tokens_each(written))
@@ -94,7 +90,7 @@ def grouped_frequencies(
     counts[:, cells[0], cells[1]] = cells[2:]
 
     # As in `frequencies`, a word is taken as it is written if it occurs so.
-    as_written, as_token = spellings.get_indexer(written), spellings.get_indexer(tokens)
+    as_written, as_token = (spellings.get_indexer(pd.Index(own)) for own in (written, tokens))
     counts = counts[:, np.where(counts[0, as_written].any(axis=1), as_written, as_token)]
     count, in_documents = counts if is_word.all() else np.where(is_word[:, None], counts, np.nan)
     per_million = (count * 1e6 / totals["size"].to_numpy(float)).ravel()
@@ -117,10 +113,10 @@ def _uses(shard: Shard, mask: np.ndarray, spellings: list[str], groups: pa.Table
     starts, matched = _matches(text, shard.dictionary(), spellings)
     owners = np.searchsorted(text.documents, starts, "right") - 1
     pairs = (owners * len(spellings) + matched)[mask[owners]]
-    pairs, counts = np.unique(pairs, return_counts=True)
-    owners, spelling = np.divmod(pairs, max(len(spellings), 1))
+    distinct, counts = np.unique(pairs, return_counts=True)
+    rows, spelling = np.divmod(distinct, max(len(spellings), 1))
     figures = {"spelling": spelling, "count": counts, "documents": np.ones_like(counts)}
-    return pa.table({key: groups[key].take(owners) for key in groups.schema.names} | figures)
+    return pa.table({key: groups[key].take(rows) for key in groups.schema.names} | figures)
 
 
 def _matches(text: Tokens, dictionary: pa.Array, spellings: list[str]) -> np.ndarray:
