@@ -1,12 +1,13 @@
 """What each stage takes from the reference build: its artifact, its axes, or its training."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from semdist.builds.graph import Graph
 from semdist.builds.updates import FULL, choose_training, why_retrain
 from semdist.corpus.training import SHARD_INPUTS
-from semdist.errors import DamagedError
+from semdist.errors import DamagedError, NotFoundError
 from semdist.pipeline.reference import EARLIER_TEXT, REFERENCE
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json, Spec
@@ -53,11 +54,11 @@ def inherit(graph: Graph, name: str, finished: Mapping[str, Artifact]) -> Inheri
 def _ancestors(graph: Graph) -> Iterator[Json]:
     """The records of the reference, of its reference, and so on."""
     build, seen = graph.reference.build, set()
-    while build and build not in seen:
-        seen.add(build)
-        yield (record := graph.history.record(build))
-        build = record.get("reference")
-        build = build if build in graph.history.builds() else None
+    with suppress(DamagedError, NotFoundError):
+        while build and build not in seen:
+            seen.add(build)
+            yield (record := graph.history.record(build))
+            build = record.get("reference")
 
 
 def _inherit(

@@ -12,6 +12,7 @@ from semdist.builds.graph import Graph
 from semdist.builds.inheritance import inherit
 from semdist.builds.plan import plan
 from semdist.builds.run import Outcome, Runner
+from semdist.errors import SemdistError
 from semdist.pipeline.cost import Capacity, duration
 from semdist.pipeline.executor import Executor
 from semdist.pipeline.job import Progress
@@ -65,10 +66,17 @@ class Planner:
         finished = {done: outcome.artifact for done, outcome in self._outcomes.copy().items()}
         inherited = inherit(self.graph, name, finished)
         inputs = {role: finished[s] for role, s in stage.inputs().items()} | inherited.inputs
-        if inherited.reused:
-            outcome = Outcome(name, stage.inputs(), inherited.reused)
-        else:
-            outcome = self._runner.run(name, stage, inputs, progress, table)
+        try:
+            outcome = (
+                Outcome(name, stage.inputs(), inherited.reused)
+                if inherited.reused
+                else self._runner.run(name, stage, inputs, progress, table)
+            )
+        except SemdistError:
+            # Damage that the stage found in the reference is marked now, and is passed over.
+            if inherit(self.graph, name, finished).inputs == inherited.inputs:
+                raise
+            return self.run(name, progress)
         self._outcomes[name] = replace(outcome, inherited=inherited)
         return self._outcomes[name]
 

@@ -1,6 +1,7 @@
 """A night's vectors fit a consumer of the night before, and the reference is an explicit input."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -180,6 +181,13 @@ def test_a_night_follows_what_is_current_and_mends_it(night, add, tmp_path):
     shutil.rmtree(third.artifact("spaces.svd").folder.url)
     assert night(SVD).status == "unchanged"
     assert "owl" in semdist.open(tmp_path / "store").space("svd")
+    # The next night finds this only when it reads the reference, and then follows the one before.
+    vectors = Path(third.artifact("spaces.svd").folder.url, "vectors/00000.npy")
+    vectors.write_bytes(vectors.read_bytes()[:-4] + b"junk")
+    add(3)
+    space = semdist.open(tmp_path / "store", night(SVD).build).artifact("spaces.svd")
+    digest = semdist.open(tmp_path / "store", first).digest("spaces.svd")
+    assert space.manifest["inputs"]["reference"] == digest
     unaligned = night(SVD + "[nightly]\nalign = false").build
     assert "alignment" not in semdist.open(tmp_path / "store", unaligned).space("svd").info
 

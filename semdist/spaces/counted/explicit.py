@@ -56,7 +56,7 @@ class Explicit(WeightedSpace):
     def _write_contexts(self, reference: Artifact | None, task: Task, counts: Artifact) -> Json:
         """Returns the vectors' "width", and how their columns follow the reference's."""
         contexts = counts.folder.read_table("contexts.parquet", ["context", "total"])
-        contexts, found = contexts.take(self.columns(counts)), {}
+        contexts, found = contexts.take(self.columns(counts)), Json()
         if reference:
             contexts, found = _arrange(task, CountsTable.of(counts), contexts, reference)
         task.out.write_table("contexts.parquet", contexts)

@@ -38,7 +38,7 @@ class EarlierTopics:
 
         info, vectors = self.reference.info, Matrix.of(self.reference)
         totals = np.array(info["topic_tokens"])
-        beta = info.get("beta", self.reference.settings["beta"])
+        beta = (self.reference.settings | info)["beta"]
         mass, known = totals + len(vectors) * beta, earlier >= 0
         # The first mixture is the whole text's, for any document that has none of its own.
         mixtures = [(mass / mass.sum()).astype(np.float32)[None]]
