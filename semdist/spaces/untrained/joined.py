@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
+from semdist.errors import suggest
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.derived import Derived, DerivedSpace, member_rows, runs
 from semdist.spaces.model import write_matrix
@@ -16,7 +17,7 @@ from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, Rows, stack
 from semdist.store.words import read_words
 from semdist.vectors.lookup import open_vectors
-from semdist.vectors.rows import lengths, spread, unit
+from semdist.vectors.rows import lengths, scaled, spread, unit
 from semdist.vectors.words import WordVectors
 
 
@@ -62,15 +63,24 @@ class Joined(Derived):
     center: bool = False
     """Before scaling, subtract from each dense member the mean of its words' vectors."""
 
+    weigh_by: str | None = None
+    """A member whose lengths are the words' weights. A word's other blocks are scaled alike."""
+
+    @model_validator(mode="after")
+    def _check_member(self) -> Self:
+        if self.weigh_by is not None and self.weigh_by not in self.spaces:
+            hint = suggest(self.weigh_by, self.spaces)
+            raise ValueError(f'weigh_by = "{self.weigh_by}" is none of its `spaces`. {hint}')
+        return self
+
     def members(self) -> dict[str, str]:
         return {f"spaces.{name}": name for name in self.spaces}
 
     def identity(self) -> Json:
         # As a list, since their order is that of the columns.
         spaces = [list(member) for member in self.spaces.items()]
-        return {"spaces": spaces, "center": self.center} | (
-            {"normalize": True} if self.normalize else {}
-        )
+        stated = self.model_dump(include={"normalize", "weigh_by"}, exclude_defaults=True)
+        return {"spaces": spaces, "center": self.center, **stated}
 
     def obstacle(self, previous: Artifact) -> str | None:
         names = [member["name"] for member in previous.info.get("members", ())]
@@ -137,6 +147,12 @@ class Joined(Derived):
                 known = np.append(known, lacking[found])
             block = _placed(self._sized(block), task.out, index, scales[index])
             blocks.append(spread(block, known, len(rows)))
+        if self.weigh_by:
+            own = list(self.spaces).index(self.weigh_by)
+            sizes = np.float32(lengths(blocks[own]) / self.spaces[self.weigh_by])
+            # A word that it lacks keeps the usual weight, as an unknown word in a query does.
+            sizes = np.where(sizes > 0, sizes, 1)
+            blocks = [block if n == own else scaled(block, sizes) for n, block in enumerate(blocks)]
         sparse = any(space.matrix.sparse for space in spaces)
         return hstack(list(map(csr_array, blocks)), "csr") if sparse else np.hstack(blocks)
 

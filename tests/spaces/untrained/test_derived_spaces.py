@@ -30,6 +30,10 @@ center = true
 model = "joined"
 spaces = { few = 2, wide = 0.5 }
 normalize = true
+[spaces.weighed]
+model = "joined"
+spaces = { letters = 0.5, few = 2 }
+weigh_by = "few"
 [spaces.stems]
 model = "stemmed"
 space = "centred"
@@ -160,3 +164,11 @@ def test_normalize_gives_every_word_the_same_weights(built):
     joined, wide = built.space("even"), built.space("wide")
     expected = np.hstack([2 * unit(np.array(FEW["owl"])), 0.5 * unit(wide["owl"])])
     np.testing.assert_allclose(joined["owl"], expected, atol=1e-6)
+
+
+def test_one_members_lengths_weigh_the_other_blocks(built):
+    joined, letters = built.space("weighed"), built.space("letters")
+    mean = np.linalg.norm(list(FEW.values()), axis=1).mean()
+    expected = np.hstack([0.5 * 5 * letters["owl"], 2 * np.array(FEW["owl"])]) / mean
+    np.testing.assert_allclose(joined["owl"], expected, atol=1e-6)
+    np.testing.assert_allclose(joined["mast"], [*0.5 * letters["mast"], 0, 0, 0], atol=1e-6)
