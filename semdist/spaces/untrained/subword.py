@@ -34,9 +34,9 @@ MAX_NGRAMS = 400_000
 TASK_COLUMNS = 25
 STEPS = 8
 SHORTEST, LONGEST = 3, 6
-# An n-gram of fewer words would only learn them by heart.
-_FEWEST_WORDS = 3
-_RIDGE = 1.0
+# An n-gram of one word would only learn it by heart.
+_FEWEST_WORDS = 2
+_RIDGE = 3.0
 # This many of the most frequent words may be misspelt, and give inferred vectors their length.
 _USUAL_WORDS = 30_000
 _NGRAMS, _MEAN = "ngrams.parquet", "mean.npy"

@@ -90,12 +90,12 @@ def test_a_slip_is_one_edit_after_the_first_letter(word, token):
 def test_it_mixes_each_word_with_a_ridge_regression_on_its_ngrams(built, name, of, half):
     space, source = built.space(name), built.space(of)
     uses = pd.Series([gram for word in source.words for gram in ngrams(word)]).value_counts()
-    listed = uses.index[uses >= 3]
+    listed = uses.index[uses >= 2]
     features = unit(np.array([listed.isin(ngrams(w)) for w in [*source.words, "anchorage"]], float))
     centred, weights = source.vectors - source.vectors.mean(axis=0), np.log(source.counts)
     weighted = features[:-1].T * weights
     table = np.linalg.solve(
-        weighted @ features[:-1] + np.eye(len(listed)), weighted @ unit(centred)
+        weighted @ features[:-1] + 3 * np.eye(len(listed)), weighted @ unit(centred)
     )
     predicted, doubt = unit(features @ table), (half / (half + source.counts))[:, None]
     share, lengths = 0.25 + 0.75 * doubt, np.linalg.norm(centred, axis=1, keepdims=True)
