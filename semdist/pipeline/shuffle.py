@@ -151,7 +151,8 @@ def send(folder: Folder, sender: int, pieces: Iterable[Piece]) -> tuple[list[int
 
     Returns its entry of `files`, its bytes, and what its generator returned.
     """
-    result, firsts, held, size, total = None, [0], [], 0, 0
+    result, firsts, size, total = None, [0], 0, 0
+    held: list[dict[str, pa.Array]] = []
 
     def keeping_result() -> Iterator[Piece]:
         nonlocal result

@@ -58,6 +58,11 @@ def test_a_result_that_has_arrived_is_not_made_again_when_its_worker_dies(tmp_pa
         ((_, successor),) = executor.completed(
             executor.submit_all("last", [Call(os.getpid)], low_priority=True)
         )
+        # A task that is tied to a worker runs elsewhere once that is dead.
+        executor._watch.look(now=True)
+        (address,) = executor.threads()
+        tied = Call(lambda: os.getpid() == successor and os._exit(1), worker=address)
+        assert list(executor.completed(executor.submit_all("tied", [tied]))) == [(0, False)]
     assert successor != worker
     assert runs.read_text() == "run\n"
 

@@ -86,12 +86,12 @@ class Tiles:
 
     def empty_rows(self, scratch: Folder, panel: int) -> np.ndarray:
         """A mask of a panel's words that have no cells."""
-        return ~np.diff(self._read(scratch, WORDS, panel)[0]).any(axis=0)
+        return np.diff(self._read(scratch, WORDS, panel)[0]).sum(axis=0) == 0
 
     def column_means(self, scratch: Folder, panel: int) -> np.ndarray:
         ends, _, values = self._read(scratch, CONTEXTS, panel)
         totals = np.append(0, np.cumsum(values, dtype=np.float64))
-        return sum(np.diff(totals[tile]) for tile in ends) / self.bounds[WORDS][-1]
+        return np.diff(totals[ends]).sum(axis=0) / self.bounds[WORDS][-1]
 
     def multiply(
         self, scratch: Folder, side: int, panel: int, source: Folder, width: int
