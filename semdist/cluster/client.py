@@ -69,6 +69,8 @@ def connect(
         if cluster is not None:
             client, most = stack.enter_context(_open_client(cluster, security)), 1
         else:
+            # Its scheduler may be in this process, and would keep each worker's last 1,000 tasks.
+            stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 16}))
             # Dask cannot close a cluster that was interrupted as it started.
             with deferred_interrupts("Stopping as soon as the cluster has started."):
                 cluster = (_start_class if options.factory else _start_local)(options, stack)
