@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from semdist.builds.graph import Graph
 from semdist.builds.publish import summary
 from semdist.builds.reference import note_night
+from semdist.builds.reporting.staleness import check_feeds, note_check
 from semdist.builds.run import Outcome
-from semdist.builds.staleness import note_dump
 from semdist.errors import DamagedError, NotFoundError
 from semdist.gate import rollback
 from semdist.gate.judge import Verdict, judge
@@ -50,24 +50,15 @@ class Decision:
         )
 
 
-class Held(Exception):
-    """The gate held a build. `result` is the run's summary, with the reasons."""
-
-    def __init__(self, message: str, result: Json) -> None:
-        super().__init__(message, result)
-        self.result = result
-
-    def __str__(self) -> str:
-        return self.args[0]
-
-
 def night_summary(graph: Graph, outcomes: Sequence[Outcome], decision: Decision) -> Json:
-    """What `semdist nightly --json` prints. It also notes the night, and any dump's check."""
+    """What `semdist nightly --json` prints. It also notes the night, and its check of feeds."""
     note_night(graph.history, decision.build, idle=decision.status == "unchanged")
     verdict = {"status": decision.status, "reasons": decision.verdict.reasons}
-    dump = note_dump(graph.store, graph.history.recipe, decision.build, graph.sources)
+    stale_after = graph.reference.settings.stale_after
+    feeds = check_feeds(graph.history, graph.sources, graph.base, stale_after)
+    note_check(graph.store, graph.history.recipe, decision.build, feeds)
     waiting = {"waiting": graph.sources["waiting"]} if "waiting" in graph.sources else {}
-    return summary(graph, outcomes) | verdict | dump | waiting
+    return summary(graph, outcomes) | verdict | feeds | waiting
 
 
 def apply_retention(recipe: Recipe) -> Pruned:
@@ -95,14 +86,16 @@ def decide(recipe: Recipe, lease: Lease, build: str) -> Decision:
         if refusal := ledger.rolled_back.get(build):
             decision.verdict = Verdict([f"This same build was rolled back at {refusal}."])
         elif fate.get("basis") == basis:
-            decision.verdict = Verdict(fate["reasons"], ["Nothing has changed since it was held."])
+            reasons = lease.history.reasons(fate)
+            decision.verdict = Verdict(reasons, ["Nothing has changed since it was held."])
             return None
         else:
             decision.verdict = _judge(store, lease.history, build, ledger, gate)
             reasons, returned = rollback.check(store, lease.history, build, ledger)
             decision.verdict.reasons[:0] = reasons
         if decision.verdict.reasons:
-            grounds = {"reasons": decision.verdict.reasons, "basis": basis, "returned": returned}
+            reasons = lease.history.without_quotes(build, decision.verdict.reasons)
+            grounds = {"reasons": reasons, "basis": basis, "returned": returned}
             return {"event": "held", "build": build, **grounds}
         decision.status = "promoted"
         return {"event": "promoted", "build": build, "gated": True}

@@ -124,6 +124,22 @@ def forecast(
     return Forecast(graph, reading.size.words, costs, pending, after, capacity, room)
 
 
+def nightly_bytes(steps: Sequence[Step], estimate: Forecast | None) -> float:
+    """What new text makes a night store: every stage that follows the corpus, but not its shards.
+
+    A stored artifact counts with its size, and any other with its estimate.
+    """
+    following, sizes = {"corpus"}, {}
+    for step in (step for step in steps if not following.isdisjoint(step.inputs.values())):
+        following.add(step.name)
+        if step.artifact:
+            files = step.artifact.manifest["files"].values()
+            sizes[step.artifact.path] = sum(file["bytes"] for file in files)
+        elif estimate and step.name in estimate.costs:
+            sizes[step.name] = estimate.costs[step.name].stored
+    return sum(sizes.values())
+
+
 def _reading(graph: Graph, found: Survey) -> Cost:
     """The corpus stage's cost, with what is known of its files in its size."""
     cost, sources, reader = found.cost(), graph.corpus.sources, graph.corpus.reader

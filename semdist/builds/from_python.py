@@ -13,9 +13,8 @@ import pandas as pd
 from semdist.errors import SemdistError
 from semdist.files.frames import as_parquet, as_tsv
 from semdist.recipe import Recipe, RecipeFile, parse_recipe
+from semdist.store.prune import FRAMES
 from semdist.store.store import Store
-
-_FOLDER = "cache/frames"
 
 
 def recipe_from(tables: Mapping[str, Any]) -> Recipe:
@@ -40,7 +39,7 @@ def recipe_from(tables: Mapping[str, Any]) -> Recipe:
             names.append(stem := re.sub(r"[^\w-]+", "-", str(frame.attrs.get("name", stem))))
             number = f"-{names.count(stem)}" if names.count(stem) > 1 else ""
             name, data = f"{stem}{number}.tsv", as_tsv(frame)
-        name = f"{_FOLDER}/{hashlib.sha256(data).hexdigest()[:16]}/{name}"
+        name = f"{FRAMES}/{hashlib.sha256(data).hexdigest()[:16]}/{name}"
         files[name] = data
         return (store.root / name).url
 

@@ -36,7 +36,7 @@ def night_in_order(
     recipe: Recipe, executor: Executor | None = None, *, full: bool = False
 ) -> Decision:
     """As `build_in_order`, but the gate decides whether the build becomes current."""
-    with writing(recipe) as lease:
+    with writing(recipe, nightly=True) as lease:
         graph = build_graph(recipe, full=full, nightly=True).held_by(lease)
         outcomes = run_in_order(graph, executor)
         decision = decide(recipe, lease, record(graph, outcomes))

@@ -21,11 +21,11 @@ _LIBRARIES = ("semdist", "numpy", "scipy", "numba", "pyarrow")
 
 
 @contextmanager
-def writing(recipe: Recipe) -> Iterator[Lease]:
+def writing(recipe: Recipe, nightly: bool = False) -> Iterator[Lease]:
     """Make the recipe's store if it is new, and be the recipe's only writer."""
     store = Store.at(recipe.store)
     store.create()
-    with claim(store.history(recipe.name)) as lease:
+    with claim(store.history(recipe.name), nightly) as lease:
         yield lease
 
 

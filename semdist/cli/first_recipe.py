@@ -28,6 +28,10 @@ space = "words"
 model = "whitened"
 {mark}units = "sentences"  # store the corpus's own, to search them; about 3 kB each
 
+[retention]  # `semdist nightly` prunes every other build, unless it is pinned
+keep = 3  # the newest builds
+days = 7  # and those that were current or held in this many days
+
 # [evaluation]  # English benchmarks, downloaded once
 # benchmarks = ["wordsim353", "simlex999", "stsbenchmark"]
 """

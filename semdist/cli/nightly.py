@@ -37,10 +37,13 @@ def schedule(
 
     from tzlocal import get_localzone_name
 
+    from semdist.builds.reporting.failures import NightFailed, report_failure
+    from semdist.builds.reporting.notices import require_usable_urls
     from semdist.flows.server import prefect_server
     from semdist.recipe import load_recipe
 
     loaded = load_recipe(recipe)
+    require_usable_urls()
     flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
     loaded.cluster.overridden(**flags)
     zone = timezone or get_localzone_name() or "UTC"
@@ -58,19 +61,23 @@ def schedule(
             f'--cron "{cron}" is not a cron line. Its five fields are minute, hour, day, month '
             'and weekday, as in "0 2 * * *".'
         ) from None
-    with prefect_server(persistent=True) as pages:
-        from semdist.flows.schedule import serve_nightly
+    try:
+        with prefect_server(persistent=True) as pages:
+            from semdist.flows.schedule import serve_nightly
 
-        print(
-            f"Building {loaded.name} at '{cron}', {when.timezone}. Prefect: {pages}",
-            flush=True,
-        )
-        serve_nightly(loaded, when, flags)
+            print(
+                f"Building {loaded.name} at '{cron}', {when.timezone}. Prefect: {pages}",
+                flush=True,
+            )
+            serve_nightly(loaded, when, flags)
+    except Exception as error:
+        stopped = SemdistError(f"The schedule has stopped: {NightFailed.of(error)}")
+        raise report_failure(loaded.path, stopped) from None
 
 
 @app.command()
 def builds(store: StorePath, recipe: RecipeName = None, as_json: AsJson = False) -> None:
-    """List the builds, oldest first: when, corpus size, headline scores and status."""
+    """List the builds and failed nights, oldest first: when, status, corpus size and scores."""
     from semdist.cli import listing
 
     rows = listing.rows(store, recipe)
@@ -109,12 +116,26 @@ def pin(
     build: BuildName = None,
     recipe: RecipeName = None,
 ) -> None:
-    """Name a build, by default the current one, and keep it for good."""
+    """Name a build, by default the current one, and keep it from pruning."""
     from semdist.store import curation
     from semdist.store.store import Store
 
     pinned = curation.pin(Store.at(store).choose_history(recipe, build), name, build)
     print(f"Build {pinned} is pinned. Open it with semdist.open({store!r}, build={name!r}).")
+
+
+@app.command()
+def unpin(
+    store: StorePath,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A pin.")],
+    recipe: RecipeName = None,
+) -> None:
+    """Give up a pin, so that its build may be pruned."""
+    from semdist.store import curation
+    from semdist.store.store import Store
+
+    build = curation.unpin(Store.at(store).choose_history(recipe, name), name)
+    print(f"'{name}' no longer keeps build {build} from pruning.")
 
 
 @app.command()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from semdist.builds.notes import alignment_notes, training_notes, waiting_notes
-from semdist.builds.staleness import stale_warning
 
 if TYPE_CHECKING:
     from semdist.query.build import Build
@@ -62,5 +61,5 @@ def print_build(build: "Build", result: Mapping[str, Any]) -> None:
     )
     for note in *training_notes(result), *alignment_notes(result), *waiting_notes(result):
         print(note)
-    if warning := stale_warning(result):
+    for warning in result.get("stale", ()):
         print(warning)

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from semdist.builds.forecast import Forecast
+from semdist.builds.forecast import Forecast, nightly_bytes
 from semdist.builds.graph import build_graph
 from semdist.builds.planner import Planner
 from semdist.cli.output import print_table, report_skipped
@@ -13,6 +13,7 @@ from semdist.evaluation.data import BenchmarkData
 from semdist.pipeline.cost import Capacity, amount, duration, peak_memory, rounded
 from semdist.recipe import load_recipe
 from semdist.store.outline import BENCHMARKS_STAGE
+from semdist.store.prune import Retention
 
 
 def show(path: Path, reference: str | None = None, full: bool = False, **flags: Any) -> None:
@@ -31,11 +32,21 @@ def show(path: Path, reference: str | None = None, full: bool = False, **flags: 
     if isinstance(data := planner.graph.stages.get(BENCHMARKS_STAGE), BenchmarkData):
         for name, roles in data.taken.items():
             print(f"{name}: {'; '.join(f'{r} = {_some(names)}' for r, names in roles.items())}")
-    if planner.pending:
-        estimate = planner.forecast(_assumed(recipe.cluster, given))
+    estimate = planner.forecast(_assumed(recipe.cluster, given)) if planner.pending else None
+    _print_growth(nightly_bytes(planner.steps, estimate), recipe.retention)
+    if estimate:
         _print_costs(estimate)
         for warning in estimate.check():
             print(warning)
+
+
+def _print_growth(added: float, rule: Retention | None) -> None:
+    print(f"A night with new text adds about {amount(added)} to the store, besides that text.")
+    if rule:
+        kept = max(rule.keep, math.ceil(rule.days) + 1)
+        print(f"At one a day, [retention] keeps {kept} such builds: {amount(kept * added)}.")
+    else:
+        print("No night prunes old builds, since the recipe has no [retention] table.")
 
 
 def _some(names: list[str]) -> str:

@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from semdist.builds.decision import Decision, Held, apply_retention, night_summary
+from semdist.builds.decision import Decision, apply_retention, night_summary
 from semdist.builds.graph import build_graph, evaluation_graph
 from semdist.builds.planner import Planner
 from semdist.builds.publish import build_id
+from semdist.builds.reporting.failures import Held, NightFailed, report, reported
+from semdist.builds.reporting.notices import warn_of_unusable_urls
 from semdist.builds.request import FROM_COMMAND, Request
 from semdist.builds.unchanged import build_without_flow, is_current
 from semdist.cli.output import print_build, report_skipped
@@ -25,7 +27,11 @@ from semdist.store.store import Store
 def run_and_print(flow: str, path: Path, as_json: bool, **flags: Any) -> int:
     """Returns the command's exit status."""
     try:
-        build, result = run(flow, path, **flags)
+        build, result = _night(path, flags) if flow == "nightly" else run(flow, path, **flags)
+    except NightFailed as failure:
+        if as_json:
+            print(json.dumps(failure.result))
+        raise
     except Held as held:
         if as_json:
             print(json.dumps(held.result))
@@ -36,6 +42,15 @@ def run_and_print(flow: str, path: Path, as_json: bool, **flags: Any) -> int:
     else:
         print_build(build, result)
     return 0
+
+
+def _night(path: Path, flags: Json) -> tuple[Build, Json]:
+    """The command reports its night itself, since that may end before its flow, or after it."""
+    warn_of_unusable_urls()
+    with reported(path):
+        build, result = run("nightly", path, **flags)
+    report(path, "\n".join(result["stale"]), result)
+    return build, result
 
 
 def run(

@@ -13,6 +13,7 @@ from fsspec.config import conf
 from fsspec.implementations.local import LocalFileSystem
 
 from semdist.errors import SemdistError, StorageError
+from semdist.files.secrets import redact
 
 T = TypeVar("T")
 
@@ -133,7 +134,7 @@ def with_retries(url: str, action: Callable[[], T]) -> T:
                 raise StorageError(_explain(url, error)) from error
             if attempt == 1:
                 deadline = time.monotonic() + RETRY_SECONDS
-                logging.getLogger(__name__).warning("Trying %s again: %s", url, error)
+                logging.getLogger(__name__).warning("%s", redact(f"Trying {url} again: {error}"))
             if attempt >= _MIN_ATTEMPTS and time.monotonic() > deadline:
                 raise StorageError(_explain(url, error)) from error
         time.sleep(min(0.1 * 2**attempt, 8))

@@ -4,9 +4,13 @@ import logging
 
 from prefect.exceptions import CancelledRun
 
-from semdist.builds.decision import Held
+from semdist.builds.reporting.failures import Held, NightFailed
 from semdist.errors import SemdistError
 from semdist.pipeline.executor import Stopped
+
+
+class StageFailed(Exception):
+    """What a stage's task raises. It stays out of the log, where the flow gives the cause once."""
 
 
 def hide_expected_tracebacks() -> None:
@@ -16,7 +20,9 @@ def hide_expected_tracebacks() -> None:
 
 def _without_traceback(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
+    # Prefect raises these after a held, failed or skipped night, whose reason is logged already.
+    if isinstance(error, Held | NightFailed | CancelledRun | StageFailed):
+        return False
     if isinstance(error, SemdistError | Stopped):
         record.msg, record.args, record.exc_info = "%s", (error,), None
-    # Prefect raises these after a held or skipped night, whose reason is in the log already.
-    return not isinstance(error, Held | CancelledRun)
+    return f"exception {StageFailed.__name__}: " not in record.getMessage()

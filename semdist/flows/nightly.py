@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,13 +14,16 @@ from prefect.cache_policies import NONE
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.states import Cancelled, Completed, Failed
 
-from semdist.builds.decision import Decision, Held, apply_retention, decide, night_summary
+from semdist.builds.decision import Decision, apply_retention, decide, night_summary
 from semdist.builds.graph import build_graph
 from semdist.builds.notes import alignment_notes, training_notes, waiting_notes
 from semdist.builds.publish import record, writing
+from semdist.builds.reporting import failures
+from semdist.builds.reporting.failures import Held, NightFailed
+from semdist.builds.reporting.notices import warn_of_unusable_urls
 from semdist.builds.request import FROM_COMMAND, Request
-from semdist.builds.staleness import stale_warning
 from semdist.errors import BusyError, SemdistError, UnreadableError
+from semdist.files.secrets import redact
 from semdist.flows.stages import run_stages
 from semdist.query import markdown
 from semdist.query.build import Build
@@ -40,7 +42,19 @@ def _run_name() -> str:
     return f"{recipe} {runtime.flow_run.scheduled_start_time:%Y-%m-%d %H:%M} UTC"
 
 
-@flow(name="semdist-nightly", flow_run_name=_run_name, persist_result=False)
+def _report_crash(flow: Any, flow_run: Any, state: Any) -> None:
+    """Prefect calls this in the run's process or, if that was killed, in its parent."""
+    if not FROM_COMMAND.get():
+        crash = SemdistError(f"The run crashed. {state.message}")
+        failures.report_failure(Path(flow_run.parameters["recipe"]), crash)
+
+
+@flow(
+    name="semdist-nightly",
+    flow_run_name=_run_name,
+    persist_result=False,
+    on_crashed=[_report_crash],
+)
 def nightly(
     recipe: str,
     workers: int | None = None,
@@ -49,21 +63,40 @@ def nightly(
     full: bool = False,
 ) -> Any:
     """Build what changed, and make it current if the gate passes. A held build fails the run."""
-    _skip_missed_runs()
+    logger = get_run_logger()
+    # A command reports its night itself.
+    report = failures.report if not FROM_COMMAND.get() else lambda *_: None
+    try:
+        _skip_missed_runs()
+        message, result = _night(recipe, full, workers=workers, memory=memory, scheduler=scheduler)
+    except Exception as error:
+        if isinstance(error, BusyError) and runtime.deployment.id:
+            # A work pool starts every missed night at once, and one of them is enough.
+            return Cancelled(name="Skipped", message=str(error))
+        failure = NightFailed.of(error)
+        logger.error("%s", failure)
+        report(Path(recipe), str(failure), failure.result)
+        return Failed(message=str(failure), data=failure)
+    held = result["status"] == "held"
+    logger.log(logging.WARNING if held or _warnings(result) else logging.INFO, "%s", message)
+    report(Path(recipe), message, result)
+    if held:
+        return Failed(message=message, data=Held(message, result))
+    return Completed(name="Stale" if result["stale"] else "Completed", message=message, data=result)
+
+
+def _night(recipe: str, full: bool, **flags: Any) -> tuple[str, Json]:
+    """Returns the night's message and its summary."""
     if not (request := FROM_COMMAND.get()):
+        warn_of_unusable_urls()
         request = Request(load_recipe(recipe), partial(build_graph, full=full, nightly=True))
         # Also before building, or a disk that old builds have filled would stay full.
         _prune(request.recipe)
-    loaded, logger = request.recipe, get_run_logger()
-    options = loaded.cluster.overridden(workers=workers, memory=memory, scheduler=scheduler)
-    with ExitStack() as stack:
-        try:
-            lease = stack.enter_context(writing(loaded))
-        except BusyError as busy:
-            if not runtime.deployment.id:
-                raise
-            # A work pool starts every missed night at once, and one of them is enough.
-            return Cancelled(name="Skipped", message=str(busy))
+    loaded = request.recipe
+    options = loaded.cluster.overridden(**flags)
+    with writing(loaded, nightly=True) as lease:
+        if lease.killed:
+            failures.announce(loaded.name, "failed", *lease.killed["reasons"])
         try:
             graph = request.graph.held_by(lease)
             outcomes = run_stages(graph, options, lease)
@@ -80,33 +113,29 @@ def nightly(
 
         decision = gate()
     result = night_summary(graph, outcomes, decision)
-    warnings = list(
-        filter(None, [stale_warning(result), *alignment_notes(result), *waiting_notes(result)])
-    )
-    message = "\n".join([decision.explain(loaded), *training_notes(result), *warnings])
-    try:
-        _publish_report(loaded, decision, message)
-    except Exception:
-        # The run must still end with the gate's verdict.
-        logger.exception("The report could not be published.")
-    _prune(loaded)
-    if decision.status == "held":
-        return _held(message, result)
-    logger.log(logging.WARNING if warnings else logging.INFO, "%s", message)
-    return Completed(message=message, data=result)
+    message = "\n".join([decision.explain(loaded), *training_notes(result), *_warnings(result)])
+    for failure, finish in [
+        ("The report could not be published", partial(_publish_report, loaded, decision, message)),
+        ("Old builds could not be pruned", partial(_prune, loaded)),
+    ]:
+        try:
+            finish()
+        except Exception as error:
+            # The run must still end with the gate's verdict.
+            get_run_logger().warning("%s: %s", failure, NightFailed.of(error))
+    return message, result
 
 
-def _held_unread(error: UnreadableError, current: str | None) -> Any:
+def _warnings(result: Json) -> list[str]:
+    return [*result.get("stale", ()), *alignment_notes(result), *waiting_notes(result)]
+
+
+def _held_unread(error: UnreadableError, current: str | None) -> tuple[str, Json]:
     """End a night that has no build to judge, as the gate ends one that it holds."""
     stays = f"build {current} stays current" if current else "no build is current"
     message = f"The night is held, since its corpus cannot be read, and {stays}:\n{error}"
-    reasons = [str(UnreadableError([reason])) for reason in error.reasons]
-    return _held(message, {"build": None, "stages": [], "status": "held", "reasons": reasons})
-
-
-def _held(message: str, result: Json) -> Any:
-    get_run_logger().warning("%s", message)
-    return Failed(message=message, data=Held(message, result))
+    reasons = [redact(str(UnreadableError([reason]))) for reason in error.reasons]
+    return redact(message), failures.unbuilt("held", reasons)
 
 
 def _prune(recipe: Recipe) -> None:

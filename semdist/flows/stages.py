@@ -17,7 +17,8 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.worker import PROBE, Needs
 from semdist.corpus.ingest.stage import Corpus
-from semdist.flows.logs import hide_expected_tracebacks
+from semdist.files.secrets import redact
+from semdist.flows.logs import StageFailed, hide_expected_tracebacks
 from semdist.store.lease import Lease
 
 # On import, since Prefect logs how a deployed flow ended after the flow has returned.
@@ -62,7 +63,8 @@ def run_stages(
             except Exception as error:
                 failures.append(error)
                 executor.stop()
-                raise
+                # Prefect records what a task raises, and the flow raises the first failure itself.
+                raise StageFailed(redact(f"{type(error).__name__}: {error}")) from None
 
         futures: dict[str, PrefectFuture[None]] = {}
         try:

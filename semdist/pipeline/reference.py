@@ -23,6 +23,8 @@ class NightlyTable(Settings):
     """Train in full once updates have added and deleted more than this share of the text."""
     forget_after: NonNegativeInt = 14
     """Train in full this many nights after text was deleted or edited. Updates forget nothing."""
+    stale_after: NonNegativeFloat = 7.0
+    """Report a feed that has brought nothing new for more than this many days. 0 never does."""
 
     @model_validator(mode="after")
     def _updates_align(self) -> Self:

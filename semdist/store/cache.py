@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -30,7 +30,7 @@ def file(url: str, digest: str, name: str, make: Callable[[Path], object], run: 
     makes the file again if they differ.
     """
     key = hashlib.sha256(f"{url} {digest} {name}".encode()).hexdigest()[:32]
-    path = _private_folder() / f"{key}{Path(name).suffix}"
+    path = _private_folder() / f"{digest}-{key}{Path(name).suffix}"
     checksum = path.with_suffix(_CHECKSUM)
     try:
         os.utime(path)
@@ -48,6 +48,13 @@ def file(url: str, digest: str, name: str, make: Callable[[Path], object], run: 
         finally:
             draft.unlink(missing_ok=True)
     return path
+
+
+def forget(digests: Collection[str]) -> None:
+    """Delete this machine's files of the artifacts with these digests."""
+    for path in (root() / "files").glob("*-*") if digests else ():
+        if path.name.partition("-")[0] in digests:
+            path.unlink(missing_ok=True)
 
 
 def temporary_file() -> BinaryIO:

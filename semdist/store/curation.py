@@ -1,4 +1,4 @@
-"""What a person decides about builds: promote, roll back, pin.
+"""What a person decides about builds: promote, roll back, pin and unpin.
 
 Each is one event in the log, so none has to wait for a build that is running.
 """
@@ -29,7 +29,7 @@ def require_unpruned(ledger: Ledger, build: str) -> None:
     if ledger.status(build) == "pruned":
         raise NotFoundError(
             f"Build {build} was pruned at {ledger.fates[build]['time']}, so its files are gone. "
-            "`semdist pin` keeps a build for good."
+            "`semdist pin` keeps a build."
         )
 
 
@@ -75,7 +75,7 @@ def roll_back(history: History, name: str | None) -> tuple[str, str]:
 
 
 def pin(history: History, label: str, name: str | None) -> str:
-    """Name a build for good: the name never moves, and the build is never pruned."""
+    """Name a build. Until it is unpinned, the name does not move and the build is not pruned."""
     if not re.fullmatch(r"\w[\w.-]*", label) or re.fullmatch("[0-9a-f]{12}", label):
         raise SemdistError(
             f"{label!r} cannot name a pin. Use letters, digits, '.', '_' and '-', and no build id."
@@ -85,9 +85,24 @@ def pin(history: History, label: str, name: str | None) -> str:
         build = resolve(history, ledger, name)
         if ledger.pins.get(label, build) != build:
             raise SemdistError(
-                f"The pin '{label}' names build {ledger.pins[label]} for good. Choose another name."
+                f"The pin '{label}' names build {ledger.pins[label]} for good. Choose another "
+                "name, or free this one with `semdist unpin`."
             )
         return None if label in ledger.pins else {"event": "pinned", "build": build, "name": label}
 
     history.append(decide)
     return history.ledger().pins[label]
+
+
+def unpin(history: History, label: str) -> str:
+    """Give up a pin, so that its build may be pruned. Returns that build."""
+
+    def decide(ledger: Ledger) -> Json:
+        if label not in ledger.pins:
+            hint = suggest(label, ledger.pins)
+            raise NotFoundError(f"The recipe '{history.recipe}' has no pin '{label}'. {hint}")
+        return {"event": "unpinned", "build": ledger.pins[label], "name": label}
+
+    event = history.append(decide)
+    assert event
+    return event["build"]

@@ -1,16 +1,19 @@
 """One recipe's builds, and the numbered log that says what became of each."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from semdist.errors import DamagedError, NotFoundError
-from semdist.store.artifact import Json
+from semdist.store.artifact import Json, fingerprint
 from semdist.store.folder import Folder
 
 _READERS = 16
+_QUOTE = re.compile(r',? such as ".* \.\.\."', re.DOTALL)
 
 
 def now() -> str:
@@ -28,6 +31,7 @@ class Ledger:
     last_used: when each build was last current, or was held.
     rollbacks: the events, unless the build that one left has been promoted since.
     accepted: the rolled-back files and settings that a person let back in by promoting a build.
+    open_night: the last claim, if it is a night's, and nothing since has said how that ended.
     """
 
     length: int = 0
@@ -40,6 +44,7 @@ class Ledger:
     pins: dict[str, str] = field(default_factory=dict)
     rollbacks: list[Json] = field(default_factory=list)
     accepted: set[str] = field(default_factory=set)
+    open_night: Json | None = None
 
     @property
     def current(self) -> str | None:
@@ -60,11 +65,18 @@ class Ledger:
     def apply(self, event: Json) -> None:
         self.length += 1
         kind, build = event["event"], event.get("build", "")
+        if kind in ("failed", "held") or event.get("gated"):
+            self.open_night = None
+        if kind == "failed":
+            return
         if kind == "claimed":
-            self.claim = event
+            self.claim, self.open_night = event, event if event.get("nightly") else None
             return
         if kind == "pinned":
             self.pins[event["name"]] = build
+            return
+        if kind == "unpinned":
+            del self.pins[event["name"]]
             return
         if kind in ("promoted", "rolled_back") and self.current:
             self.last_used[self.current] = event["time"]
@@ -135,6 +147,24 @@ class History:
         """Record a build whose artifacts are all finished. An earlier record of it stands."""
         self.folder.write_json(f"sources/{record['id']}.json", sources)
         self.folder.write_json(f"builds/{record['id']}.json", record)
+
+    def without_quotes(self, build: str, reasons: list[str]) -> list[str]:
+        """The gate's reasons for the log, which is never erased. Its quotes go with the build."""
+        bare = [_QUOTE.sub("", reason) for reason in reasons]
+        if bare != reasons:
+            self.quotes(build).write_json(f"{fingerprint(bare)}.json", reasons)
+        return bare
+
+    def reasons(self, event: Json) -> list[str]:
+        """An event's reasons, with their quotes of the corpus unless its build was pruned."""
+        bare: list[str] = event.get("reasons", [])
+        if bare and "build" in event:
+            with suppress(FileNotFoundError, DamagedError):
+                return self.quotes(event["build"]).read_json(f"{fingerprint(bare)}.json")
+        return bare
+
+    def quotes(self, build: str) -> Folder:
+        return self.folder / "quotes" / build
 
     def events(self) -> list[Json]:
         """The log, oldest first. An event never changes, so each is read once."""

@@ -26,11 +26,16 @@ EXPIRY_SECONDS = 10.0
 
 @dataclass
 class Lease:
-    """A run's right to write a recipe's log. successor: the claim of a run that took over."""
+    """A run's right to write a recipe's log.
+
+    successor: the claim of a run that took over.
+    killed: the "failed" event that this run logged for a killed night, whose lease it found.
+    """
 
     history: History
     token: str
     successor: Json | None = None
+    killed: Json | None = None
 
     @property
     def folder(self) -> Folder:
@@ -74,21 +79,26 @@ class Lease:
 
 
 @contextmanager
-def claim(history: History) -> Iterator[Lease]:
+def claim(history: History, nightly: bool = False) -> Iterator[Lease]:
     """Take a recipe's lease. Raises BusyError if the last writer is still renewing its lease."""
     lease = Lease(history, uuid.uuid4().hex)
     released = threading.Event()
     renewer = threading.Thread(target=lease._renew, args=[released], daemon=True)
     holder = f"process {os.getpid()} on {socket.gethostname()}"
+    expired: Json = {}
 
     def take(ledger: Ledger) -> Json:
-        if ledger.claim:
-            _wait_for_expiry(history, ledger.claim)
-        return {"event": "claimed", "writer": lease.token, "holder": holder}
+        if ledger.claim and ledger.claim is not expired.get("claim"):
+            abandoned = _wait_for_expiry(history, ledger.claim)
+            expired["claim"] = ledger.claim
+            if abandoned and ledger.open_night:
+                return _killed(ledger.open_night)
+        return {"event": "claimed", "writer": lease.token, "holder": holder, "nightly": nightly}
 
     try:
         lease._beat(0)
-        history.append(take)
+        while (event := history.append(take)) and event["event"] == "failed":
+            lease.killed = event
         renewer.start()
         # Only earlier holders' files go: any other folder may be a newcomer's, half made.
         earlier = {event.get("writer") for event in history.events()} - {lease.token}
@@ -104,11 +114,36 @@ def claim(history: History) -> Iterator[Lease]:
             lease.folder.remove()
 
 
+def unended_night(history: History, ledger: Ledger) -> Json | None:
+    """For a listing: an event for the night that has the lease, "running" or "failed".
+
+    This does compare clocks, so that it need not wait for a renewal.
+    """
+    if not (night := ledger.open_night):
+        return None
+    files = _folder(history, night["writer"]).files()
+    if not (beats := [file.modified for name, file in files.items() if name.startswith("beat-")]):
+        return None
+    if time.time() - max(beats) > EXPIRY_SECONDS:
+        return {**_killed(night), "time": night["time"]}
+    return {"status": "running", "time": night["time"]}
+
+
+def _killed(night: Json) -> Json:
+    reason = (
+        f"The night that {night['holder']} began at {night['time']} was killed, or its machine "
+        "went down. The next run resumes it."
+    )
+    return {"event": "failed", "status": "failed", "reasons": [reason]}
+
+
 def _folder(history: History, token: str) -> Folder:
     return Folder(f"{history.folder.url}/leases/{token}", durable=False)
 
 
-def _wait_for_expiry(history: History, claim: Json) -> None:
+def _wait_for_expiry(history: History, claim: Json) -> bool:
+    """Tells whether the lease expired, rather than being given back."""
+
     def beats() -> set[str]:
         names = _folder(history, claim["writer"]).names()
         return {name for name in names if name.startswith("beat-")}
@@ -122,5 +157,6 @@ def _wait_for_expiry(history: History, claim: Json) -> None:
                 f"{claim['time']}. Wait for it, stop it, or give this recipe another `name`."
             )
         if time.monotonic() > deadline:
-            return
+            return True
         time.sleep(RENEW_SECONDS / 4)
+    return False

@@ -1,5 +1,6 @@
 """Pruning: giving up old builds, and deleting the artifacts that no other build needs."""
 
+import json
 import logging
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from semdist.errors import DamagedError
 from semdist.settings import Settings
+from semdist.store import cache
 from semdist.store.address import Address
 from semdist.store.artifact import MANIFEST, Artifact, Json
 from semdist.store.folder import Folder, Stat
@@ -21,6 +23,8 @@ from semdist.store.store import Store
 # The gate and `semdist builds` read a build's scores, and the items that were scored, after it is
 # pruned. What was fitted or observed on the way to those scores goes.
 _KINDS_THAT_OUTLAST_PRUNING = {"evaluation", "scores", "language_scores", "benchmarks"}
+FRAMES = "cache/frames"
+"""Where `semdist.build` saves each DataFrame, in a folder of its own."""
 
 
 class Retention(Settings):
@@ -54,7 +58,7 @@ def prune(store: Store, history: History, rule: Retention, *, dry_run: bool = Fa
         result.builds.append(event["build"])
 
     needs = _Needs(store, {(history.recipe, build) for build in result.builds if dry_run})
-    needed = needs.now()
+    needed, digests = needs.now(), set()
     # A corpus goes before the shards that it lists.
     for address in sorted(store.addresses(), key=lambda address: address.kind == "shards"):
         if address.first in needed:
@@ -63,6 +67,8 @@ def prune(store: Store, history: History, rule: Retention, *, dry_run: bool = Fa
         files = _files(*folders)
         if any(file.modified > since for file in files):
             continue
+        with suppress(FileNotFoundError, DamagedError):
+            digests |= set() if dry_run else {Artifact.load(store.root, address.path).digest}
         if not dry_run and not _delete(store, address, needs):
             needed = needs.now()
             continue
@@ -70,13 +76,18 @@ def prune(store: Store, history: History, rule: Retention, *, dry_run: bool = Fa
         result.bytes += sum(file.size for file in files) - left
         if not left:
             result.artifacts.append(address.path)
-    for dump in _old_dumps(store, needs):
-        files = _files(dump)
+    cache.forget(digests)
+    for copy in (*_old_dumps(store, needs), *_old_frames(store, needs)):
+        files = _files(copy)
         if all(file.modified <= since for file in files):
             result.bytes += sum(file.size for file in files)
             if not dry_run:
-                dump.remove()
-                result.bytes -= _bytes_left(dump)
+                copy.remove()
+                result.bytes -= _bytes_left(copy)
+    # Not only those of this call's builds, since an earlier call may have been killed.
+    for build in () if dry_run else (history.folder / "quotes").names():
+        if history.ledger().status(build) == "pruned":
+            history.quotes(build).remove()
     return result
 
 
@@ -107,6 +118,14 @@ def _old_dumps(store: Store, needs: "_Needs") -> Iterator[Folder]:
             used = (history.sources(build).get("wikipedia", {}) for history, build in needs.kept())
             for date in sorted(dates - {dump["date"] for dump in used if dump.get("wiki") == wiki}):
                 yield root / wiki / date
+
+
+def _old_frames(store: Store, needs: "_Needs") -> Iterator[Folder]:
+    """The saved DataFrames that no kept build's recipe names. A running build may read any."""
+    root, recipes = store.root / FRAMES, (store.root / "recipes").names()
+    if (names := root.names()) and not any(store.claimed(store.history(r)) for r in recipes):
+        named = json.dumps([history.record(build)["recipe"] for history, build in needs.kept()])
+        yield from (root / name for name in names if f"{FRAMES}/{name}/" not in named)
 
 
 def _expired(history: History, keep: int, since: float, ledger: Ledger) -> list[str]:
