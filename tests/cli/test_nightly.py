@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import semdist
+from tests.builds.test_notices import SECRET, heard  # noqa: F401
 from tests.prefect_client import post, records_of, runs_of
 from tests.servers import free_port, running, wait_until
 from tests.support import CORPUS, planted_documents, write_text
@@ -40,7 +41,13 @@ def deployments_of(api, recipe):
     return [own for own in found if own["parameters"].get("recipe") == str(recipe)]
 
 
-def test_a_held_build_fails_the_run_until_it_is_promoted(recipe, night, semdist_cli, prefect_api):
+def test_a_held_build_fails_the_run_until_it_is_promoted(
+    recipe,
+    night,
+    semdist_cli,
+    prefect_api,
+    heard,  # noqa: F811
+):
     store = recipe.parent / "store"
     first = night(RECIPE).build
     notebook = semdist.open(store)
@@ -52,6 +59,7 @@ def test_a_held_build_fails_the_run_until_it_is_promoted(recipe, night, semdist_
     (run,) = runs_of(prefect_api, recipe)
     assert run["state_type"] == "FAILED"
     assert held["reasons"][0] in run["state"]["message"]
+    assert [held["reasons"][0] in notice["message"] for notice in heard] == [True]
     (report,) = records_of(prefect_api, "artifacts", run)
     assert re.search(r"(?s)held.*corpus shrank.*\| s on wordsim353 \|.*Lost \d", report["data"])
     listing = semdist_cli("builds", "store").stdout
@@ -71,12 +79,13 @@ def test_a_held_build_fails_the_run_until_it_is_promoted(recipe, night, semdist_
     assert json.loads(semdist_cli("nightly", recipe, "--json").stdout)["status"] == "unchanged"
     builds = json.loads(semdist_cli("builds", "store", "--json").stdout)["builds"]
     assert [(b["status"], b["pins"]) for b in builds] == [("pruned", []), ("current", ["thesis"])]
+    assert held["build"] in semdist_cli("unpin", "store", "thesis").stdout
     assert (
         "was pruned" in semdist_cli("neighbors", "store", "owl", "--build", first, status=2).stderr
     )
 
 
-def test_a_schedule_catches_up_once_promotes_and_holds(recipe, prefect_api, tmp_path):
+def test_a_schedule_catches_up_once_promotes_and_holds(recipe, prefect_api, tmp_path, heard):  # noqa: F811
     env = {
         **os.environ,
         "PREFECT_API_URL": prefect_api,
@@ -120,7 +129,8 @@ def test_a_schedule_catches_up_once_promotes_and_holds(recipe, prefect_api, tmp_
         server.terminate()
         server.wait(60)
     assert re.search(r"(?s)WARNING .* is held.*c\.jsonl", log.read_text())
-    assert "Traceback" not in log.read_text()
+    assert not re.search(f"Traceback|{SECRET}", log.read_text())
+    assert "c.jsonl" in heard[0]["message"]
     assert len(semdist.open(tmp_path / "store").provenance["files"]) == 2
     assert notebook.counts("c").count("owl", "hawk") > 0
     done = [run for run in runs_of(prefect_api, recipe) if run["state_name"] == "Completed"]
@@ -140,10 +150,18 @@ def test_a_mistaken_schedule_is_one_message(recipe, semdist_cli, options, cause)
     assert cause in message
 
 
-def test_a_prefect_server_that_is_down_is_one_message(recipe, semdist_cli):
+def test_a_schedule_refuses_a_bad_url_and_does_not_show_it(recipe, semdist_cli):
+    urls = f"json://127.0.0.1:{free_port()} jason://{SECRET}"
+    done = semdist_cli("schedule", recipe, "--cron", "0 2 * * *", status=2, SEMDIST_NOTIFY=urls)
+    assert "URL 2 of SEMDIST_NOTIFY" in done.stderr
+    assert SECRET not in done.stderr
+
+
+def test_a_prefect_server_that_is_down_is_one_message(recipe, semdist_cli, heard):  # noqa: F811
     url = f"http://127.0.0.1:{free_port()}/api"
     done = semdist_cli("nightly", recipe, status=2, PREFECT_API_URL=url)
     assert f"{url} does not answer" in done.stderr
+    assert [f"Error: {notice['message']}" for notice in heard] == done.stderr.splitlines()
 
 
 def test_the_work_pool_deployment_runs_the_same_flow(recipe, prefect_api, tmp_path):
