@@ -17,6 +17,7 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.cluster.worker import PROBE, Needs
 from semdist.corpus.ingest.stage import Corpus
+from semdist.errors import SemdistError
 from semdist.files.secrets import redact
 from semdist.flows.logs import StageFailed, hide_expected_tracebacks
 from semdist.store.lease import Lease
@@ -61,6 +62,8 @@ def run_stages(
                 get_run_logger().info("%s %s", outcome.status.capitalize(), outcome.artifact.path)
                 planner.check_after(name)
             except Exception as error:
+                if not isinstance(error, SemdistError):
+                    error.add_note(f"It was building [{name}].")
                 failures.append(error)
                 executor.stop()
                 # Prefect records what a task raises, and the flow raises the first failure itself.

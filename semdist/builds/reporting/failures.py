@@ -41,7 +41,7 @@ class NightFailed(SemdistError):
             return cls("It was interrupted. The next run resumes it.")
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {place.filename}, line {place.lineno}: {error}"
-        return cls(redact(cause))
+        return cls(redact("\n".join([cause, *getattr(error, "__notes__", ())])))
 
     @property
     def result(self) -> Json:
