@@ -16,7 +16,9 @@ from semdist.store.prune import Retention, prune
 from semdist.store.store import Store
 from tests.support import CORPUS, hashes, planted_documents, write_text
 
-RECIPE = CORPUS + '[nightly]\nalign = false\n[counts.c]\n[spaces.s]\nmodel = "explicit"\ncounts = "c"\n'
+RECIPE = (
+    CORPUS + '[nightly]\nalign = false\n[counts.c]\n[spaces.s]\nmodel = "explicit"\ncounts = "c"\n'
+)
 SCORED = RECIPE + '[evaluation]\nbenchmarks = ["wordsim353"]\ndata = "benchmarks"\n'
 NOW = Retention(days=0)
 
