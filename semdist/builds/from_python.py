@@ -15,6 +15,10 @@ from semdist.files.frames import as_parquet, as_tsv
 from semdist.recipe import Recipe, RecipeFile, parse_recipe
 from semdist.store.prune import FRAMES
 from semdist.store.store import Store
+from semdist.vectors.columns import is_batch
+
+# Under these keys a Series is a table of texts. Under any other it is a list.
+_TEXT_KEYS = "paths", "dev", "test", "units", "path"
 
 
 def recipe_from(tables: Mapping[str, Any]) -> Recipe:
@@ -26,7 +30,7 @@ def recipe_from(tables: Mapping[str, Any]) -> Recipe:
     files: dict[str, bytes] = {}
     names: list[str] = []
 
-    def saved(frame: pd.DataFrame | pd.Series, keys: tuple[str, ...]) -> str:
+    def saved(frame: pd.DataFrame, keys: tuple[str, ...]) -> str:
         if frame.empty:
             raise SemdistError(f"The DataFrame under {'.'.join(keys)} is empty.")
         if keys[0] == "corpus" and keys[-1] != "stop_words":
@@ -34,7 +38,6 @@ def recipe_from(tables: Mapping[str, Any]) -> Recipe:
         elif keys[0] == "corpus":
             name, data = "words.txt", frame.to_csv(index=False, header=False).encode()
         else:
-            frame = frame.to_frame("text") if isinstance(frame, pd.Series) else frame
             stem = "ratings" if keys[:2] == ("evaluation", "benchmarks") else "table"
             names.append(stem := re.sub(r"[^\w-]+", "-", str(frame.attrs.get("name", stem))))
             number = f"-{names.count(stem)}" if names.count(stem) > 1 else ""
@@ -45,12 +48,17 @@ def recipe_from(tables: Mapping[str, Any]) -> Recipe:
 
     def plain(value: Any, *keys: str) -> Any:
         """As TOML would give it."""
-        if isinstance(value, pd.DataFrame | pd.Series):
+        if keys == ("corpus", "where"):
+            return value  # It takes Python's own collections and dates.
+        if isinstance(value, pd.Series) and keys[-1] in _TEXT_KEYS:
+            value = value.to_frame("text")
+        if isinstance(value, pd.DataFrame):
             return saved(value, keys)
         if isinstance(value, Mapping):
             return {key: plain(inner, *keys, str(key)) for key, inner in value.items()}
-        if isinstance(value, list | tuple | np.ndarray):
-            return [plain(inner, *keys) for inner in value]
+        if is_batch(value):
+            ordered = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+            return [plain(inner, *keys) for inner in ordered]
         if isinstance(value, np.generic):
             return value.item()
         return os.fspath(value) if isinstance(value, os.PathLike) else value

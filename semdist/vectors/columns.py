@@ -33,7 +33,9 @@ def given_vectors(query: object, width: int, owner: str) -> np.ndarray | None:
         array = query
     else:
         first = next(iter(query), "")
-        if not (isinstance(first, Real) or np.ndim(first) == 1):
+        is_numeric = isinstance(first, Real) or np.ndim(first) == 1
+        # Texts may start with a missing one, and NumPy would pad them all to the longest.
+        if not is_numeric or any(isinstance(item, str) for item in query):
             return None
         try:
             array = np.array(list(query))

@@ -23,16 +23,20 @@ from semdist.builds.progress import Display
 print("began")
 texts = pd.DataFrame({"text": ["the owl and the hawk hunt at night"] * 50})
 
-def build(window):
-    recipe = {"corpus": texts, "counts": {"near": {"window": window}}}
-    count = semdist.build(recipe, workers=1).counts("near").count("owl", "hawk")
-    return count, sorted(child.pid for child in psutil.Process().children(recursive=True))
+results = []
 
-results = [build(2), build(3)]
+def build(window):
+    semdist.build({"corpus": texts, "counts": {"near": {"window": window}}}, workers=1)
+
+def note_processes():
+    results.append(sorted(child.pid for child in psutil.Process().children(recursive=True)))
+
+build(3)
+note_processes()
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-Display.finished = lambda *_: os.kill(os.getpid(), signal.SIGINT)
+Display.finished = lambda *_: (note_processes(), os.kill(os.getpid(), signal.SIGINT))
 try:
-    build(4)
+    build(2)
 except KeyboardInterrupt:
     results.append(semdist.open("store").counts("near").count("owl", "hawk"))
 assert not logging.getLogger().handlers
@@ -49,8 +53,8 @@ def test_a_script_without_a_guard_builds_on_warm_workers_and_leaves_none(prefect
     assert done.returncode == 0, done.stderr.decode()
     assert b"Traceback" not in done.stderr
     began, results = done.stdout.splitlines()
-    (narrow, first), (wide, second), after_interrupt = json.loads(results)
-    assert (began, narrow, wide, after_interrupt) == (b"began", 0, 50, 50)
+    first, second, after_interrupt = json.loads(results)
+    assert (began, after_interrupt) == (b"began", 50)
     assert first == second != []
     left = [psutil.Process(pid) for pid in first if psutil.pid_exists(pid)]
     assert all(p.status() == psutil.STATUS_ZOMBIE for p in psutil.wait_procs(left, 5)[1])
@@ -83,3 +87,17 @@ def test_dataframes_become_files_that_keep_their_index_and_names(tmp_path):
     ]
     assert recipe_from(tables).corpus == recipe.corpus
     assert recipe_from(tables | {"corpus": texts[:2]}).corpus != recipe.corpus
+
+
+def test_a_series_or_a_set_is_a_list_where_no_texts_belong(tmp_path):
+    texts = pd.DataFrame({"text": ["An owl.", "A ship."], "kind": ["owl", "ship"]})
+
+    def recipe(words, stop_words, day):
+        where = {"kind": words, "day": {"min": day}}
+        corpus = {"paths": texts, "where": where, "stop_words": stop_words}
+        counts = {"near": {"context_words": words}}
+        return recipe_from({"store": tmp_path, "corpus": corpus, "counts": counts})
+
+    given = recipe(texts["kind"], {"an", "a"}, np.datetime64("2001-02-03", "ns"))
+    typed = recipe(["owl", "ship"], ["a", "an"], pd.Timestamp("2001-02-03"))
+    assert (given.corpus, given.counts) == (typed.corpus, typed.counts)

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from semdist.errors import SemdistError, UnknownWordsWarning
+from semdist.vectors.columns import given_vectors
 
 WORDS = ["owl", "hawk", "nest", "sail", "mast", "egg"]
 TEXTS = ["owl", "Hawk, nest!", "(NP (NN sail) (NN mast))", "egg zzz egg"]
@@ -94,6 +96,14 @@ def test_encode_gives_zeros_for_what_it_cannot_read_and_says_so(whole):
     assert space.encode([]).shape == (0, len(owl))
     with pytest.raises(SemdistError, match="must be a string"):
         space.encode([["owl", "egg"]])
+
+
+def test_a_missing_first_text_does_not_pad_the_others_to_the_longest():
+    texts = pd.Series([np.nan, "owl " * 1000, *["egg"] * 1000])
+    tracemalloc.start()
+    found, (_, peak) = given_vectors(texts, 6, "space svd"), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (found, peak < 2**20) == (None, True)
 
 
 def test_the_transformer_survives_cloning_pickling_and_two_jobs(whole):
