@@ -8,7 +8,7 @@ import warnings
 
 from typer import Typer
 
-from semdist.cli import corpora, nightly, sharing  # noqa: F401  (they add their commands to `app`)
+from semdist.cli import corpora, nightly, sharing, stimuli  # noqa: F401  (they add commands)
 from semdist.cli.commands import app
 from semdist.errors import SemdistError
 

@@ -1,11 +1,16 @@
 """A DataFrame as the file that its owner might have saved, so that one reader serves both."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from semdist.files.cells import is_number
+
 # A file is shared among tasks by its row groups.
 _GROUP_ROWS = 1000
+_FORMULA = re.compile(r"\s*[-+=@].", re.DOTALL)
 
 
 def as_tsv(frame: pd.DataFrame) -> bytes:
@@ -13,6 +18,17 @@ def as_tsv(frame: pd.DataFrame) -> bytes:
     index = any(name is not None for name in frame.index.names)
     header = index or not pd.api.types.is_integer_dtype(frame.columns)
     return frame.to_csv(sep="\t", index=index, header=header, lineterminator="\n").encode()
+
+
+def as_spreadsheet(frame: pd.DataFrame, delimiter: str) -> bytes:
+    """Without the index. A text that a spreadsheet would run as a formula gets a leading `'`."""
+
+    def inert(cell: object) -> object:
+        runs = isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell)
+        return f"'{cell}" if runs else cell
+
+    safe = frame.map(inert).rename(columns=inert)
+    return safe.to_csv(sep=delimiter, index=False, lineterminator="\n").encode()
 
 
 def as_parquet(texts: pd.DataFrame | pd.Series) -> bytes:

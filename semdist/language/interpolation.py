@@ -171,4 +171,8 @@ class Mixture(Predictor):
         return np.sum([weight * model.score(text) for weight, model in self._members], axis=0)
 
     def following(self, text: Text) -> np.ndarray:
-        return np.sum([weight * model.following(text) for weight, model in self._members], axis=0)
+        return self.distributions(text, np.array([len(text.ids) - 1]))[0]
+
+    def distributions(self, text: Text, tokens: np.ndarray) -> np.ndarray:
+        each = [weight * model.distributions(text, tokens) for weight, model in self._members]
+        return np.sum(each, axis=0)

@@ -19,7 +19,7 @@ SECTION = "language_models"
 class Predictor(ABC):
     """A stored language model, which gives probabilities. Ids are indices into `words`.
 
-    A subclass writes `score` and `following`.
+    A subclass writes `score` and `following`, and `distributions` if it is quicker in a batch.
     """
 
     def __init__(self, artifact: Artifact) -> None:
@@ -39,6 +39,14 @@ class Predictor(ABC):
     @abstractmethod
     def following(self, text: Text) -> np.ndarray:
         """float64 (words,): the distribution at the last token of a text of one sentence."""
+
+    def distributions(self, text: Text, tokens: np.ndarray) -> np.ndarray:
+        """(len(tokens), words): the distribution at each of these indices into `text.ids`."""
+        rows = []
+        for token, position in zip(tokens, text.positions[tokens], strict=True):
+            ids = np.append(text.ids[token - position : token], np.int32(self.words.end))
+            rows.append(self.following(Text(ids, np.array([0, len(ids)]))))
+        return np.array(rows)
 
 
 def open_predictor(artifact: Artifact) -> Predictor:

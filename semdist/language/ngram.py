@@ -64,6 +64,11 @@ class NgramPredictor(Predictor):
         return self.table.probabilities(self.contexts(text), text.ids)
 
     def following(self, text: Text) -> np.ndarray:
-        context = self.contexts(text)[:, -1:]
-        ((_, trie),) = self.table.tries(context)
-        return trie.distributions(context)[0]
+        return self.distributions(text, np.array([-1]))[0]
+
+    def distributions(self, text: Text, tokens: np.ndarray) -> np.ndarray:
+        contexts, rows = self.contexts(text)[:, tokens], np.empty((len(tokens), len(self.words)))
+        for indices, trie in self.table.tries(contexts):
+            weights, shares = trie.mixtures(contexts[:, indices])
+            rows[indices] = weights @ shares.toarray()
+        return rows

@@ -162,7 +162,7 @@ class BuildContents:
             LANGUAGE_MODELS.accept(model)
         if name not in self._language_models:
             artifact = self.artifact(f"language_models.{name}")
-            self._language_models[name] = LanguageModel(name, artifact)
+            self._language_models[name] = LanguageModel(name, artifact, self.artifact("vocabulary"))
         return self._language_models[name]
 
     @property

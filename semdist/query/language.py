@@ -4,11 +4,10 @@ import bz2
 import gzip
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
@@ -22,17 +21,22 @@ from semdist.language.arpa import arpa_chunks
 from semdist.language.model import Predictor, open_predictor
 from semdist.language.ngram import NgramPredictor
 from semdist.language.sentences import END, UNKNOWN, Text, Words
+from semdist.language.surprisal import word_surprisals
 from semdist.language.syntactic import Parser
+from semdist.query.stimuli import beside, read_stimuli
 from semdist.registry import LANGUAGE_MODELS
 from semdist.store.artifact import Artifact, Json
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.columns import cell_text, cells, is_batch
 from semdist.vectors.export import created
+from semdist.vectors.frequencies import token_counts
 from semdist.vectors.lexicon import Lexicon, require_text
 from semdist.vectors.search import require_count
 
 Texts = str | Iterable[str]
 
+# These do count, as the end of a sentence.
+_STOPS = ".?!。？！।"
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0),
     ".bz2": lambda file: bz2.BZ2File(file, "wb"),
@@ -46,9 +50,10 @@ class LanguageModel:
     >>> model.next_words("the chief operating", k=3)
     """
 
-    def __init__(self, name: str, artifact: Artifact) -> None:
+    def __init__(self, name: str, artifact: Artifact, vocabulary: Artifact) -> None:
         self.name = name
         self.artifact = artifact
+        self._vocabulary = vocabulary
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -99,43 +104,64 @@ class LanguageModel:
             }
         )
 
-    def surprisal(self, texts: Texts) -> pd.DataFrame:
+    def counts(self, tokens: list[str]) -> dict[str, int]:
+        """How often each token occurs in the training text, if it does, in `words` or not."""
+        return token_counts(self._vocabulary, tokens)
+
+    def surprisal(
+        self,
+        texts: Texts | pd.DataFrame,
+        *,
+        text: Hashable = None,
+        word: Hashable = None,
+        by: Hashable | list[Hashable] = None,
+        order: Hashable = None,
+        entropy: bool = True,
+    ) -> pd.DataFrame:
         """A row for each written word, which is each item of `text.split()`.
 
         Columns: text (its index, or its label in a Series), sentence and position (both within
-        the text), word (as written), tokens, surprisal (in bits, summed over the tokens), unknown.
-        Surprisal is missing for an unknown word, and for lone punctuation that gives no token.
+        the text), word (as written), tokens, surprisal (in bits, summed over the tokens), unknown
+        (it is not among `words`), estimated (it has its share of <UNK>, by its frequency), entropy
+        (in bits, before the word) and dropped (its punctuation, which the model never saw).
+        Surprisal is missing for a word that the corpus lacks, and for lone punctuation.
+
+        A DataFrame keeps its columns and its index. Its column `text` has a text in each row. Or
+        its column `word` has a word in each: rows that agree in the columns `by` are then read as
+        one text, in the `order` of that column. Columns with the usual names need not be given.
 
         >>> model.surprisal(["The horse raced past the barn fell."])
+        >>> model.surprisal(readings, word="word", by="item", order="zone")
         """
-        index, texts = _column(texts)
-        sentences, owners = self._sentences(texts)
-        text = self.predictor.words.text(sentences)
-        is_word = text.ids != self.predictor.words.end
-        bits = -np.log2(self.predictor.score(text))[is_word]
-        unknown = text.ids[is_word] == self.predictor.words.unknown
-        sentence_of = np.repeat(np.arange(len(sentences)), np.diff(text.bounds) - 1)
-
-        rows, at = [], 0
-        firsts = np.searchsorted(owners, np.arange(len(texts) + 1)).tolist()
-        for number, written in enumerate(texts):
-            tokens = list(chain(*sentences[firsts[number] : firsts[number + 1]]))
-            sentence = 0
-            for position, (word, spelt) in enumerate(self._align(written, tokens)):
-                span = slice(at, at := at + len(spelt))
-                missing = bool(unknown[span].any())
-                value = bits[span].sum() if spelt and not missing else np.nan
-                if spelt:
-                    sentence = sentence_of[span.start] - firsts[number]
-                rows.append((number, sentence, position, word, " ".join(spelt), value, missing))
-        columns = {"text": int, "sentence": int, "position": int, "word": str, "tokens": str}
-        columns |= {"surprisal": float, "unknown": bool}
-        frame = pd.DataFrame(rows, columns=list(columns)).astype(columns)
-        return frame.assign(text=index.to_flat_index()[frame["text"].to_numpy()])
+        columns = {"text": text, "word": word, "by": by, "order": order}
+        if isinstance(texts, pd.DataFrame):
+            stimuli = read_stimuli(texts, self.lexicon.tokenizer, **columns)
+            measures = word_surprisals(self.predictor, self.counts, stimuli.texts, entropy)
+            result = beside(texts, stimuli, measures, self.name)
+        elif any(column is not None for column in columns.values()):
+            raise SemdistError("`text`, `word`, `by` and `order` name the columns of a DataFrame.")
+        else:
+            index, listed = _column(texts)
+            measures = word_surprisals(self.predictor, self.counts, listed, entropy)
+            result = measures.assign(text=index.to_flat_index()[measures["text"].to_numpy()])
+            if len(measures) > 2 and not measures["position"].any():
+                warnings.warn(
+                    "Each text is one word, which was read as the start of a sentence. To read "
+                    "the words in context, pass their whole table, as a DataFrame.",
+                    stacklevel=2,
+                )
+        if marks := [m for m in dict.fromkeys("".join(measures["dropped"])) if m not in _STOPS]:
+            warnings.warn(
+                f"{self.name} was trained without punctuation, so {' '.join(marks[:20])} had no "
+                "effect on any surprisal. The column `dropped` shows where they stood.",
+                stacklevel=2,
+            )
+        return result
 
     def perplexity(self, texts: Texts) -> float:
         """Over every token and each sentence's end, with unknown words as "<UNK>"."""
-        sentences, _ = self._sentences(_column(texts)[1])
+        read = self.lexicon.tokenizer.sentences(_column(texts)[1])
+        sentences = [line.split() for line in read.tokens.split("\n")[:-1]]
         if not sentences:
             raise SemdistError("These texts have no words, and so no perplexity.")
         probabilities = self.predictor.score(self.predictor.words.text(sentences))
@@ -204,24 +230,6 @@ class LanguageModel:
         if self.lexicon.tokenizer.segmenter:
             return self.lexicon.tokens(text)
         return [token for word in text.split() for token in self.lexicon.tokens(word)]
-
-    def _sentences(self, texts: list[str]) -> tuple[list[list[str]], np.ndarray]:
-        """The tokens of all the sentences, and the text that each is from."""
-        read = self.lexicon.tokenizer.sentences(texts)
-        return [line.split() for line in read.tokens.split("\n")[:-1]], read.owners
-
-    def _align(self, text: str, tokens: list[str]) -> list[tuple[str, list[str]]]:
-        """Each written word with its tokens. In a script without spaces, those are the words."""
-        words = text.split()
-        by_word = [line.split() for line in self.lexicon.tokenizer.spelled(words)]
-        if not self.lexicon.tokenizer.segmenter:
-            if list(chain(*by_word)) == tokens:
-                return list(zip(words, by_word, strict=True))
-            message = (
-                f"The words of {text!r:.60} do not line up with its tokens, which get a row each."
-            )
-            warnings.warn(message, stacklevel=3)
-        return [(token, [token]) for token in tokens]
 
 
 def _column(texts: Texts) -> tuple[pd.Index, list[str]]:

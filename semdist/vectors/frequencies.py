@@ -20,6 +20,21 @@ def typed_word(cell: object) -> str:
         return ""
 
 
+def token_counts(vocabulary: Artifact, tokens: list[str]) -> dict[str, int]:
+    """How often each of some tokens occurs in the training text, if it does."""
+    return {token: count for token, (count, _) in _stored(vocabulary, tokens).items() if count}
+
+
+def _stored(vocabulary: Artifact, tokens: list[str]) -> dict[str, tuple[int, int]]:
+    """The count and the number of documents of those tokens that occur."""
+    spellings, found = sorted(set(tokens)), {}
+    for part in {bisect_right(vocabulary.info["bounds"], word) for word in spellings}:
+        name = f"frequencies/{part:05}.parquet"
+        rows = vocabulary.folder.read_rows(name, [("word", "in", spellings)]).to_pylist()
+        found.update({row["word"]: (row["count"], row["documents"]) for row in rows})
+    return found
+
+
 def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
     """A phrase gets missing values, since only the corpus itself can tell its frequency."""
     if not is_batch(query):
@@ -28,11 +43,7 @@ def frequencies(vocabulary: Artifact, query: object) -> pd.DataFrame:
     words = list(map(typed_word, given))
     tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
     tokens = [" ".join(tokenizer.tokens(word)) for word in words]
-    spellings, found = sorted({*words, *tokens}), {}
-    for part in {bisect_right(vocabulary.info["bounds"], word) for word in spellings}:
-        name = f"frequencies/{part:05}.parquet"
-        rows = vocabulary.folder.read_rows(name, [("word", "in", spellings)]).to_pylist()
-        found.update({row["word"]: (row["count"], row["documents"]) for row in rows})
+    found = _stored(vocabulary, [*words, *tokens])
 
     def look_up(word: str, token: str) -> tuple[float, float]:
         # The tokeniser drops punctuation, so that a lone mark is a word which never occurs.

@@ -26,7 +26,9 @@ def test_probabilities_and_the_arpa_file_match_plain_kneser_ney(
 ):
     shrink(monkeypatch.setattr)
     build, _, sentences = planted
-    model = LanguageModel("own", build.artifact(f"language_models.order{order}"))
+    model = LanguageModel(
+        "own", *map(build.artifact, [f"language_models.order{order}", "vocabulary"])
+    )
     reference = reference_of(model, sentences["train"])
     model.to_arpa(tmp_path / "model.arpa.gz")
     arpa = Arpa(gzip.decompress((tmp_path / "model.arpa.gz").read_bytes()).decode())
@@ -51,7 +53,9 @@ def test_the_table_is_counted_in_parts_and_discounts_are_estimated(planted):
 def test_a_query_lays_out_only_the_trie_that_it_needs(planted, tmp_path, monkeypatch):
     shrink(monkeypatch.setattr)
     monkeypatch.setenv("SEMDIST_CACHE", str(tmp_path))
-    model = LanguageModel("own", planted[0].artifact("language_models.order5"))
+    model = LanguageModel(
+        "own", *map(planted[0].artifact, ["language_models.order5", "vocabulary"])
+    )
     model.next_words("the owl")
     (first,) = tmp_path.rglob("*.trie")
     model.perplexity(map(" ".join, planted[2]["test"]))

@@ -12,6 +12,7 @@ def bits(model, prefix, word):
     return -np.log2(model.probabilities(prefix)[model.words.index(word)])
 
 
+@pytest.mark.filterwarnings("ignore:.*without punctuation")
 def test_surprisal_has_a_row_for_each_written_word(planted):
     model = planted[0].language_model("product")
     frame = model.surprisal(["The owl — hawk/wren, xyzzy nest. Keel!", "", "(Soup)"])

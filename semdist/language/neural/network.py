@@ -125,6 +125,9 @@ class NetworkPredictor(Predictor):
         return np.exp(log_probabilities(self.network, self.weights, text))
 
     def following(self, text: Text) -> np.ndarray:
-        (logits,) = _logits(self.weights, outputs(self.network, self.weights, text)[-1:])
+        return self.distributions(text, np.array([-1]))[0]
+
+    def distributions(self, text: Text, tokens: np.ndarray) -> np.ndarray:
+        logits = _logits(self.weights, outputs(self.network, self.weights, text)[tokens])
         chances = np.exp(logits, dtype=np.float64)
-        return chances / chances.sum()
+        return chances / chances.sum(axis=1, keepdims=True)

@@ -1,0 +1,132 @@
+"""The `surprisal` command."""
+
+import re
+import sys
+from contextlib import nullcontext
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from semdist.cli.commands import BuildId, RecipeName, StorePath, app
+from semdist.errors import SemdistError, listed, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMATS = ".csv", ".tsv", ".txt", ".parquet"
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=help)
+
+
+@app.command()
+def surprisal(
+    store: StorePath,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file; else it is printed."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The language model, if several.")] = None,
+    text: Annotated[str | None, _column("Holds a sentence or a passage in each row.")] = None,
+    word: Annotated[str | None, _column("Holds a word in each row.")] = None,
+    by: Annotated[list[str] | None, _column("Tells the words' texts apart; may repeat.")] = None,
+    order: Annotated[str | None, _column("Holds each word's position in its text.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    entropy: Annotated[bool, typer.Option(help="Entropy takes most of the time.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    recipe: RecipeName = None,
+    build: BuildId = None,
+) -> None:
+    """Write a table of stimuli back with a row for each word, and its surprisal and entropy."""
+    from semdist.files.frames import as_spreadsheet
+    from semdist.files.locations import resolve
+    from semdist.query.build import open_build
+    from semdist.vectors.export import created
+
+    suffix = PurePath(output or file).suffix.lower()
+    if output and suffix not in _FORMATS:
+        raise SemdistError(f"End the name {output} in one of {', '.join(_FORMATS)}.")
+    opened = open_build(store, build, recipe)
+    if not (names := opened.names("language_models")):
+        raise SemdistError(
+            f"Build {opened.id} has no language model. Add [language_models.trigram] with "
+            'model = "ngram" to its recipe.'
+        )
+    if model is None and len(names) > 1:
+        raise SemdistError(f"Say which language model, with --model. {suggest('', names)}")
+    chosen = opened.language_model(model or names[0])
+    given = {"text": [text], "word": [word], "by": [*(by or [None])], "order": [order]}
+    named = {
+        role: [int(column) if column.isdecimal() else column for column in columns if column]
+        for role, columns in given.items()
+        if any(columns)
+    }
+    frame, columns = _read(resolve(file), named, sheet)
+    with created(resolve(output), overwrite) if output else nullcontext(sys.stdout.buffer) as out:
+        table = chosen.surprisal(frame, entropy=entropy, **columns)
+        if output and suffix == ".parquet":
+            table.to_parquet(out, index=False)
+        else:
+            out.write(as_spreadsheet(table, "," if suffix == ".csv" else "\t"))
+    _tell(table, table.iloc[:, frame.shape[1] :])
+
+
+def _read(
+    url: str, named: dict[str, list[str | int]], sheet: str | None
+) -> tuple["pd.DataFrame", dict[str, Any]]:
+    """The file's cells as they were written, and the numbers of the columns that were named."""
+    import pandas as pd
+
+    from semdist.files.access import decode, read_bytes
+    from semdist.files.rows import WORKBOOK_STARTS
+    from semdist.files.tables import column_key, read_rows, read_table
+    from semdist.query.stimuli import ALIASES
+
+    def count_names(cells: list[str]) -> int:
+        return sum(bool(re.fullmatch("|".join(ALIASES.values()), column_key(c))) for c in cells)
+
+    try:
+        data = read_bytes(url)
+    except FileNotFoundError:
+        raise SemdistError(f"There is no file {url}.") from None
+    spaced = False
+    if not data.startswith(WORKBOOK_STARTS):
+        lines = list(filter(None, map(str.strip, re.split(r"[\r\n]", decode(url, data)))))
+        if not lines:
+            raise SemdistError(f"{url} is empty.")
+        tabbed, fields = any("\t" in line for line in lines), [line.split() for line in lines]
+        spaced = not tabbed and count_names(fields[0]) > 1 and len(set(map(len, fields))) == 1
+        is_table = named or spaced or tabbed or url.lower().endswith((".csv", ".tsv"))
+        # Without a header, the commas of a list of sentences separate nothing.
+        if not is_table and read_rows(url, data, count_names, sheet, prose=True).header != 0:
+            return pd.DataFrame({"text": lines}), {}
+    table = read_table(
+        url,
+        data,
+        {**named, "sheet": sheet},
+        ALIASES,
+        lambda roles, _: not roles.isdisjoint({"text", "word"}),
+        prose=not spaced,
+    )
+    if not table.rows:
+        raise SemdistError(f"{url} has no rows.")
+    numbers = {role: [index + 1 for index in table.roles[role]] for role in named}
+    frame = pd.DataFrame([row.cells for row in table.rows], columns=table.names)
+    return frame, {role: found if role == "by" else found[0] for role, found in numbers.items()}
+
+
+def _tell(table: "pd.DataFrame", added: "pd.DataFrame") -> None:
+    """Say what was read, and which words have no value of their own."""
+    columns = table.attrs["columns"]
+    taken = [f"{role} = {listed(names)}" for role, names in columns.items() if names]
+    taken += ["in the order of the rows"] * (columns.get("order") == [])
+    estimated, unknown = (added.filter(regex=f"^{n}").iloc[:, 0] for n in ("estimated", "unknown"))
+    print(
+        f"Read {len(table):,} words, with {'; '.join(taken)}. {estimated.sum():,} are estimated "
+        f"from their frequency. {(unknown & ~estimated).sum():,} never occur in the corpus, and "
+        "have no surprisal.",
+        file=sys.stderr,
+    )
