@@ -39,16 +39,19 @@ def report_skipped(skipped: Mapping[str, str], most: int | None = 5) -> None:
 def print_scores(build: "Build") -> None:
     scores = build.scores.loc[lambda rows: rows["subset"] == "all"].to_dict("records")
     columns = ["model", "composition", "benchmark", "metric", "score"]
+    shares = {"coverage": "coverage"}
+    if any(s.get("token_coverage", -1) >= 0 for s in scores):
+        shares["token_coverage"] = "tokens known"
     rows = [
         [
             *(s[c] for c in columns),
             f"{_cell(s['low'])} to {_cell(s['high'])}",
-            f"{s['coverage']:.0%}",
+            *(f"{s[c]:.0%}" if s[c] >= 0 else None for c in shares),
         ]
         for s in scores
     ]
     if rows:
-        print_table([*columns, "95% interval", "coverage"], rows)
+        print_table([*columns, "95% interval", *shares.values()], rows)
 
 
 def print_build(build: "Build", result: Mapping[str, Any]) -> None:

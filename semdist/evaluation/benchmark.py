@@ -131,6 +131,12 @@ class Benchmark(ABC):
     """Whether its items are phrases or sentences, which need a composition function."""
     also_uncomposed: ClassVar[bool] = False
     """Whether a benchmark that `composes` also scores each space without a function."""
+    scores_vectors: ClassVar[bool] = True
+    """False if it is only for language models, which answer any benchmark that has `complete`."""
+    task_items: ClassVar[int | None] = None
+    """How many items one task gives to `complete`; None if they must stay together."""
+    text_columns: ClassVar[tuple[str, ...]] = ("first", "second")
+    """Where the items of a benchmark that `composes` have the texts for `token_coverage`."""
     lower_is_better: ClassVar[frozenset[str]] = frozenset()
     """The metrics in which a lower score is the better one."""
     folder: ClassVar[str | None] = None
@@ -175,6 +181,14 @@ class Benchmark(ABC):
     def tested(self, items: pd.DataFrame) -> np.ndarray:
         """A mask of the items behind the headline score."""
         return np.ones(len(items), bool)
+
+    def rows_of(self, items: pd.DataFrame, subset: str) -> np.ndarray:
+        """A mask of the items behind the score of a subset."""
+        if subset in (masks := self.subsets(items)):
+            return masks[subset]
+        if subset.partition("/")[0] == "dev":
+            return items["item"].isin(self.development(items)["item"]).to_numpy()
+        return self.tested(items)
 
     def development(self, items: pd.DataFrame) -> pd.DataFrame:
         """The items that parameters may be tuned on, numbered from 0. There may be none."""

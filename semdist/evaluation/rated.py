@@ -86,7 +86,7 @@ class RatedPairs(Benchmark):
     def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         composer = composer or space.composer("additive")
         relations = [name if isinstance(name, str) else None for name in items["relation"]]
-        read = partial(_read, composer)
+        read = partial(read_or_empty, composer)
         sides = [list(map(read, items[side], relations)) for side in ("first", "second")]
         lacking = [
             [
@@ -99,6 +99,13 @@ class RatedPairs(Benchmark):
 
     def tested(self, items: pd.DataFrame) -> np.ndarray:
         return items["test"].map(len).to_numpy() > 0
+
+    def rows_of(self, items: pd.DataFrame, subset: str) -> np.ndarray:
+        group = self.groups(items).get(subset.removeprefix("humans/"))
+        if group is not None and subset != "all":
+            return np.isin(np.arange(len(items)), group) & self.tested(items)
+        own = np.array([subset in names for names in items.get("subsets", [])], bool)
+        return own if own.any() else super().rows_of(items, subset)
 
     def development(self, items: pd.DataFrame) -> pd.DataFrame:
         dev = items[items["dev"].map(len) > 0]
@@ -182,7 +189,7 @@ class RatedPairs(Benchmark):
         return draws
 
 
-def _read(composer: Composer, text: str, relation: str | None) -> Text:
+def read_or_empty(composer: Composer, text: str, relation: str | None) -> Text:
     """A text whose tokens do not fit its relation or its brackets has no words, and no score."""
     try:
         return composer.read(text, relation)

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+LOW_COVERAGE = 0.8
+"""A figure marks a score that is over less than this share of the items or of their tokens."""
+
 SCORES = pa.schema(
     [
         *(
@@ -16,7 +19,11 @@ SCORES = pa.schema(
 
 
 class Score(NamedTuple):
-    """A score with its 95% interval. coverage: the share of the subset's items that it is over."""
+    """A score with its 95% interval.
+
+    coverage: the share of the subset's items that it is over.
+    token_coverage: for phrases and sentences, the share of those items' tokens that are known.
+    """
 
     subset: str
     metric: str
@@ -24,6 +31,7 @@ class Score(NamedTuple):
     low: float
     high: float
     coverage: float
+    token_coverage: float | None = None
 
 
 def predictions_name(benchmark: str, composition: str | None) -> str:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from semdist import plots
 from semdist.errors import SemdistError
 from semdist.evaluation.paired import Key, difference
+from semdist.evaluation.scores import LOW_COVERAGE
 from semdist.files.html import render
 from semdist.files.locations import resolve
 from semdist.pipeline.tally import Tally
@@ -25,6 +26,7 @@ from semdist.spaces.space import Space
 from semdist.spaces.summary import nearest_words, spread
 from semdist.spaces.topics.view import TopicSpace
 from semdist.store.artifact import Json
+from semdist.store.outline import SECTIONS
 from semdist.store.words import read_word_table
 from semdist.vectors.export import created
 
@@ -70,6 +72,9 @@ def _page(build: Build) -> str:
             if recorded_loss(model)
         ],
         scores=scores,
+        low_coverage=LOW_COVERAGE,
+        changed_settings=_changed_settings(build, previous) if previous else [],
+        changed_tables=_changed_tables(build, previous) if previous else {},
         score_picture=scores
         and _picture(partial(plots.scores, build), 8, plots.height_of_rows(len(scores))),
         neighbours=_neighbours(build),
@@ -102,8 +107,30 @@ def _scores(build: Build, previous: Build | None) -> list[Json]:
             beside |= {"previous": before[key].score, "change": change.difference}
             if change.low > 0 or change.high < 0:
                 beside["verdict"] = "better" if new.sign * change.difference > 0 else "worse"
+        beside["compared"] = not math.isnan(beside["change"])
         rows.append({**{str(name): value for name, value in row.items()}, **beside})
     return rows
+
+
+def _changed_tables(build: Build, previous: Build) -> dict[str, list[str]]:
+    """By what became of them, the names of both builds' tables."""
+    new, old = (
+        {f"{section}.{name}" for section in SECTIONS for name in side.names(section)}
+        for side in (build, previous)
+    )
+    same = {name for name in new & old if build.digest(name) == previous.digest(name)}
+    fates = {"New": new - old, "Changed": new & old - same, "Removed": old - new, "Same": same}
+    return {fate: sorted(names) for fate, names in fates.items() if names}
+
+
+def _changed_settings(build: Build, previous: Build) -> list[tuple[str, str, str]]:
+    """Each key that both recipes have with another value, with its new and its old one."""
+    new, old = (
+        pd.json_normalize(side.record["recipe"]).to_dict("records")[0] for side in (build, previous)
+    )
+    spelled = partial(json.dumps, ensure_ascii=False)
+    keys = [key for key in new if key in old and new[key] != old[key]]
+    return [(str(key), spelled(new[key]), spelled(old[key])) for key in keys]
 
 
 def _neighbours(build: Build) -> dict[str, dict[str, list[str]]]:

@@ -8,10 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from semdist.errors import NotFoundError, SemdistError, suggest
+from semdist.evaluation.metrics import correlation_draws
+from semdist.evaluation.rated import RatedPairs
+from semdist.evaluation.scores import LOW_COVERAGE
 from semdist.plots.axes import axes, colour, height_of_rows, plain
 from semdist.query.build import Build
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
+from semdist.registry import BENCHMARKS
 from semdist.spaces.space import Space
 from semdist.store.artifact import Json
 
@@ -19,8 +23,12 @@ from semdist.store.artifact import Json
 def headline_rows(
     table: pd.DataFrame, benchmarks: str | Iterable[str] | None = None
 ) -> pd.DataFrame:
-    """The headline scores of a table like `build.scores`, by benchmark, each with a `label`."""
+    """The headline scores of a table like `build.scores`, by benchmark.
+
+    Each gets a `label`, and a `caveat` that says so if its coverage is low.
+    """
     rows = table[table["subset"] == "all"].fillna({"composition": ""})
+    rows = rows.assign(token_coverage=rows.get("token_coverage", np.nan))
     known = list(dict.fromkeys(rows["benchmark"]))
     asked = [benchmarks] if isinstance(benchmarks, str) else benchmarks
     names = known if asked is None else list(asked)
@@ -32,9 +40,17 @@ def headline_rows(
         ", ".join(filter(None, pair))
         for pair in zip(rows["model"], rows["composition"], strict=True)
     ]
-    return rows.assign(label=labels).sort_values(
+    caveats = list(map(_caveat, rows["coverage"], rows["token_coverage"]))
+    return rows.assign(label=labels, caveat=caveats).sort_values(
         "benchmark", key=lambda column: column.map(names.index), kind="stable"
     )
+
+
+def _caveat(items: float, tokens: float) -> str:
+    shares = {"items": items, "tokens": tokens}
+    # Rounded down, so that no share is shown as the threshold which it is under.
+    low = {unit: int(round(100 * s, 6)) for unit, s in shares.items() if s < LOW_COVERAGE}
+    return ", ".join(f"{percent}% of {unit}" for unit, percent in low.items())
 
 
 def scores(
@@ -42,6 +58,7 @@ def scores(
 ) -> Axes:
     """Each model's headline scores, with their 95% intervals.
 
+    A score over less than 80% of the items or of their tokens has an open marker, and that share.
     Perplexities share no scale with the rest, so they are drawn only if asked for or alone.
 
     >>> scores(build, ["wordsim353", "simlex999"])
@@ -54,6 +71,8 @@ def scores(
         at = heights[groups.ngroup().to_numpy() == number]
         ax.hlines(at, group["low"], group["high"], color=colour(number))
         ax.plot(group["score"], at, "o", color=colour(number), markersize=4.5)
+        low = (group["caveat"] != "").to_numpy()
+        ax.plot(group["score"][low], at[low], "o", color=colour(number), ms=4.5, mfc="white")
         side = ax.get_yaxis_transform()
         ax.text(
             1.01,
@@ -63,7 +82,8 @@ def scores(
             color=colour(number),
             va="center",
         )
-    ax.set_yticks(heights, map(plain, rows["label"]), size=9)
+    pairs = zip(rows["label"], rows["caveat"], strict=True)
+    ax.set_yticks(heights, [plain(f"{a} ({b})" if b else a) for a, b in pairs], size=9)
     ax.set(xlabel=f"{_metrics(rows)}, with 95% interval", ylim=(heights[-1] + 0.8, -0.8))
     ax.grid(axis="x", alpha=0.3)
     return ax
@@ -72,7 +92,8 @@ def scores(
 def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each model's headline score on one benchmark (the first by default), build by build.
 
-    A build that the gate held, or that was rolled back, has an open marker.
+    A build that the gate held, or that was rolled back, has an open marker. A score over less than
+    80% of the items or of their tokens is crossed.
 
     >>> history(semdist.open("store"), "wordsim353")
     """
@@ -81,7 +102,7 @@ def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = Non
     rows = _scored(build, table, benchmark)
     rows = rows[rows["benchmark"] == rows["benchmark"].iloc[0]]
     position = {id: number for number, id in enumerate(builds["build"])}
-    ax, lines = axes(ax, 8, 4.2), {}
+    ax, lines, crosses = axes(ax, 8, 4.2), {}, None
     models = rows.groupby("label", sort=False)
     for number, (label, series) in enumerate(models):
         # Side by side, so that the intervals do not hide each other.
@@ -93,6 +114,10 @@ def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = Non
         )
         refused = series["status"].isin(["held", "rolled back"])
         ax.plot(x[refused], series["score"][refused], "o", color=ink, markerfacecolor="white")
+        if (low := series["caveat"] != "").any():
+            (crosses,) = ax.plot(x[low], series["score"][low], "x", color="black", markersize=9)
+    if crosses:
+        lines[f"coverage under {LOW_COVERAGE:.0%}"] = crosses
     shown = builds.iloc[:: -(-len(builds) // 8)]
     ticks = [
         f"{when:%Y-%m-%d}\n{id[:6]}"
@@ -120,6 +145,9 @@ def ratings(
 ) -> Axes:
     """A model's predictions against people's mean ratings, with a dot for each covered item.
 
+    The correlation in the title is that of the dots. Where a headline is over single ratings, it
+    is therefore the higher figure of the subset "means". Parts that are scored apart get colours.
+
     >>> ratings(build, "svd", "wordsim353")
     >>> ratings(build, "simple", "ml2010", "multiplicative")
     """
@@ -127,18 +155,27 @@ def ratings(
     if "rating" not in items:
         raise SemdistError(f"The benchmark {benchmark} has no ratings to plot.")
     rated = items.dropna(subset="rating")
-    covered = rated.dropna(subset="prediction")
-    ax = axes(ax, 5.5, 4.5)
-    ax.scatter(
-        covered["rating"],
-        covered["prediction"],
-        s=12,
-        alpha=min(0.7, 25 / np.sqrt(len(covered) + 1)),
-        linewidths=0,
-    )
-    headline = build.headline(model, benchmark, composition)
-    pairs = f"{len(covered):,} of {len(rated):,} {'pairs' if 'first' in items else 'ratings'}"
-    title = f"{headline.key}\n{headline.metric} {headline.score:.3f}, {pairs}"
+    headline, scorer = build.headline(model, benchmark, composition), BENCHMARKS.find(benchmark)
+    of_means = "test" in rated and rated["test"].map(len).max() > 1
+    metric = "pearson" if headline.metric == "pearson" and not of_means else "spearman"
+    everything = {"all": np.arange(len(rated))}
+    groups = scorer.groups(rated) if isinstance(scorer, RatedPairs) else everything
+    ax, figures, covered = axes(ax, 5.5, 4.5), [], rated["prediction"].notna().sum()
+    for number, (name, rows) in enumerate(groups.items()):
+        dots = rated.iloc[rows].dropna(subset="prediction")
+        x, y = dots["rating"].to_numpy(float), dots["prediction"].to_numpy(float)
+        figures.append(correlation_draws(metric, y, x, np.arange(len(x)), None)[0])
+        alpha, label = min(0.7, 25 / np.sqrt(covered + 1)), plain(f"{name} {figures[-1]:.2f}")
+        ax.scatter(x, y, s=12, color=colour(number), alpha=alpha, linewidths=0, label=label)
+    figure = f"{metric}{'_of_means' * int(of_means)} {pd.Series(figures).mean():.3f}"
+    if len(groups) > 1:
+        figure += f" (mean of {pd.Series(figures).count()})"
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    pairs = f"{covered:,} of {len(rated):,} {'pairs' if 'first' in items else 'ratings'}"
+    title = f"{headline.key}\n{figure}, {pairs}"
+    own = headline_rows(build.scores, benchmark).set_index(["model", "composition"])
+    if caveat := own["caveat"][model, headline.key.composition or ""]:
+        title += f"\nlow coverage: {caveat}"
     ax.set(title=plain(title), xlabel="people's mean rating", ylabel="model's prediction")
     return ax
 

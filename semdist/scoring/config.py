@@ -78,6 +78,13 @@ class EvaluationTable(Settings):
                 )
         data = BenchmarkData.of(self._general, self.data, self.spelling, self.activations)
         names, phrasal = list(data.hashes), data.phrasal
+        for_vectors = [name for name in names if benchmark_named(name).scores_vectors]
+        for name in names:
+            if name not in for_vectors and not models.tables("language_models"):
+                raise SemdistError(
+                    f"[evaluation] benchmarks: only a language model can answer {name}. Add "
+                    '[language_models.trigram] with model = "ngram".'
+                )
         stages: dict[str, Stage] = {BENCHMARKS_STAGE: data}
         functions = {
             name: composition_model(name, "[evaluation] compositions").parse(
@@ -87,7 +94,7 @@ class EvaluationTable(Settings):
             for name in self.compositions
         }
         tuning, scored = ("evaluation.tuning", self.tuning_data()), {}
-        for table, space in models.tables("spaces").items():
+        for table, space in models.tables("spaces").items() if for_vectors else ():
             compositions, fitted = {}, {}
             for name, function in functions.items() if phrasal else ():
                 stem = f"evaluation.{space}.{name}"
@@ -97,7 +104,7 @@ class EvaluationTable(Settings):
                     fitted[name] = fit_stage(stem)
             scored[table] = f"evaluation.{space}"
             stages[scored[table]] = ModelScores(
-                space=space, benchmarks=names, compositions=compositions, fitted=fitted
+                space=space, benchmarks=for_vectors, compositions=compositions, fitted=fitted
             )
         return _with_tables(models, stages, scored, names, phrasal)
 

@@ -22,6 +22,7 @@ from semdist.files.access import read_bytes
 from semdist.files.frames import as_tsv
 from semdist.files.locations import resolve
 from semdist.query.composed import Composed
+from semdist.query.language import LanguageModel
 from semdist.scoring.inferred import TEXT_COLUMNS
 from semdist.scoring.stage import composers_to_score, score_row, scored
 from semdist.spaces.in_memory import space_in_memory
@@ -31,6 +32,7 @@ from semdist.store.matrix import Rows
 Encoder = Callable[[list[str]], Any]
 """A function from texts to an array with a row for each."""
 _Entry = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
+_Stored = Space | Composed | LanguageModel
 _Scored = Iterator[tuple[str | None, list[Score]]]
 
 
@@ -45,8 +47,8 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score a model here and now. Returns rows like those of `build.scores`, and stores nothing.
 
-    `model` is a space, a composed table, gensim's vectors, or a function from a list of texts to
-    an array with a row for each. A row of zeros or NaN marks a text that it does not know.
+    `model` is a space, a composed table, a language model, gensim's vectors, or a function from a
+    list of texts to an array with a row for each. A row of zeros or NaN marks an unknown text.
 
     `benchmark` is a name, a file or DataFrame of rated pairs, or a list of those. `data` is a
     folder with a subfolder for each named one, which is otherwise downloaded once. `columns` are
@@ -63,7 +65,7 @@ def evaluate(
     if composition is not None and not isinstance(model, Space):
         raise SemdistError("`composition` is for word vectors. This model composes by itself.")
     functions = [composition] if isinstance(composition, str) else composition or ["additive"]
-    label = model.name if isinstance(model, Space | Composed) else getattr(model, "__name__", "")
+    label = model.name if isinstance(model, _Stored) else getattr(model, "__name__", "")
     rows = []
     for entry in benchmark if isinstance(benchmark, list | tuple) else [benchmark]:
         name, items, phrasal = _read(entry, folder, columns)
@@ -74,17 +76,17 @@ def evaluate(
     return pa.Table.from_pylist(rows, SCORES).to_pandas()
 
 
-def _usable(model: Any) -> Space | Composed | Encoder:
+def _usable(model: Any) -> _Stored | Encoder:
     if hasattr(vectors := getattr(model, "wv", model), "index_to_key"):
         words = list(map(str, vectors.index_to_key))
         held = np.asarray(vectors.vectors[: len(words)], np.float32)
         return space_in_memory("gensim", words, held, vectors.expandos.get("count"))
-    if isinstance(model, Space | Composed) or callable(model):
+    if isinstance(model, _Stored) or callable(model):
         return model
     raise SemdistError(
-        "`model` is a space, a composed table, gensim's vectors or a function from texts to "
-        f'vectors, not a {type(model).__name__}. Pass build.space("NAME"), or a method such as '
-        "model.encode or vectorizer.transform."
+        "`model` is a space, a composed table, a language model, gensim's vectors or a function "
+        f'from texts to vectors, not a {type(model).__name__}. Pass build.space("NAME"), or a '
+        "method such as model.encode or vectorizer.transform."
     )
 
 
@@ -125,6 +127,18 @@ def _scores(
 ) -> _Scored:
     """Each composition function's name, or None, with its scores."""
     benchmark = benchmark_named(name)
+    if isinstance(model, LanguageModel):
+        if not (complete := getattr(benchmark, "complete", None)):
+            raise SemdistError(
+                f"{name} needs vectors. A language model answers naturalstories and "
+                "msr-sentence-completion."
+            )
+        yield None, benchmark.score(items, complete(items, model.predictor, model.counts))
+        return
+    if not benchmark.scores_vectors:
+        raise SemdistError(
+            f'Only a language model can answer {name}: build.language_model("NAME").'
+        )
     is_table = isinstance(model, Composed)
     if needs_network(name) and not (is_table and getattr(model.composer, "task", None) == name):
         raise SemdistError(f"Only a network that was trained for {name} can answer it.")

@@ -1,4 +1,4 @@
-"""The stage that scores a language model: perplexity, and sentence completion."""
+"""The stage that scores a language model: its perplexity, and the benchmarks that it can answer."""
 
 import hashlib
 from collections.abc import Sequence
@@ -19,9 +19,7 @@ from semdist.pipeline.stage import Stage
 from semdist.scoring.stage import score_row, write_answers
 from semdist.store.artifact import Artifact, Json
 from semdist.store.outline import BENCHMARKS_STAGE
-from semdist.vectors.frequencies import frequencies
-
-_TASK_QUESTIONS = 130
+from semdist.vectors.frequencies import token_counts
 
 
 class LanguageScores(Stage):
@@ -50,8 +48,10 @@ class LanguageScores(Stage):
         measured = job.map("perplexity", partial(_perplexity, inputs), roles)
         rows = [row for row, _ in measured]
         for name in self.benchmarks:
-            firsts = range(0, inputs["data"].info["items"][name], _TASK_QUESTIONS)
-            job.map(f"complete {name}", partial(_complete, inputs, name), firsts)
+            size = inputs["data"].info["items"][name]
+            step = benchmark_named(name).task_items or size
+            firsts = range(0, size, step)
+            job.map(f"complete {name}", partial(_complete, inputs, name, step), firsts)
             rows += job.call(f"score {name}", partial(_score, inputs["data"], name), len(firsts))
         return {
             "scores": rows,
@@ -87,18 +87,12 @@ def _perplexity(inputs: dict[str, Artifact], task: Task, role: str) -> tuple[Jso
     return score_row(HELD_OUT, None, score), sizes
 
 
-def _complete(inputs: dict[str, Artifact], name: str, task: Task, first: int) -> None:
+def _complete(inputs: dict[str, Artifact], name: str, step: int, task: Task, first: int) -> None:
     benchmark: Any = benchmark_named(name)
-    items = inputs["data"].folder.read_table(f"{name}.parquet")[first : first + _TASK_QUESTIONS]
-    model, count = open_predictor(inputs["model"]), partial(_frequencies, inputs["vocabulary"])
+    items = inputs["data"].folder.read_table(f"{name}.parquet")[first : first + step]
+    model, count = open_predictor(inputs["model"]), partial(token_counts, inputs["vocabulary"])
     credits = benchmark.complete(items.to_pandas(), model, count)
     task.scratch.write_array(f"{name}-{task.index}.npy", credits)
-
-
-def _frequencies(vocabulary: Artifact, words: list[str]) -> dict[str, int]:
-    """How often each of some words occurs in the training text, if it does."""
-    counts = frequencies(vocabulary, words)["count"]
-    return {word: count for word, count in zip(words, counts, strict=True) if count > 0}
 
 
 def _score(data: Artifact, name: str, task: Task, parts: int) -> list[Json]:

@@ -20,6 +20,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.registry.plugins import Version
 from semdist.scoring.inferred import evaluate_inferring
+from semdist.scoring.tokens import with_token_coverage
 from semdist.spaces.space import Space, open_space
 from semdist.store.artifact import Artifact, Json
 from semdist.store.outline import BENCHMARKS_STAGE
@@ -38,7 +39,7 @@ class ModelScores(Stage):
     """
 
     kind: ClassVar[str] = "scores"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     space: str
     composed: str | None = None
@@ -145,6 +146,8 @@ def scored(
     if composer and composer.function.may_back_off and not benchmark.also_uncomposed:
         strict = benchmark.predict(items, space, composer.strict())
         scores.append(benchmark.score(items, strict)[0]._replace(subset="fitted"))
+    if composer and not benchmark.also_uncomposed:
+        scores = with_token_coverage(scores, benchmark, items, composer)
     return Result(answers, scores)
 
 
@@ -158,7 +161,7 @@ def write_answers(
 
 def score_row(name: str, composition: str | None, score: Score) -> Json:
     # JSON has no NaN.
-    values = {key: value if value == value else None for key, value in score._asdict().items()}
+    values = {k: v if v == v else None for k, v in score._asdict().items() if v is not None}
     return {"composition": composition, "benchmark": name, **values}
 
 
@@ -166,6 +169,7 @@ class AllScores(Stage):
     """All models' scores in one table. models: by a model's name, the stage that scored it."""
 
     kind: ClassVar[str] = "evaluation"
+    version: ClassVar[int] = 2
 
     models: dict[str, str]
 

@@ -1,7 +1,6 @@
 """Sentence completion: which of five words fills a gap best."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,6 +15,7 @@ from semdist.evaluation.metrics import accuracy_score
 from semdist.evaluation.scores import Score
 from semdist.files.access import decode
 from semdist.language.model import Predictor
+from semdist.language.surprisal import Count
 from semdist.spaces.space import Space
 from semdist.text.tokenizer import Tokenizer
 
@@ -34,6 +34,8 @@ class Completion(Benchmark):
     """
 
     composes: ClassVar[bool] = True
+    task_items: ClassVar[int] = 130
+    text_columns: ClassVar[tuple[str, ...]] = ("before", "after")
 
     def read(self, files: list[DataFile]) -> pd.DataFrame:
         questions, answers = map(_read_lines, files)
@@ -60,9 +62,7 @@ class Completion(Benchmark):
         cosines[[bool(composer.unknown(word)) for word in words]] = np.nan
         return _credit(items, cosines)
 
-    def complete(
-        self, items: pd.DataFrame, model: Predictor, count: Callable[[list[str]], dict[str, int]]
-    ) -> np.ndarray:
+    def complete(self, items: pd.DataFrame, model: Predictor, count: Count) -> np.ndarray:
         """As `predict`, for a language model: the candidate that makes the likeliest sentence.
 
         A candidate outside its vocabulary has the probability of <UNK>, times its share of the
