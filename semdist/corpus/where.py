@@ -80,18 +80,19 @@ class Selection:
         except SemdistError as error:
             raise SemdistError(f"{asker}: {error}") from None
         found = cls(catalog, [(catalog.field(name, asker), plain[name]) for name in plain], asker)
-        found._mask(catalog.schema.empty_table())
+        found.matches(catalog.schema.empty_table())
         return found
 
     def mask(self, shard: Shard) -> np.ndarray:
         """Bool: which of the documents that `shard` keeps are selected."""
-        return self._mask(self.catalog.read(shard, self._columns or ["words"]))
+        return self.matches(self.catalog.read(shard, self._columns or ["words"]))
 
     @property
     def _columns(self) -> list[str]:
         return list(dict.fromkeys(field.column for field, _ in self.conditions))
 
-    def _mask(self, table: pa.Table) -> np.ndarray:
+    def matches(self, table: pa.Table) -> np.ndarray:
+        """As `mask`, for documents whose fields are already read."""
         chosen = np.ones(len(table), bool)
         for field, wanted in self.conditions:
             column = table[field.column].combine_chunks()

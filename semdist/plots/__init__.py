@@ -4,6 +4,7 @@
 """
 
 from semdist.plots.axes import height_of_rows
+from semdist.plots.change import similarity_over_time, topics_over_time, word_path
 from semdist.plots.results import headline_rows, history, loss, ratings, scores
 from semdist.plots.words import heatmap, topics, word_map
 
@@ -15,6 +16,9 @@ __all__ = [
     "loss",
     "ratings",
     "scores",
+    "similarity_over_time",
     "topics",
+    "topics_over_time",
     "word_map",
+    "word_path",
 ]

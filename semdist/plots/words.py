@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 
 from semdist.errors import SemdistError
 from semdist.plots.axes import axes, colour, height_of_rows, plain
@@ -46,7 +47,7 @@ def word_map(
     >>> word_map(space, {"birds": ["owl", "barn owl"], "boats": ["ship", "sailing boat"]})
     """
     named = texts if isinstance(texts, Mapping) else {"": texts}
-    groups = {name: _listed(group) for name, group in named.items()}
+    groups = {name: listed_texts(group) for name, group in named.items()}
     labels = [text for group in groups.values() for text in group]
     cosines = _cosines(source, labels, options)
     centred = cosines - cosines.mean(axis=0) - cosines.mean(axis=1)[:, None] + cosines.mean()
@@ -72,7 +73,7 @@ def word_map(
     )
     ax.margins(0.14, 0.08)
     ax.set_aspect("equal", "datalim")
-    _label(ax, points, labels)
+    label_points(ax, points, labels)
     return ax
 
 
@@ -81,15 +82,22 @@ def _legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> Non
     ax.legend(handles, map(plain, names), ncols=min(len(names), 5), frameon=False, **below)
 
 
-def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
-    """Put each label on the side of its point where it covers least, with a line if that is far."""
+def label_points(ax: Axes, points: np.ndarray, labels: list[str], bold: int = 0) -> list[Text]:
+    """Put each label on the side of its point where it covers least, with a line if that is far.
+
+    bold: how many of the first stand out.
+    """
     figure = ax.get_figure(root=True)
     assert figure
     figure.draw_without_rendering()
     pixels, scale = ax.transData.transform(points), figure.dpi / 72
     taken = np.hstack([pixels - 3 * scale, pixels + 3 * scale])
+    texts: list[Text] = []
     for point, pixel, label in zip(points, pixels, labels, strict=True):
         text = ax.annotate(plain(label), tuple(point), (0, 0), textcoords="offset points", size=9)
+        if len(texts) < bold:
+            text.set(weight="bold", size=10)
+        texts.append(text)
         size, costs, boxes = np.array(text.get_window_extent().size), [], []
         for dx, dy, *_ in _OFFSETS:
             low = pixel + scale * np.array([dx, dy]) + size * (np.sign([dx, dy]) - 1) / 2
@@ -102,6 +110,7 @@ def _label(ax: Axes, points: np.ndarray, labels: list[str]) -> None:
         if max(abs(dx), abs(dy)) > _NEAR:
             leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.6, "shrinkA": 0}
             ax.annotate("", tuple(point), (dx, dy), textcoords="offset points", arrowprops=leader)
+    return texts
 
 
 def heatmap(
@@ -111,7 +120,7 @@ def heatmap(
 
     >>> heatmap(space, ["owl", "hawk", "ship", "sailing boat"])
     """
-    labels = _listed(texts)
+    labels = listed_texts(texts)
     cosines = _cosines(source, labels, options)
     side = min(2.8 + 0.3 * len(labels), 16)
     ax = axes(ax, side + 1, side)
@@ -129,24 +138,28 @@ def heatmap(
 
 
 def topics(space: Space, k: int = 15, words: int = 7, *, ax: Axes | None = None) -> Axes:
-    """The `k` largest topics, each with its share of the text and its likeliest words.
+    """The `k` largest topics, each with its share of the text and its most relevant words.
 
     >>> topics(build.space("topics"), k=10)
     """
-    if not isinstance(space, TopicSpace):
-        raise SemdistError(f"Space {space.name} is {space.artifact.kind}, so it has no topics.")
-    table = space.topics(words).nlargest(k, "share")
+    table = require_topics(space).topics(words).nlargest(k, "share")
     ax = axes(ax, 9, height_of_rows(len(table)))
     names = [
-        plain(f"{', '.join(likeliest)}  [{topic}]")
-        for topic, likeliest in zip(table["topic"], table["words"], strict=True)
+        plain(f"{', '.join(top)}  [{topic}]")
+        for topic, top in zip(table["topic"], table["words"], strict=True)
     ]
     ax.barh(range(len(table)), 100 * table["share"], tick_label=names)
     ax.set(title=plain(space.name), xlabel="share of the words (%)", ylim=(len(table) - 0.4, -0.6))
     return ax
 
 
-def _listed(texts: Iterable[str]) -> list[str]:
+def require_topics(space: Space) -> TopicSpace:
+    if not isinstance(space, TopicSpace):
+        raise SemdistError(f"Space {space.name} is {space.artifact.kind}, so it has no topics.")
+    return space
+
+
+def listed_texts(texts: Iterable[str]) -> list[str]:
     (given,) = cells([texts] if isinstance(texts, str) else texts)[1]
     labels = list(map(cell_text, given))
     if "" in labels:

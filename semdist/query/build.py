@@ -13,6 +13,7 @@ from semdist.corpus.where import Where
 from semdist.errors import SemdistError
 from semdist.evaluation.scores import SCORES
 from semdist.files.locations import resolve
+from semdist.query.change import WORDS, Words
 from semdist.query.comparison import Comparison, model_differences
 from semdist.query.concordance import concordance
 from semdist.query.contents import BuildContents
@@ -94,15 +95,17 @@ class Build(BuildContents):
         export_build(self._store, self.history, self.id, Folder(resolve(store)))
 
     def compare(
-        self, other: "Build", *, words: int = 10_000, twin: "Build | None" = None
+        self, other: "Build", *, words: Words = WORDS, twin: "Build | None" = None
     ) -> Comparison:
         """What changed from `other` to this build: `scores`, `gained`, `lost` and `changes`.
 
-        The builds may come from two corpora and two stores. Meanings are compared for the `words`
-        most frequent that they share. `twin` is `other` built again with another seed, which
-        measures the noise floor; without it the floor is estimated from words of like frequency.
+        The builds may come from two corpora and two stores. Meanings are compared for a list of
+        `words`, or for so many of the most frequent that they share. `twin` is `other` built again
+        with another seed, which measures the noise floor; without it the floor is estimated from
+        words of like frequency.
 
         >>> semdist.open("store").compare(semdist.open("store", build="paper")).changes.head()
+        >>> build.compare(build.previous(), words=["owl", "hawk"]).changes
         """
         return Comparison(self, other, words, twin)
 

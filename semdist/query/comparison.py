@@ -1,5 +1,6 @@
 """What changed between two builds, and how two models of one build differ."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 
@@ -8,7 +9,7 @@ import pandas as pd
 from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.evaluation.paired import Difference, Key, difference
 from semdist.query import markdown
-from semdist.query.change import COLUMNS, moved_words
+from semdist.query.change import COLUMNS, Words, ranked_changes
 from semdist.query.contents import BuildContents
 from semdist.store.words import read_word_table
 
@@ -19,12 +20,14 @@ class Comparison:
     """From the build `before` to the build `after`. Each part is computed when it is first read."""
 
     def __init__(
-        self, after: BuildContents, before: BuildContents, words: int, twin: BuildContents | None
+        self, after: BuildContents, before: BuildContents, words: Words, twin: BuildContents | None
     ) -> None:
         self.after = after
         self.before = before
-        self._words = words
+        # An iterator would be spent on the first space.
+        self._words = list(words) if isinstance(words, Iterator) else words
         self._twin = twin
+        self._ranked: dict[str, pd.DataFrame] = {}
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -58,21 +61,30 @@ class Comparison:
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """The words whose meaning moved, in each space that both builds have; farthest first.
+        """The words by how far their meaning moved past noise, in each space that both builds have.
 
         Columns: space, word, distance (cosine, after alignment), floor (how far noise moves words
-        of like frequency), excess (distance less floor), count_before and count_after.
+        of like frequency), excess (distance less floor), moved (whether that is over 0.05),
+        count_before, count_after and problem. A word that is "too rare" in either build, or an
+        "unknown word" in both, has no distance and comes last.
         """
-        tables = []
-        for name in self.after.names("spaces"):
-            if name in self.before.names("spaces"):
-                twin = self._twin.space(name) if self._twin else None
-                spaces = self.after.space(name), self.before.space(name)
-                if spaces[0].artifact.digest != spaces[1].artifact.digest:
-                    tables.append(moved_words(*spaces, self._words, twin).assign(space=name))
-        columns = ["space", *COLUMNS]
-        table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
-        return table.sort_values("excess", ascending=False, kind="stable", ignore_index=True)
+        return self._changes(self._spaces())
+
+    def _spaces(self) -> list[str]:
+        return [name for name in self.after.names("spaces") if name in self.before.names("spaces")]
+
+    def _changes(self, spaces: list[str]) -> pd.DataFrame:
+        for name in set(spaces) - self._ranked.keys():
+            twin = self._twin.space(name) if self._twin else None
+            sides = self.after.space(name), self.before.space(name)
+            self._ranked[name] = ranked_changes(*sides, self._words, twin).assign(space=name)
+        tables, columns = [self._ranked[name] for name in spaces], ["space", *COLUMNS]
+        table = (
+            pd.concat(tables) if tables else pd.DataFrame(columns=columns).astype({"moved": bool})
+        )
+        return table[columns].sort_values(
+            "excess", ascending=False, kind="stable", ignore_index=True
+        )
 
     def to_markdown(self) -> str:
         """A summary for people. Words from the corpus stay plain text in it."""
@@ -108,7 +120,18 @@ class Comparison:
             more = ", …" if len(table) > _SHOWN else ""
             parts.append(f"{title} {len(table):,}{': ' if shown else '.'}{shown}{more}")
         parts.append("### Meanings that moved beyond noise")
-        moved = self.changes.groupby("space", sort=False).head(_SHOWN // 2).to_dict("records")
+        rebuilt = [
+            name
+            for name in self._spaces()
+            if self.after.digest(f"spaces.{name}") != self.before.digest(f"spaces.{name}")
+        ]
+        moved = (
+            self._changes(rebuilt)
+            .query("moved")
+            .groupby("space", sort=False)
+            .head(_SHOWN // 2)
+            .to_dict("records")
+        )
         header = ["word", "space", "distance", "noise floor", "nearest before", "nearest after"]
         changes = [
             (

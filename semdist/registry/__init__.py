@@ -23,6 +23,7 @@ SPACES = Registry(
         "stemmed": "spaces.untrained.stemmed:Stemmed",
         "joined": "spaces.untrained.joined:Joined",
         "distilled": "spaces.distilled.model:Distilled",
+        "sliced": "spaces.sliced.model:Sliced",
         "embeddings": "language.neural.embeddings:Embeddings",
         "imported": "spaces.untrained.imported:Imported",
     },

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from semdist.spaces.space import Space
-from semdist.store.artifact import Artifact
+from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, Rows, layout
 from semdist.text.tokenizer import Tokenizer
@@ -27,19 +27,35 @@ class _HeldMatrix(Matrix):
         return False
 
 
+class _HeldSpace(Space):
+    """A space whose words are no cache of the store's, so that a pickle keeps them."""
+
+    _table: pa.Table = None
+
+
 def space_in_memory(
     name: str, words: list[str], vectors: Rows, counts: np.ndarray | None = None
 ) -> Space:
     """Its words are found as an `imported` space's are. vectors: float32, which are not copied."""
     tokenizer, folder = Tokenizer(), Folder(f"memory://{name}")
-    shape = layout([("0", len(words), 0)], vectors.shape[1], sparse=hasattr(vectors, "indptr"))
-    info = {"vectors": shape, "tokenizer": asdict(tokenizer)}
+    info = {"vectors": _one_part(vectors), "tokenizer": asdict(tokenizer)}
     manifest = {"kind": "imported", "settings": {}, "files": {}, "digest": "", "info": info}
-    space = Space(name, Artifact(folder, "", manifest))
-    space.matrix = _HeldMatrix(folder, **shape, held=vectors)
     counts = np.zeros(len(words), np.int64) if counts is None else counts
     tokens = corpus_tokens(words, tokenizer)
-    space._table = pa.table({"word": words, "token": tokens, "count": counts})
+    table = pa.table({"word": words, "token": tokens, "count": counts})
+    return with_rows(name, Artifact(folder, "", manifest), table, vectors)
+
+
+def _one_part(vectors: Rows) -> Json:
+    sparse = hasattr(vectors, "indptr")
+    return layout([("0", vectors.shape[0], 0)], vectors.shape[1], sparse=sparse)
+
+
+def with_rows(name: str, artifact: Artifact, words: pa.Table, vectors: Rows) -> Space:
+    """A space that reads text as `artifact` does, but has this table of words and these vectors."""
+    space = _HeldSpace(name, artifact)
+    space.matrix = _HeldMatrix(space.matrix.folder, **_one_part(vectors), held=vectors)
+    space._table = words
     return space
 
 

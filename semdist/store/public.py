@@ -35,6 +35,8 @@ PUBLIC: dict[str, tuple[str, ...]] = {
     "lda": (*_SPACE, "mixtures/*.npy"),
     "subword": (*_SPACE, "ngrams.parquet", "ngrams/*.npy"),
     "joined": (*_SPACE, "centres/*.npy"),
+    # Not the slices: their labels are a field's values, and one may be a single document's words.
+    "sliced": _SPACE,
     **dict.fromkeys(["stemmed", "spelling", "distilled", "embeddings", "imported"], _SPACE),
     **dict.fromkeys(["phrases", "texts", "phrase-counts", "examples"], ()),
     "observed": (_VECTORS, _PHRASES),

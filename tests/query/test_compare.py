@@ -38,8 +38,22 @@ def test_swapped_words_head_the_changes_in_every_kind_of_space(build, tmp_path):
     for changes in comparison.changes, new.compare(old, twin=twin).changes:
         heads = changes.groupby("space").head(2)
         assert heads.groupby("space")["word"].agg(set).tolist() == [{"owl", "mast"}] * 3
-    assert len(comparison.changes) <= 12
-    assert len(twin.compare(old).changes) <= 3
+    ranking = comparison.changes
+    assert ranking["moved"].sum() <= 12
+    assert twin.compare(old).changes["moved"].sum() <= 3
+    shared = set(old.space("svd").words) & set(new.space("svd").words)
+    assert ranking.groupby("space")["word"].agg(set).tolist() == [shared] * 3
+    asked = new.compare(old, words=iter(["okapi", "harp", "hull", "OWL"])).changes
+    asked = asked[asked["space"] == "svd"].set_index("word")
+    assert asked["problem"].to_dict() == {
+        "OWL": "",
+        "hull": "",
+        "okapi": "unknown word",
+        "harp": "too rare",
+    }
+    assert asked.loc["harp", "count_before"] == old.frequencies("harp")["count"].item()
+    whole = ranking[ranking["space"] == "svd"].set_index("word")
+    assert asked.iloc[:2].to_numpy().tolist() == whole.loc[["owl", "hull"]].to_numpy().tolist()
     assert (comparison.gained["word"].tolist(), comparison.lost["word"].tolist()) == (
         ["lyre"],
         ["harp"],

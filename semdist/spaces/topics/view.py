@@ -1,13 +1,16 @@
 """A stored topic model."""
 
 import warnings
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from semdist.corpus.documents import DocumentRows, with_fields
+from semdist.corpus.groups import checked_edges
 from semdist.counts.documents import document_parts
 from semdist.errors import SemdistError, UnknownWordsWarning
 from semdist.spaces.space import Space
@@ -16,6 +19,7 @@ from semdist.store.matrix import Matrix
 from semdist.vectors.columns import Column, cell_text, cells, is_batch
 from semdist.vectors.search import Best
 
+RELEVANCE = 0.6
 _LISTED = 20
 
 
@@ -27,22 +31,53 @@ class TopicSpace(Space, DocumentRows):
         """Float32 (topics, words); each row sums to 1."""
         return self.vectors.T
 
-    def topics(self, k: int = 10) -> pd.DataFrame:
+    @property
+    def _shares(self) -> np.ndarray:
+        tokens = np.array(self.info["topic_tokens"])
+        return tokens / tokens.sum()
+
+    def topics(self, k: int = 10, *, relevance: float = RELEVANCE) -> pd.DataFrame:
         """A row for each topic. Columns: topic, share (of the tokens), words (a list of `k`).
+
+        Words are ranked by p(word | topic) / p(word) ** (1 - relevance), so that one that is
+        frequent everywhere does not head many topics (Sievert and Shirley, 2014). With a
+        `relevance` of 1 they are the likeliest.
 
         >>> build.space("topics").topics().nlargest(5, "share")
         """
-        tokens = np.array(self.info["topic_tokens"])
-        rows, _ = _highest(self.matrix, np.arange(len(tokens)), k)
-        words = [[self.words[row] for row in top] for top in rows]
-        shares = tokens / tokens.sum()
-        return pd.DataFrame({"topic": range(len(tokens)), "share": shares, "words": words})
+        numbers = np.arange(self.matrix.columns)
+        words = [[self.words[row] for row in top] for top in self._relevant(numbers, k, relevance)]
+        return pd.DataFrame({"topic": numbers, "share": self._shares, "words": words})
 
-    def top_words(self, topic: int, k: int = 10) -> pd.DataFrame:
-        """A topic's `k` likeliest words. Columns: word, probability."""
-        rows, values = _highest(self.matrix, self._column(topic), k)
-        words = [self.words[row] for row in rows[0]]
-        return pd.DataFrame({"word": words, "probability": values[0]})
+    def top_words(self, topic: int, k: int = 10, *, relevance: float = 1) -> pd.DataFrame:
+        """A topic's `k` likeliest words, or as `topics` ranks them. Columns: word, probability."""
+        (rows,) = self._relevant(self._column(topic), k, relevance)
+        words = [self.words[row] for row in rows]
+        return pd.DataFrame({"word": words, "probability": self.matrix.take(rows)[:, topic]})
+
+    def _relevant(self, topics: np.ndarray, k: int, relevance: float) -> np.ndarray:
+        if not isinstance(relevance, Real) or not 0 <= relevance <= 1:
+            raise SemdistError(f"relevance = {relevance!r} is not a number from 0 to 1.")
+        shares = self._shares.astype(np.float32)
+        scores = (
+            (start, part[:, topics] * (part @ shares)[:, None] ** np.float32(relevance - 1))
+            for start, part in self.matrix.blocks()
+        )
+        return _highest(scores, len(topics), k)[0]
+
+    def prevalence(self, by: str, *, edges: Sequence[Any] | None = None) -> pd.DataFrame:
+        """Each topic's share of the words, for each value of a field or period between `edges`.
+
+        Columns: the field, topic, share, low and high (a 95% interval over documents; missing if
+        there is only one), and documents. Those without a value are a group of their own, last.
+
+        >>> topics.prevalence(by="party")
+        >>> topics.prevalence(by="year", edges=range(1800, 2020, 20))
+        """
+        from semdist.spaces.topics.prevalence import prevalence
+
+        starts = [] if edges is None else checked_edges(edges)
+        return prevalence(self.mixtures, self.document_words, self.training_documents, by, starts)
 
     def _column(self, topic: int) -> np.ndarray:
         if not isinstance(topic, int | np.integer) or not 0 <= topic < self.matrix.columns:
@@ -82,7 +117,9 @@ class TopicSpace(Space, DocumentRows):
 
         Columns: document (its row of `mixtures`), id, title, words, share, and the fields.
         """
-        (rows,), (shares,) = _highest(self.mixtures, self._column(topic), k)
+        column = self._column(topic)
+        blocks = ((start, part[:, column]) for start, part in self.mixtures.blocks())
+        (rows,), (shares,) = _highest(blocks, 1, k)
         words, found = self.document_words[rows], self.training_documents.describe(rows)
         named = found[["id", "title"]].assign(words=words, share=shares)
         return with_fields(named.set_axis(rows).reset_index(names="document"), found)
@@ -161,10 +198,12 @@ class TopicSpace(Space, DocumentRows):
         return self.info[name]
 
 
-def _highest(matrix: Matrix, columns: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _highest(
+    blocks: Iterable[tuple[int, np.ndarray]], columns: int, k: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's `k` highest rows and their values, (columns, k). Earlier rows win ties."""
-    best = Best(k, [()] * len(columns))
-    for start, part in matrix.blocks():
-        best.add(start, part if len(columns) == matrix.columns else part[:, columns])
+    best = Best(k, [()] * columns)
+    for start, block in blocks:
+        best.add(start, block)
     _, rows, values = best.result()
-    return rows.reshape(len(columns), -1), values.reshape(len(columns), -1)
+    return rows.reshape(columns, -1), values.reshape(columns, -1)

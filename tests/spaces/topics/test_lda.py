@@ -127,7 +127,7 @@ def test_coherence_is_the_npmi_of_the_top_words_in_the_documents(planted):
         )
         return np.log(both / p_a / p_b) / -np.log(both)
 
-    tops = space.topics()["words"]
+    tops = space.topics(relevance=1)["words"]
     expected = [np.mean([npmi(*pair) for pair in combinations(top, 2)]) for top in tops]
     np.testing.assert_allclose(space.coherence()["npmi"], expected)
 
