@@ -1,6 +1,6 @@
 """Planted change: a `sliced` space against a gensim model for each slice, aligned by Procrustes.
 
-    python -m benchmarks.change [--parts 8] [--seed 1] [--dimensions 100] [--workers 2] [--no-gensim]
+    python -m benchmarks.change [--parts 8] [--seed 1] [--workers 2] [--no-gensim]
 
 Wikipedia articles, 8M words a part, are dealt at random into three slices. In the last, each of 50
 words takes over 5% to 100% of the uses of another word of like frequency. Both programs rank the
