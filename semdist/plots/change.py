@@ -15,11 +15,10 @@ from semdist.corpus.groups import label_text
 from semdist.errors import SemdistError
 from semdist.plots.axes import axes, colour, plain
 from semdist.plots.words import label_points, listed_texts, require_topics
-from semdist.spaces.sliced.view import SlicedSpace
+from semdist.spaces.sliced.view import SlicedSpace, content_neighbors
 from semdist.spaces.space import Space
 from semdist.spaces.topics.view import RELEVANCE
 from semdist.vectors.rows import paired_cosines, unit
-from semdist.vectors.search import require_count
 
 # A cosine is drawn hollow if either word has fewer uses than this, since noise then lowers it.
 FEW_USES = 30
@@ -36,7 +35,6 @@ def word_path(space: Space, word: str, k: int = 5, *, ax: Axes | None = None) ->
     >>> word_path(eras, "power")
     """
     space = _sliced(space)
-    require_count(k)
     counts, vectors = space.vectors_of(word)
     if len(held := np.flatnonzero(~np.isnan(vectors[:, 0]))) < 2:
         raise _too_rare(space, word, counts, "two slices")
@@ -45,7 +43,8 @@ def word_path(space: Space, word: str, k: int = 5, *, ax: Axes | None = None) ->
     for step, number in enumerate(held):
         own = space.slice(space.slices[number])
         found += [
-            (cosine, near, step, own[near]) for near, cosine in own.neighbors(word, k).to_numpy()
+            (cosine, near, step, own[near])
+            for near, cosine in content_neighbors(own, word, k).to_numpy()
         ]
     table = pd.DataFrame(found, columns=["cosine", "word", "step", "vector"])
     table = table.sort_values("cosine", ascending=False, kind="stable").drop_duplicates("word")
@@ -65,7 +64,7 @@ def word_path(space: Space, word: str, k: int = 5, *, ax: Axes | None = None) ->
         ax.annotate("", tuple(end), tuple(start), arrowprops=arrow)
     ax.set(title=plain(f"“{word}” by {space.artifact.settings['by']}"), xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
-    ax.margins(0.12, 0.08)
+    ax.margins(0.2, 0.08)
     names = _names(space)
     texts = label_points(ax, points, [*(names[n] for n in held), *table["word"]], len(held))
     for text, ink in zip(texts, inks, strict=True):

@@ -16,8 +16,10 @@ from semdist.spaces.in_memory import with_rows
 from semdist.spaces.ranking import RARE, UNKNOWN, asked_words, ranked
 from semdist.spaces.space import Space
 from semdist.store.matrix import Matrix, Rows
+from semdist.text.stopwords import stop_words
 from semdist.vectors.columns import Column
 from semdist.vectors.rows import paired_cosines
+from semdist.vectors.search import require_count
 
 SLICES_FILE = "slices.parquet"
 FEWEST_DOCUMENTS = 3
@@ -30,6 +32,14 @@ def cells_file(part: str) -> str:
 
 def changes_file(part: str) -> str:
     return f"changes/{part}.parquet"
+
+
+def content_neighbors(space: Space, word: str, k: int) -> pd.DataFrame:
+    """`neighbors` without stop words, which in a small slice are near to most words."""
+    require_count(k)
+    stops = stop_words(space.lexicon.tokenizer.language)
+    nearest = space.neighbors(word, k + len(stops))
+    return nearest[~nearest["word"].str.lower().isin(stops)][:k]
 
 
 class SlicedSpace(DerivedSpace):
@@ -134,13 +144,13 @@ class SlicedSpace(DerivedSpace):
     def history(self, word: str, k: int = 8) -> pd.DataFrame:
         """A word in each slice. Columns: slice, count, per_million, distance and neighbors.
 
-        The distance is from its shared vector. The `k` neighbours are those in that slice.
+        The distance is from its shared vector. The `k` neighbours leave out stop words.
 
         >>> eras.history("power")
         """
         counts, vectors = self.vectors_of(word)
         nearest = [
-            self.slice(label).neighbors(word, k)["word"].tolist() if held else []
+            content_neighbors(self.slice(label), word, k)["word"].tolist() if held else []
             for label, held in zip(self.slices, ~np.isnan(vectors[:, 0]), strict=True)
         ]
         shared = np.broadcast_to(self[word], vectors.shape)
