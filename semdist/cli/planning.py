@@ -41,7 +41,7 @@ def show(path: Path, reference: str | None = None, full: bool = False, **flags: 
 
 
 def _print_growth(added: float, rule: Retention | None) -> None:
-    print(f"A night with new text adds about {amount(added)} to the store, besides that text.")
+    print(f"A night with new text adds an estimated {amount(added)}, besides that text.")
     if rule:
         kept = max(rule.keep, math.ceil(rule.days) + 1)
         print(f"At one a day, [retention] keeps {kept} such builds: {amount(kept * added)}.")

@@ -215,7 +215,7 @@ def test_plan_says_what_a_night_adds(night, tmp_path, capsys, monkeypatch):
     night(recipe)
     before = stored()
     planning.show(tmp_path / "recipe.toml")
-    said = int(re.search(r"(?s)adds about (\d+) B.*keeps 8 ", capsys.readouterr().out)[1])
+    said = int(re.search(r"(?s)adds an estimated (\d+) B.*keeps 8 ", capsys.readouterr().out)[1])
     write_text(tmp_path / "corpus/b.txt", planted_documents(2, 1))
     night(recipe)
     assert stored() - before == pytest.approx(said, rel=0.3)

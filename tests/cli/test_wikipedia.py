@@ -32,10 +32,12 @@ def test_a_stale_dump_shows_in_each_night_and_in_the_builds(
     (run,) = runs_of(prefect_api, recipe)
     assert "has no newer one" in run["state"]["message"]
 
-    # The same text under a fresh date, so that the nights below build nothing.
+    # The same text under a fresh date, which changes only the names of its documents' files.
     server.export(days_ago(1), "Mäuse fliehen")
     fresh = json.loads(semdist_cli("nightly", recipe, "--json").stdout)
-    assert (fresh["status"], "stale" in fresh["wikipedia"]) == ("unchanged", False)
+    built = [stage["name"] for stage in fresh["stages"] if stage["status"] == "built"]
+    assert (built, fresh["stale"]) == (["corpus.documents"], [])
+    assert "stale" not in fresh["wikipedia"]
     assert "stale" not in semdist_cli("builds", "store").stdout.replace(str(tmp_path), "")
 
     server.files.clear()
@@ -44,6 +46,7 @@ def test_a_stale_dump_shows_in_each_night_and_in_the_builds(
     listing = semdist_cli("builds", "store").stdout
     assert "current, stale dump" in listing
     assert away["wikipedia"]["stale"] in listing
+    assert away["stale"] == [away["wikipedia"]["stale"]]
 
 
 def test_the_talk_pages_of_an_export_do_not_hold_the_night(night, tmp_path):
