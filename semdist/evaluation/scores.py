@@ -13,7 +13,7 @@ SCORES = pa.schema(
             (name, pa.string())
             for name in ("model", "composition", "benchmark", "subset", "metric")
         ),
-        *((name, pa.float64()) for name in ("score", "low", "high", "coverage")),
+        *((name, pa.float64()) for name in ("score", "low", "high", "coverage", "token_coverage")),
     ]
 )
 

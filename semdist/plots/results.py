@@ -48,9 +48,7 @@ def headline_rows(
 
 def _caveat(items: float, tokens: float) -> str:
     shares = {"items": items, "tokens": tokens}
-    # Rounded down, so that no share is shown as the threshold which it is under.
-    low = {unit: int(round(100 * s, 6)) for unit, s in shares.items() if s < LOW_COVERAGE}
-    return ", ".join(f"{percent}% of {unit}" for unit, percent in low.items())
+    return ", ".join(f"{s:.0%} of {unit}" for unit, s in shares.items() if s < LOW_COVERAGE)
 
 
 def scores(
@@ -160,7 +158,8 @@ def ratings(
     metric = "pearson" if headline.metric == "pearson" and not of_means else "spearman"
     everything = {"all": np.arange(len(rated))}
     groups = scorer.groups(rated) if isinstance(scorer, RatedPairs) else everything
-    ax, figures, covered = axes(ax, 5.5, 4.5), [], rated["prediction"].notna().sum()
+    ax = axes(ax, 5.5 if len(groups) == 1 else 7, 4.5)
+    figures, covered = [], rated["prediction"].notna().sum()
     for number, (name, rows) in enumerate(groups.items()):
         dots = rated.iloc[rows].dropna(subset="prediction")
         x, y = dots["rating"].to_numpy(float), dots["prediction"].to_numpy(float)
@@ -172,7 +171,7 @@ def ratings(
         figure += f" (mean of {pd.Series(figures).count()})"
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     pairs = f"{covered:,} of {len(rated):,} {'pairs' if 'first' in items else 'ratings'}"
-    title = f"{headline.key}\n{figure}, {pairs}"
+    title = f"{headline.key}\n{figure}\n{pairs}"
     own = headline_rows(build.scores, benchmark).set_index(["model", "composition"])
     if caveat := own["caveat"][model, headline.key.composition or ""]:
         title += f"\nlow coverage: {caveat}"

@@ -76,7 +76,7 @@ class Build(BuildContents):
             created = datetime.fromisoformat(build.record["created"])
             tables.append(build.scores.assign(build=id, created=created, status=ledger.status(id)))
         table = pd.concat([scores for scores in tables if len(scores)] or tables, ignore_index=True)
-        return table[["build", "created", "status", *SCORES.names]]
+        return table.reindex(columns=["build", "created", "status", *SCORES.names])
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page on this build. An earlier report there is replaced.

@@ -1,10 +1,13 @@
 import html.parser
 import re
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
+from scipy.stats import spearmanr
 
 from semdist import plots
 from semdist.errors import SemdistError
@@ -75,6 +78,40 @@ def test_plots_show_the_stored_figures(whole):
             mistake()
 
 
+def test_figures_own_up_to_low_coverage_and_quote_what_they_draw(build, tmp_path):
+    write_text(tmp_path / "corpus/a.txt", planted_documents(10))
+    random, rows = np.random.default_rng(0), []
+    for a, b in combinations(["owl", "hawk", "nest", "hull", "keel"], 2):
+        pair = f"{a} unseen words here", f"{b} {a} other unseen things"
+        rows += [(*pair, rating, "x" if a == "owl" else "y") for rating in random.random(3)]
+    rows.append(("never seen", "owl", 1, "y"))
+    ratings = pd.DataFrame(rows, columns=["first", "second", "rating", "kind"])
+    ratings.to_csv(tmp_path / "mine.csv", index=False)
+    built = build(
+        f"""{CORPUS}[counts.near]
+        [spaces]
+        raw = {{ model = "explicit", counts = "near" }}
+        [composed]
+        hashed = {{ space = "raw", unknown = "spelling" }}
+        [evaluation]
+        compositions = ["additive"]
+        benchmarks = [{{ path = "mine.csv", by = "kind" }}]"""
+    )
+    scores = built.scores.set_index(["model", "subset"])
+    assert scores.loc[("raw", "all"), "coverage"] == 10 / 11
+    for model in "raw", "hashed":
+        shares = scores["token_coverage"][model][["all", "x", "y"]]
+        assert shares.tolist() == pytest.approx([31 / 93, 12 / 36, 19 / 57])
+
+    ax = drawn(plots.scores, built)
+    assert ax.get_yticklabels()[0].get_text() == "raw, additive (33% of tokens)"
+    assert drawn(plots.history, built).get_legend().get_texts()[-1].get_text().endswith("under 80%")
+    ax = drawn(plots.ratings, built, "raw", "mine.csv")
+    rho = spearmanr(*ax.collections[0].get_offsets().T)[0]
+    assert rho == pytest.approx(scores["score"]["raw", "means"])
+    assert f"spearman_of_means {rho:.3f}\n10 of 11 pairs\nlow coverage: 33% of" in ax.get_title()
+
+
 class Page(html.parser.HTMLParser):
     def __init__(self, source):
         super().__init__()
@@ -103,6 +140,8 @@ def test_the_report_compares_builds_and_keeps_corpus_text_as_text(build, tmp_pat
     before, after = (side.scores["score"][0] for side in (old, new))
     row = rf"{after:.3f} .*{before:.3f} +{re.escape(f'{after - before:+.3f}')}"
     assert re.search(row, page.text.replace("\n", " "))
+    order = ["Status: current", f"{after:.3f}", "spaces.topics.topics", "Dropped", "Seconds"]
+    assert sorted(order, key=page.text.index) == order
     rare = new.artifact("vocabulary").info["account"]["words.dropped.rare"]
     assert f"rare: {rare}" in page.text
 

@@ -111,4 +111,4 @@ def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_rais
                 raised.add(shards["kind"])
         else:
             assert spec.key == stored.key, name
-    assert raised == {"shards", "texts", "composed", "glove", "lda"}
+    assert raised == {"shards", "texts", "scores", "evaluation", "composed", "glove", "lda"}

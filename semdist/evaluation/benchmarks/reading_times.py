@@ -31,7 +31,8 @@ class ReadingTimes(Benchmark):
 
     Two linear regressions predict the times: one from the length and log frequency of a word and
     of the one before it, and one from their surprisals too. A prediction is the gain in the word's
-    log likelihood, in nats. A word is covered if it and the one before it have a surprisal.
+    log likelihood, in nats, and the score is that of 100 words. A word is covered if it and the
+    one before it have a surprisal.
     """
 
     metric: ClassVar[str] = "log_likelihood_gain"
@@ -83,7 +84,7 @@ class ReadingTimes(Benchmark):
         covered = ~np.isnan(predictions)
         sentences = np.unique(items["sentence"].to_numpy()[covered], return_inverse=True)[1]
         gains, sizes = np.bincount(sentences, predictions[covered]), np.bincount(sentences)
-        return mean_draws(gains) / mean_draws(sizes)
+        return 100 * mean_draws(gains) / mean_draws(sizes)
 
 
 def _log_likelihoods(predictors: pd.DataFrame, times: np.ndarray) -> np.ndarray:
