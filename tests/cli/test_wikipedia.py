@@ -38,7 +38,8 @@ def test_a_stale_dump_shows_in_each_night_and_in_the_builds(
     built = [stage["name"] for stage in fresh["stages"] if stage["status"] == "built"]
     assert (built, fresh["stale"]) == (["corpus.documents"], [])
     assert "stale" not in fresh["wikipedia"]
-    assert "stale" not in semdist_cli("builds", "store").stdout.replace(str(tmp_path), "")
+    *_, replaced, current = semdist_cli("builds", "store").stdout.splitlines()
+    assert ("replaced, stale dump" in replaced, "stale" in current) == (True, False)
 
     server.files.clear()
     away = json.loads(semdist_cli("nightly", recipe, "--json").stdout)
