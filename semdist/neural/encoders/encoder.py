@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -20,7 +20,7 @@ GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 WEIGHTS = "model.onnx_data", "model.onnx.data"
 """What exporters call the file of weights that a graph may have beside it."""
 BATCH_TOKENS = 1024
-_INPUTS = {
+_INPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "input_ids": lambda ids: ids,
     "attention_mask": np.ones_like,
     "token_type_ids": np.zeros_like,

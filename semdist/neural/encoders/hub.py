@@ -32,8 +32,10 @@ def fetch(name: str, files: Sequence[str], where: str) -> Path:
     model, _, revision = name.partition("@")
 
     def snapshot(cached: bool) -> Path:
-        options = {"revision": revision or None, "allow_patterns": list(files)}
-        return Path(snapshot_download(model, local_files_only=cached, **options))
+        folder = snapshot_download(
+            model, revision=revision or None, allow_patterns=list(files), local_files_only=cached
+        )
+        return Path(folder)
 
     try:
         with suppress(LocalEntryNotFoundError, CachedRepoTreeNotFoundError):

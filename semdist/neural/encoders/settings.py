@@ -1,6 +1,7 @@
 """How an encoder reads and pools a text, as the files of sentence-transformers state it."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _FLAG = "pooling_mode_"
 _USUAL_TOKENS, _MOST_TOKENS = 512, 10**6
 
 
-def read_settings(files: Mapping[str, Json], where: str) -> Json:
+def read_settings(files: Mapping[str, Any], where: str) -> Json:
     """From those of SETTINGS_FILES that a model has, the keyword arguments of `Encoder`.
 
     Without any, the mean over tokens is taken, as sentence-transformers does.

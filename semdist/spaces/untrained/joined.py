@@ -149,7 +149,7 @@ class Joined(Derived):
             blocks.append(spread(block, known, len(rows)))
         if self.weigh_by:
             own = list(self.spaces).index(self.weigh_by)
-            sizes = np.float32(lengths(blocks[own]) / self.spaces[self.weigh_by])
+            sizes = lengths(blocks[own]).astype(np.float32) / self.spaces[self.weigh_by]
             # A word that it lacks keeps the usual weight, as an unknown word in a query does.
             sizes = np.where(sizes > 0, sizes, 1)
             blocks = [block if n == own else scaled(block, sizes) for n, block in enumerate(blocks)]
