@@ -31,6 +31,8 @@ from semdist.vectors.words import WordVectors
 BATCH_CELLS = 2**20
 # A sum is so quick that the time would go to memory, if its batch did not fit in the cache.
 _SUM_CELLS = 2**17
+# But each batch reads from every part of the space, so it grows with their number, up to this.
+_SUM_PARTS = 32
 _RAREST = 1000
 
 
@@ -341,7 +343,9 @@ class Composer:
         """Batches of an even number of texts, so that no pair is split."""
         count, usable = len(texts.given), self.usable(texts)
         width = max(self.space.matrix.columns, self.width)
-        cells = _SUM_CELLS if self.function.is_sum and not self.space.matrix.sparse else BATCH_CELLS
+        cells = BATCH_CELLS
+        if self.function.is_sum and not self.space.matrix.sparse:
+            cells = _SUM_CELLS * min(len(self.space.matrix.parts), _SUM_PARTS)
         size = 2 * max(8, cells // (2 * width)) if cut else max(1, count)
         for first in range(0, count, size):
             units = texts.units if count <= size else texts.units.between(first, first + size)
