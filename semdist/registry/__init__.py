@@ -36,6 +36,7 @@ COMPOSITIONS = Registry(
     {
         "additive": "composition.functions.additive:Additive",
         "average": "composition.functions.additive:Average",
+        "distinct": "composition.functions.additive:Distinct",
         "weighted_additive": "composition.functions.weighted:WeightedAdditive",
         "kintsch": "composition.functions.kintsch:Kintsch",
         "multiplicative": "composition.functions.multiplicative:Multiplicative",

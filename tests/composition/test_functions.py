@@ -81,6 +81,12 @@ def test_the_worked_example_of_mitchell_and_lapata(tmp_path, sparse):
         assert found.tolist() == np.float32(expected).tolist(), model
 
 
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_distinct_counts_a_repeated_word_once(spaces, kind):
+    found = spaces[kind].encode(["dog bit dog dog", "dog man", "man man"], "distinct")
+    np.testing.assert_array_equal(found, spaces[kind].encode(["dog bit", "dog man", "man"]))
+
+
 @pytest.mark.parametrize("kind", ["dense", "sparse", "wide"])
 @pytest.mark.parametrize("model", BAGS + ORDERED)
 def test_only_commutative_and_associative_models_confuse_man_and_dog(spaces, kind, model):

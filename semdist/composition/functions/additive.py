@@ -1,4 +1,4 @@
-"""`additive`: p = u + v (Mitchell and Lapata, 2010), and `average`: the mean of all the words."""
+"""`additive`: p = u + v (Mitchell and Lapata, 2010), and its variants `average` and `distinct`."""
 
 from typing import ClassVar
 
@@ -23,6 +23,19 @@ class Additive(Composition):
 class Average(Additive):
     def compose(self, words: Words, units: Units) -> Rows:
         return words.product(bags(units, len(words.rows), mean=True), words.vectors)
+
+
+class Distinct(Additive):
+    """A repeated word counts once."""
+
+    def compose(self, words: Words, units: Units) -> Rows:
+        bag = bags(units, len(words.rows))
+        # Merging the repeats would sort the words, and a sum's last bits would follow its batch.
+        owners = np.repeat(np.arange(len(units)), np.diff(bag.indptr))
+        firsts = np.unique(owners * len(words.rows) + bag.indices, return_index=True)[1]
+        bag.data[:] = 0
+        bag.data[firsts] = 1
+        return words.product(bag, words.vectors)
 
 
 def bags(units: Units, words: int, weights: np.ndarray | None = None, mean: bool = False) -> Rows:
