@@ -211,6 +211,8 @@ def beside(
     added = measures.drop(columns="text").rename(columns={"sentence": "sentence_number"})
     if stimuli.words is None:
         result = frame.iloc[measures["text"].to_numpy()].copy()
+        if empty := len(frame) - measures["text"].nunique():
+            warnings.warn(f"Rows without a text are left out: {empty:,}.", stacklevel=3)
     else:
         result, added = frame.copy(), added.drop(columns=["position", "word"]).iloc[stimuli.words]
     for label, values in added.items():

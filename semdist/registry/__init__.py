@@ -97,6 +97,8 @@ BENCHMARKS = BenchmarkRegistry(
         "mitchell2008-fmri": "evaluation.benchmarks.fmri:MITCHELL2008",
         "spp": "evaluation.benchmarks.priming:SPP",
         "binder2016": "evaluation.benchmarks.grounding:BINDER2016",
+        "rosch1975": "evaluation.benchmarks.typicality:ROSCH1975",
+        "naturalstories": "evaluation.benchmarks.reading_times:NATURALSTORIES",
         "bless": "evaluation.benchmarks.hypernymy:BLESS",
         "evalution": "evaluation.benchmarks.hypernymy:EVALUTION",
         "hyperlex": "evaluation.benchmarks.hypernymy:HYPERLEX",
