@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from semdist.errors import SemdistError
-from semdist.files.frames import as_parquet, as_tsv
+from semdist.files.frames import as_parquet, as_tsv, tsv_name
 from semdist.recipe import Recipe, RecipeFile, parse_recipe
 from semdist.store.prune import FRAMES
 from semdist.store.store import Store
@@ -39,9 +38,7 @@ def recipe_from(tables: Mapping[str, Any]) -> Recipe:
             name, data = "words.txt", frame.to_csv(index=False, header=False).encode()
         else:
             stem = "ratings" if keys[:2] == ("evaluation", "benchmarks") else "table"
-            names.append(stem := re.sub(r"[^\w-]+", "-", str(frame.attrs.get("name", stem))))
-            number = f"-{names.count(stem)}" if names.count(stem) > 1 else ""
-            name, data = f"{stem}{number}.tsv", as_tsv(frame)
+            name, data = tsv_name(frame, stem, names), as_tsv(frame)
         name = f"{FRAMES}/{hashlib.sha256(data).hexdigest()[:16]}/{name}"
         files[name] = data
         return (store.root / name).url

@@ -13,6 +13,12 @@ _GROUP_ROWS = 1000
 _FORMULA = re.compile(r"\s*[-+=@].", re.DOTALL)
 
 
+def tsv_name(frame: pd.DataFrame, default: str, taken: list[str]) -> str:
+    """A file name from its attrs["name"], numbered if that is in `taken`, to which it is added."""
+    taken.append(stem := re.sub(r"[^\w-]+", "-", str(frame.attrs.get("name", default))))
+    return f"{stem}-{taken.count(stem)}.tsv" if taken.count(stem) > 1 else f"{stem}.tsv"
+
+
 def as_tsv(frame: pd.DataFrame) -> bytes:
     """With the index if it has a name, and without a header if the columns are only numbered."""
     index = any(name is not None for name in frame.index.names)
@@ -31,9 +37,8 @@ def as_spreadsheet(frame: pd.DataFrame, delimiter: str) -> bytes:
     return safe.to_csv(sep=delimiter, index=False, lineterminator="\n").encode()
 
 
-def as_parquet(texts: pd.DataFrame | pd.Series) -> bytes:
+def as_parquet(frame: pd.DataFrame) -> bytes:
     """A corpus with a document a row. Unless a column is `id`, a unique index gives the ids."""
-    frame = texts.to_frame("text") if isinstance(texts, pd.Series) else texts
     index = frame.index
     levels = [(name, index.get_level_values(at)) for at, name in enumerate(index.names)]
     arrays = {str(name): _array(values) for name, values in levels if name is not None}

@@ -1,7 +1,7 @@
 """`semdist.evaluate`: scoring any model in this process, as the scoring stage would."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,26 +11,22 @@ import pyarrow as pa
 from semdist.composed.affixes import lists_derivations
 from semdist.composition.composer import Composer
 from semdist.errors import SemdistError
-from semdist.evaluation.benchmark import Benchmark, DataFile, benchmark_named
-from semdist.evaluation.benchmarks.analogies import Analogies
+from semdist.evaluation.benchmark import DataFile, benchmark_named
 from semdist.evaluation.custom.files import PairsFile
 from semdist.evaluation.data import has_phrases, is_file, name_of, published_files, respelled
-from semdist.evaluation.rated import RatedPairs
 from semdist.evaluation.scores import SCORES, Score
-from semdist.evaluation.supervised import needs_network
+from semdist.evaluation.supervised import OWN, needs_network
 from semdist.files.access import read_bytes
-from semdist.files.frames import as_tsv
+from semdist.files.frames import as_tsv, tsv_name
 from semdist.files.locations import resolve
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
-from semdist.scoring.inferred import TEXT_COLUMNS
+from semdist.scoring.encoded import Encoder, encoded_scores
 from semdist.scoring.stage import composers_to_score, score_row, scored
 from semdist.spaces.in_memory import space_in_memory
 from semdist.spaces.space import Space
-from semdist.store.matrix import Rows
+from semdist.vectors.columns import cell_text, is_batch
 
-Encoder = Callable[[list[str]], Any]
-"""A function from texts to an array with a row for each."""
 _Entry = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 _Stored = Space | Composed | LanguageModel
 _Scored = Iterator[tuple[str | None, list[Score]]]
@@ -42,6 +38,7 @@ def evaluate(
     data: str | os.PathLike[str] | None = None,
     *,
     composition: str | Sequence[str] | None = None,
+    candidates: Iterable[str] | None = None,
     spelling: Mapping[str, str] | None = None,
     **columns: Any,
 ) -> pd.DataFrame:
@@ -54,6 +51,8 @@ def evaluate(
     folder with a subfolder for each named one, which is otherwise downloaded once. `columns` are
     the keys of a recipe's entry for a file: first, second, rating, rater, metric, by and so on.
     `composition` names the functions with which word vectors compose; by default "additive".
+    `candidates` are the words, most frequent first, among which a function answers analogies.
+    Without them it chooses among the benchmark's own words, as the metric "closed_accuracy".
 
     >>> semdist.evaluate(build.space("svd"), "simlex999")
     >>> semdist.evaluate(encoder.encode, ratings, rating="mean", by="condition")
@@ -64,14 +63,18 @@ def evaluate(
     folder = None if data is None else resolve(data)
     if composition is not None and not isinstance(model, Space):
         raise SemdistError("`composition` is for word vectors. This model composes by itself.")
-    functions = [composition] if isinstance(composition, str) else composition or ["additive"]
+    functions: Any = composition if is_batch(composition) else [composition or "additive"]
+    if not all(isinstance(function, str) for function in functions):
+        raise SemdistError('`composition` is a name, such as "dilation", or a list of names.')
+    if candidates is not None and (isinstance(model, Space) or not is_batch(candidates)):
+        raise SemdistError("`candidates` is a list of words, for a model that has no vocabulary.")
+    words = None if candidates is None else list(dict.fromkeys(map(cell_text, candidates)))
     label = model.name if isinstance(model, _Stored) else getattr(model, "__name__", "")
-    rows = []
+    rows, frames = [], list[str]()
     for entry in benchmark if isinstance(benchmark, list | tuple) else [benchmark]:
-        name, items, phrasal = _read(entry, folder, columns)
-        for function, scores in _scores(
-            model, name, respelled(items, spelling or {}), phrasal, functions
-        ):
+        name, items, phrasal = _read(entry, folder, columns, frames)
+        items = respelled(items, spelling or {})
+        for function, scores in _scores(model, name, items, phrasal, functions, words):
             rows += [{"model": label or "function", **score_row(name, function, s)} for s in scores]
     return pa.Table.from_pylist(rows, SCORES).to_pandas()
 
@@ -80,9 +83,12 @@ def _usable(model: Any) -> _Stored | Encoder:
     if hasattr(vectors := getattr(model, "wv", model), "index_to_key"):
         words = list(map(str, vectors.index_to_key))
         held = np.asarray(vectors.vectors[: len(words)], np.float32)
-        return space_in_memory("gensim", words, held, vectors.expandos.get("count"))
+        # Words that were added later have no count.
+        counts = np.pad(vectors.expandos.get("count", []), (0, len(words)))[: len(words)]
+        return space_in_memory("gensim", words, held, counts.astype(np.int64))
     if isinstance(model, _Stored) or callable(model):
-        return model
+        # A SentenceTransformer can be called, but takes texts only in its `encode`.
+        return model if isinstance(model, _Stored) else getattr(model, "encode", model)
     raise SemdistError(
         "`model` is a space, a composed table, a language model, gensim's vectors or a function "
         f'from texts to vectors, not a {type(model).__name__}. Pass build.space("NAME"), or a '
@@ -91,14 +97,19 @@ def _usable(model: Any) -> _Stored | Encoder:
 
 
 def _read(
-    entry: Any, folder: str | None, columns: Mapping[str, Any]
+    entry: Any, folder: str | None, columns: Mapping[str, Any], frames: list[str]
 ) -> tuple[str, pd.DataFrame, bool]:
-    """A benchmark's name and items, and whether those need composing."""
+    """A benchmark's name and items, and whether those need composing. frames: for `tsv_name`."""
     if isinstance(entry, Mapping):
         columns = {**columns, **entry}
         entry = columns.pop("path", None)
     if isinstance(entry, str) and not is_file(entry) and not (columns and os.path.isfile(entry)):
         published = benchmark_named(entry, "benchmark")
+        if entry == OWN:
+            raise SemdistError(
+                f"The scores on {OWN}, a network's own task, are in build.scores. For other "
+                "texts, call the table's `predict`."
+            )
         if columns:
             raise SemdistError(
                 f"`{next(iter(columns))}` is no option for {entry}. Columns and a metric are for "
@@ -107,7 +118,9 @@ def _read(
         items = published.read(published_files(entry, published.files, folder))
         return entry, items, published.composes
     if isinstance(entry, pd.DataFrame):
-        path, file = "ratings.tsv", DataFile("The DataFrame", as_tsv(entry))
+        if entry.empty:
+            raise SemdistError("The DataFrame of ratings is empty.")
+        path, file = tsv_name(entry, "ratings", frames), DataFile("The DataFrame", as_tsv(entry))
     elif isinstance(entry, str | os.PathLike):
         try:
             file = DataFile(path := resolve(entry), read_bytes(path))
@@ -123,7 +136,12 @@ def _read(
 
 
 def _scores(
-    model: Any, name: str, items: pd.DataFrame, phrasal: bool, functions: Sequence[str]
+    model: Any,
+    name: str,
+    items: pd.DataFrame,
+    phrasal: bool,
+    functions: Sequence[str],
+    candidates: list[str] | None,
 ) -> _Scored:
     """Each composition function's name, or None, with its scores."""
     benchmark = benchmark_named(name)
@@ -153,47 +171,7 @@ def _scores(
         space, composers = model.space, {model.artifact.info["function"]["model"]: model.composer}
     else:
         encode = model.composer.vectors if is_table else model
-        if isinstance(benchmark, RatedPairs):
-            yield None, benchmark.score(items, _cosines(encode, items))
-            return
-        space, composers = _encoded_words(encode, name, benchmark, items), {None: None}
+        yield None, encoded_scores(encode, name, items, candidates)
+        return
     for function, composer in composers.items():
         yield function, scored(benchmark, items, space, composer).scores
-
-
-def _encoded_words(encode: Encoder, name: str, benchmark: Benchmark, items: pd.DataFrame) -> Space:
-    """A space of just the benchmark's words."""
-    cells = items.filter(TEXT_COLUMNS).to_numpy().flat
-    words = sorted({cell for cell in cells if isinstance(cell, str)})
-    needs_function = benchmark.composes and not benchmark.also_uncomposed
-    if not words or needs_function or isinstance(benchmark, Analogies):
-        raise SemdistError(
-            f"{name} needs a whole vocabulary of word vectors, which this model does not have. "
-            "Pass a space or gensim's vectors."
-        )
-    return space_in_memory("function", words, _encoded(encode, words))
-
-
-def _cosines(encode: Encoder, items: pd.DataFrame) -> np.ndarray:
-    rows, texts = pd.factorize(pd.concat([items["first"], items["second"]]))
-    vectors = _encoded(encode, texts.tolist()).astype(np.float64)
-    first, second = (vectors[side] for side in rows.reshape(2, -1))
-    lengths = np.sqrt((first * first).sum(axis=1) * (second * second).sum(axis=1))
-    known = np.isfinite(lengths) & (lengths > 0)
-    return (first * second).sum(axis=1) / np.where(known, lengths, np.nan)
-
-
-def _encoded(encode: Encoder, texts: list[str]) -> Rows:
-    """Float32, and sparse if the function's answer is."""
-    from scipy.sparse import csr_array, issparse
-
-    answer = encode(list(texts))
-    wanted = f"The function was given a list of {len(texts):,} texts, and must return a row of"
-    try:
-        convert = csr_array if issparse(answer) else np.asarray
-        vectors = convert(answer, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise SemdistError(f"{wanted} numbers for each, all of one length: {error}") from None
-    if vectors.ndim != 2 or vectors.shape[0] != len(texts):
-        raise SemdistError(f"{wanted} numbers for each, not the shape {vectors.shape}.")
-    return vectors

@@ -12,11 +12,11 @@ import semdist
 from semdist.errors import SemdistError
 
 
-@pytest.mark.parametrize("name", ["svd", "simple", "functions"])
+@pytest.mark.parametrize("name", ["svd", "simple", "words", "functions", "encoded", "recursive"])
 def test_the_scores_are_the_stored_ones(every_kind, name):
     build, folder = every_kind
     expected = build.scores[build.scores["model"] == name]
-    expected = expected[~expected["benchmark"].str.startswith("activations/")]
+    expected = expected[~expected["benchmark"].str.startswith(("activations/", "labelled"))]
     entries = [folder / b if "." in b else b for b in expected["benchmark"].unique()]
     model = build.space(name) if name in build.names("spaces") else build.composed(name)
     found = semdist.evaluate(model, entries, folder / "benchmarks")
@@ -30,14 +30,19 @@ def test_gensims_vectors_and_a_function_score_as_their_space_does(every_kind):
     def lookup(words):
         return [space[word] if word in space else np.full(6, np.nan) for word in words]
 
-    for model, names in (
-        (space.to_gensim(), ["wordsim353", "google-analogy", "ml2010"]),
-        (lookup, ["wordsim353"]),
+    vectors = space.to_gensim()
+    vectors.add_vectors(["uncounted"], np.zeros((1, 6), np.float32))
+    for model, names, options in (
+        (vectors, ["wordsim353", "google-analogy", "ml2010"], {}),
+        (lookup, ["wordsim353", "google-analogy"], {"candidates": ["zzz", *space.words]}),
     ):
-        found, expected = (semdist.evaluate(m, names, data) for m in (model, space))
+        found = semdist.evaluate(model, names, data, **options)
+        expected = semdist.evaluate(space, names, data)
         pd.testing.assert_frame_equal(found.drop(columns="model"), expected.drop(columns="model"))
     for model, name, cause in (
-        (lookup, "google-analogy", "needs a whole vocabulary"),
+        (lookup, "lazaridou2013", "needs word vectors"),
+        (build.composed("recursive"), "labelled", "are in build.scores"),
+        (space, pd.DataFrame(), "is empty"),
         (lambda texts: np.ones(3), "wordsim353", r"not the shape \(3,\)"),
         (build, "wordsim353", "not a Build"),
         (space, "wordsim", "Did you mean 'wordsim353'"),
@@ -45,6 +50,43 @@ def test_gensims_vectors_and_a_function_score_as_their_space_does(every_kind):
     ):
         with pytest.raises(SemdistError, match=cause):
             semdist.evaluate(model, name, data)
+
+
+def test_a_function_completes_sentences_as_the_table_that_it_calls(every_kind):
+    build, folder = every_kind
+    table, name = build.composed("dilated"), "msr-sentence-completion"
+    found = semdist.evaluate(table.composer.vectors, name, folder / "benchmarks")
+    stored = build.scores.query("model == 'dilated' and benchmark == @name")
+    assert found["score"].tolist() == stored["score"].tolist()
+
+
+def test_a_function_answers_analogies_among_the_benchmarks_own_words(tmp_path):
+    (tmp_path / "google-analogy").mkdir()
+    questions = ": family\nMan King Woman Queen\nman woman king boy\nman king zzz queen\n"
+    (tmp_path / "google-analogy/questions-words.txt").write_text(questions)
+    vectors = {"man": [1, 0, 0], "king": [1, 0, 1], "woman": [0, 1, 0], "queen": [0, 1, 1]}
+    vectors |= {"boy": [2, 1, 0], "zzz": [np.nan, 0, 0]}
+
+    def encode(words):
+        return [vectors[word.lower()] for word in words]
+
+    row = semdist.evaluate(encode, "google-analogy", tmp_path).iloc[0]
+    assert row[["metric", "score", "coverage"]].tolist() == ["closed_accuracy", 0.5, 2 / 3]
+
+
+def test_a_row_of_nan_scores_as_a_row_of_zeros_on_hypernyms(tmp_path):
+    (tmp_path / "hyperlex").mkdir()
+    rows = [f"{a} {b} N hyp-1 {n} {n}" for n, (a, b) in enumerate(combinations("abcde", 2))]
+    header = "WORD1 WORD2 POS TYPE AVG_SCORE AVG_SCORE_0_10"
+    (tmp_path / "hyperlex/hyperlex-all.txt").write_text("\n".join([header, *rows]))
+
+    def scores(missing):
+        def encode(words):
+            return [[missing] * 2, *np.random.default_rng(0).normal(size=(len(words) - 1, 2))]
+
+        return semdist.evaluate(encode, "hyperlex", tmp_path)
+
+    pd.testing.assert_frame_equal(scores(np.nan), scores(0))
 
 
 @pytest.mark.parametrize(
@@ -74,6 +116,12 @@ def test_a_function_on_a_dataframe_with_subsets_agrees_with_scipy(metric, oracle
         cosines = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
         assert found.loc[subset, "metric"] == metric
         assert found.loc[subset, "score"] == pytest.approx(oracle(cosines, rows["alike"])[0], 1e-5)
+    named = ratings.copy()
+    named.attrs["name"] = "pilot study"
+    names = semdist.evaluate(encode, [ratings[:9], named[:9], ratings[9:18]], by="group")[
+        "benchmark"
+    ]
+    assert names.unique().tolist() == ["ratings.tsv", "pilot-study.tsv", "ratings-2.tsv"]
     assert 0.5 < found.loc["all", "coverage"] < 1
 
 

@@ -1,6 +1,6 @@
 """Word analogies, answered by 3CosAdd among the most frequent words."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -101,16 +101,20 @@ class Analogies(Benchmark):
 
     def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         """1 for a right answer and 0 for a wrong one."""
-        found = self.find(space, items[_WORDS].to_numpy().flat)
+        found = self.find(space, self.words(items))
         rows = items[_WORDS].map(found.__getitem__).to_numpy()
         asked = (rows >= 0).all(axis=1)
         predictions = np.full(len(items), np.nan)
         predictions[asked] = self.answer(space, rows[asked, :3]) == rows[asked, 3]
         return predictions
 
-    def find(self, space: Space, words: Iterable[str]) -> dict[str, int]:
+    def words(self, items: pd.DataFrame) -> set[str]:
+        """Those of all questions and answers."""
+        return set(items[_WORDS].to_numpy().flat)
+
+    def find(self, space: Space, words: set[str]) -> dict[str, int]:
         """Each word's row; -1 unless it is a candidate with a direction."""
-        distinct = list(set(words))
+        distinct = list(words)
         rows = find_rows(space, distinct)
         rows[rows >= (self.candidates or np.inf)] = -1
         return dict(zip(distinct, rows.tolist(), strict=True))

@@ -48,9 +48,7 @@ class Bats(Analogies):
     def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         """The share of an item's covered questions that get one of its answers."""
         listed = [answers.split("/") for answers in items["answers"]]
-        found = self.find(
-            space, [*items["word"], *(word for answers in listed for word in answers)]
-        )
+        found = self.find(space, self.words(items))
         words = items["word"].map(found).to_numpy()
         firsts = np.array([found[answers[0]] for answers in listed])
         right = [{found[word] for word in answers} - {-1} for answers in listed]
@@ -65,6 +63,9 @@ class Bats(Analogies):
         hits = [answer in right[item] for answer, item in zip(given, asked, strict=True)]
         questions = np.bincount(asked, minlength=len(items))
         return np.bincount(asked, hits, len(items)) / np.where(questions, questions, np.nan)
+
+    def words(self, items: pd.DataFrame) -> set[str]:
+        return {*items["word"], *"/".join(items["answers"]).split("/")}
 
     def subsets(self, items: pd.DataFrame) -> dict[str, np.ndarray]:
         kinds = items["section"].str[0].to_numpy()

@@ -1,6 +1,7 @@
 """Sentence completion: which of five words fills a gap best."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -61,6 +62,13 @@ class Completion(Benchmark):
         cosines = composer.similarities(words, [rest for rest in rests for _ in _LETTERS])
         cosines[[bool(composer.unknown(word)) for word in words]] = np.nan
         return _credit(items, cosines)
+
+    def choose(
+        self, items: pd.DataFrame, cosines: Callable[[list[str], list[str]], np.ndarray]
+    ) -> np.ndarray:
+        """As `predict`, for a model that takes texts as they are written. cosines: row by row."""
+        rests = (items["before"] + " " + items["after"]).str.strip().repeat(len(_LETTERS))
+        return _credit(items, cosines(items["candidates"].explode().tolist(), rests.tolist()))
 
     def complete(self, items: pd.DataFrame, model: Predictor, count: Count) -> np.ndarray:
         """As `predict`, for a language model: the candidate that makes the likeliest sentence.
