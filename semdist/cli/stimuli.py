@@ -58,7 +58,7 @@ def surprisal(
     if model is None and len(names) > 1:
         raise SemdistError(f"Say which language model, with --model. {suggest('', names)}")
     chosen = opened.language_model(model or names[0])
-    given = {"text": [text], "word": [word], "by": [*(by or [None])], "order": [order]}
+    given = {"text": [text or ""], "word": [word or ""], "by": by or [], "order": [order or ""]}
     named = {
         role: [int(column) if column.isdecimal() else column for column in columns if column]
         for role, columns in given.items()
