@@ -35,21 +35,27 @@ def other_dimensions(now: int, before: int) -> str | None:
     return None if now == before else f"it has {now:,} dimensions, and had {before:,}"
 
 
-def fit_rotated(job: Job, fit: Callable[[Job], Json], globs: Sequence[str]) -> Json:
-    """Fit a space in scratch, and store it with the arrays that match `globs` rotated."""
+def fit_rotated(
+    job: Job, fit: Callable[[Job], Json], globs: Sequence[str], names: Sequence[str]
+) -> Json:
+    """Fit a space in scratch, and store it with the arrays that match `globs` rotated.
+
+    names: the matrices whose sum is brought close to the reference's.
+    """
     draft = copy(job)
     draft.out = Output((job.scratch / "unrotated").url)
     info, source = fit(draft), Folder(draft.out.url)
-    vectors = Matrix(source, **info["vectors"])
-    found = job.call("find rotation", partial(_find_rotation, vectors), job.inputs[REFERENCE])
+    reference = job.inputs[REFERENCE]
+    matrices = [Matrix(source, **info[n], name=n) for n in names if n in reference.info]
+    found = job.call("find rotation", partial(_find_rotation, matrices), reference)
     store = partial(_store_file, source, () if "obstacle" in found else globs)
     job.map("rotate", store, sorted(draft.out.written))
     return {**info, "alignment": found}
 
 
-def _find_rotation(vectors: Matrix, task: Task, reference: Artifact) -> Json:
-    """Write R, for which `vectors @ R` is nearest to the reference. Returns how near that is."""
-    target = Matrix.of(reference)
+def _find_rotation(matrices: list[Matrix], task: Task, reference: Artifact) -> Json:
+    """Write the rotation that brings their sum nearest to the reference. Returns how near."""
+    vectors, target = matrices[0], Matrix.of(reference)
     if obstacle := other_dimensions(vectors.columns, target.columns):
         return {"obstacle": obstacle}
     if vectors.not_finite or target.not_finite:
@@ -58,7 +64,8 @@ def _find_rotation(vectors: Matrix, task: Task, reference: Artifact) -> Json:
     rows = _rows_in.__wrapped__(reference.folder, vectors.folder)
     if not len(anchors := np.flatnonzero(rows >= 0)[:ANCHORS]):
         return {"obstacle": "they share no word"}
-    ours, theirs = unit(vectors.take(anchors)), unit(target.take(rows[anchors]))
+    ours = unit(sum(matrix.take(anchors) for matrix in matrices))
+    theirs = unit(sum(Matrix.of(reference, m.name).take(rows[anchors]) for m in matrices))
     left, values, right = np.linalg.svd(ours.T.astype(np.float64) @ theirs)
     task.out.write_array(ROTATION, (left @ right).astype(np.float32))
     return {"words": len(anchors), "cosine": float(values.sum() / len(anchors))}

@@ -48,6 +48,8 @@ class SpaceModel(Stage):
 
     After `fit`, their last axis is rotated onto the same table in the reference build.
     """
+    aligned_by: ClassVar[tuple[str, ...]] = ("vectors",)
+    """The matrices whose sum decides that rotation."""
 
     def inputs(self) -> dict[str, str]:
         """It must have the role "vocabulary"."""
@@ -90,7 +92,7 @@ class SpaceModel(Stage):
         if is_update(job):
             return {**self._fit_with_words(job), "updates": record_update(job)}
         if self.rotated and REFERENCE in job.inputs:
-            return fit_rotated(job, self._fit_with_words, self.rotated)
+            return fit_rotated(job, self._fit_with_words, self.rotated, self.aligned_by)
         return self._fit_with_words(job)
 
     def _fit_with_words(self, job: Job) -> Json:

@@ -66,8 +66,7 @@ def test_a_space_is_a_fresh_one_under_the_best_rotation(nights, name):
     shared = [word for word in nights[0].space(name) if word in nights[1].space(name)]
     spaces = [build.space(name) for build in nights]
     np.testing.assert_allclose(*(s.vectors @ s.vectors.T for s in spaces[1:]), atol=1e-4)
-    inputs = (space.using("input") if name == "glove" else space for space in spaces)
-    before, after, fresh = (unit(np.array([space[word] for word in shared])) for space in inputs)
+    before, after, fresh = (unit(np.array([space[word] for word in shared])) for space in spaces)
     best = orthogonal_procrustes(fresh, before)[1]
     assert (after * before).sum() == pytest.approx(best, 1e-4)
     assert (fresh * before).sum() < 0.999 * best

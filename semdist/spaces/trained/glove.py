@@ -55,6 +55,8 @@ class Glove(Embedding):
 
     kind: ClassVar[str] = "glove"
     version: ClassVar[int] = 2
+    # Much of either side alone is noise that the other cancels.
+    aligned_by = SIDES
     update_cost: ClassVar[float] = 0.2
 
     counts: str
