@@ -1,5 +1,6 @@
 """A DataFrame as the file that its owner might have saved, so that one reader serves both."""
 
+import csv
 import re
 
 import pandas as pd
@@ -23,7 +24,10 @@ def as_tsv(frame: pd.DataFrame) -> bytes:
     """With the index if it has a name, and without a header if the columns are only numbered."""
     index = any(name is not None for name in frame.index.names)
     header = index or not pd.api.types.is_integer_dtype(frame.columns)
-    return frame.to_csv(sep="\t", index=index, header=header, lineterminator="\n").encode()
+    # Quoted, so that no text is taken for a comment.
+    return frame.to_csv(
+        sep="\t", index=index, header=header, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+    ).encode()
 
 
 def as_spreadsheet(frame: pd.DataFrame, delimiter: str) -> bytes:
@@ -51,6 +55,8 @@ def as_parquet(frame: pd.DataFrame) -> bytes:
 
 
 def _array(values: pd.Series | pd.Index) -> pa.Array:
+    if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        values = values.astype("string")
     try:
         return pa.array(values, from_pandas=True)
     except pa.ArrowException:

@@ -186,12 +186,21 @@ def read_rows(
     if sheet:
         raise SemdistError(f"{url} is no workbook, so it has no sheets. Remove `sheet`.")
     text = re.sub(r"\r+\n|\r", "\n", decode(url, data))
+    numbered = enumerate([] if prose else text.split("\n"), 1)
+    comments = {number for number, line in numbered if line.lstrip(" ").startswith("# ")}
 
     def split(delimiter: str, name: str = "") -> Iterator[Row]:
         lines = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " ")) if delimiter == " " else text
+        width = 0
         for line, cells in split_rows(io.StringIO(lines), delimiter, name, spaced=True):
-            if prose or not delimiter.join(cells).startswith("# "):
+            if line not in comments:
+                width = len(cells)
                 yield Row(line, [cell.strip() for cell in cells])
+            elif name and delimiter != " " and len(cells) == width and any(map(is_number, cells)):
+                raise SemdistError(
+                    f'{url}, line {line}: it starts with "# ", like a comment, but is a full row. '
+                    "Delete it, or put quotes around its first cell."
+                )
 
     samples = {mark: list(islice(split(mark), SAMPLE_ROWS)) for mark in "\t,;|"}
     for delimiter, sample, header in likely_layouts(samples, count_names):
