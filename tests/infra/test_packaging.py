@@ -35,7 +35,10 @@ def test_a_plain_install_has_all_that_the_source_imports_outside_an_extra():
         for name in set(imported_packages()) - sys.stdlib_module_names - {"semdist"}
         if declared.isdisjoint(map(canonicalize_name, providers.get(name, [])))
     }
-    assert missing <= {"jax", "optax", "spacy", "huggingface_hub", "onnxruntime", "tokenizers"}
+    assert missing <= {
+        *("jax", "optax", "spacy", "huggingface_hub", "onnxruntime", "tokenizers"),
+        *("IPython", "sklearn"),  # These come with the extra `notebooks`.
+    }
 
 
 def test_the_demo_installs_no_extra_and_setup_installs_all():

@@ -91,7 +91,11 @@ def test_a_recipe_builds_on_it_and_compares_with_it(released, tmp_path, build):
     assert (new.compare(released).scores["items"] > 0).tolist() == [True] * 3
 
 
-def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_raised(tmp_path):
+def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_raised(
+    tmp_path, monkeypatch
+):
+    # This raised version enters the key of any stage that reads a file of ratings.
+    monkeypatch.setattr("semdist.evaluation.custom.pairs.OwnPairs.version", 1)
     shutil.unpack_archive(LAST_RELEASE, tmp_path, filter="data")
     released, raised = semdist.open(tmp_path / "store"), set()
     store = Store.at(tmp_path / "store")
@@ -111,4 +115,7 @@ def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_rais
                 raised.add(shards["kind"])
         else:
             assert spec.key == stored.key, name
-    assert raised == {"shards", "texts", "scores", "evaluation", "composed", "glove", "lda"}
+    assert raised == {
+        *("shards", "texts", "scores", "evaluation", "composed"),
+        *("glove", "lda", "svd", "nmf"),
+    }
