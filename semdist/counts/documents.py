@@ -11,7 +11,6 @@ from semdist.corpus.training import Shard, batched, training_shards
 from semdist.counts.contexts import Contexts, Extent, Spans, WordRows, count_cells
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.tally import Tally
-from semdist.store.artifact import Artifact
 from semdist.store.folder import Folder
 from semdist.store.matrix import Rows
 
@@ -29,7 +28,7 @@ class Documents(Contexts):
     def survey(self, job: Job) -> Extent:
         shards = training_shards(job.inputs)
         sizes = np.zeros(shards[-1].index + 1, np.int64)
-        listed = job.map("list", _list, batched(shards, _LIST_WORDS))
+        listed = job.map("list", _count, batched(shards, _LIST_WORDS))
         sizes[[shard.index for shard in shards]] = np.concatenate(listed)
         job.out.write_array(_FIRSTS, offsets_of(sizes))
         return Extent(int(sizes.sum()), 1)
@@ -57,12 +56,5 @@ class Documents(Contexts):
         return np.repeat(np.arange(first, first + len(bounds) - 1, dtype=np.int32), np.diff(bounds))
 
 
-def _list(task: Task, shards: list[Shard]) -> list[int]:
-    tables = [shard.documents(["id", "title"]) for shard in shards]
-    task.out.write_table(f"documents/{task.index:05}.parquet", pa.concat_tables(tables))
-    return [len(table) for table in tables]
-
-
-def document_parts(artifact: Artifact) -> list[str]:
-    """The files with the documents' `id` and `title`, in order."""
-    return sorted(name for name in artifact.manifest["files"] if name.startswith("documents/"))
+def _count(task: Task, shards: list[Shard]) -> list[int]:
+    return [int(shard.kept().sum()) for shard in shards]

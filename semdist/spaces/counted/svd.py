@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from semdist.counts.documents import document_parts
 from semdist.counts.stage import CountsTable
 from semdist.pipeline.cost import Cost, Refusal, Sizes
 from semdist.pipeline.job import Job, Task
@@ -17,7 +16,7 @@ from semdist.spaces.counted.sketch import Sketch, power, sketch_cost
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.counted.view import SvdSpace
 from semdist.spaces.counted.weighted import WeightedSpace, most_frequent, unscaled_part
-from semdist.spaces.model import copy_file, write_matrix
+from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 
 # The spectrum of PPMI is flat, so the sketch must be much wider than the rank sought.
@@ -104,7 +103,6 @@ class Svd(WeightedSpace):
         if (table := CountsTable.of(counts)).context == "document":
             documents = partial(sketch.columns, power(values, -1))
             matrices.append(("document_vectors", CONTEXTS, documents))
-            job.map("documents", partial(copy_file, counts), document_parts(counts))
             job.call("word statistics", self._write_statistics, counts)
             info["sample"] = table.sample
         for name, side, rows in matrices:

@@ -192,7 +192,7 @@ class DocumentBlocks:
         return ids, self.block_of_word()[modelled] * self.slots + modelled // self.partitions
 
     def _read_text(self, spans: list[Span]) -> tuple[np.ndarray, pa.Table, np.ndarray]:
-        """The tokens by their words' numbers, and each document's id, title and length.
+        """The tokens by their words' numbers, and each document's number of `words`.
 
         Last comes each document's position in the text that is updated, or -1.
         """
@@ -208,8 +208,7 @@ class DocumentBlocks:
             sizes = footprint(bounds, np.arange(len(bounds)), self.topics)
             a, b = np.searchsorted(sizes[:-1] / sizes[-1], [low, high])
             texts.append(words[kept[bounds[a] : bounds[b]]])
-            names = shard.documents(["id", "title"])[a:b]
-            tables.append(names.append_column("words", pa.array(np.diff(bounds[a : b + 1]))))
+            tables.append(pa.table({"words": np.diff(bounds[a : b + 1])}))
             updates = self.earlier and self.earlier.updates
             rows.append(
                 earlier_documents(self.scratch, shard)[a:b] if updates else np.full(b - a, -1)

@@ -11,7 +11,6 @@ import pandas as pd
 
 from semdist.corpus.documents import DocumentRows, with_fields
 from semdist.corpus.groups import checked_edges
-from semdist.counts.documents import document_parts
 from semdist.errors import SemdistError, UnknownWordsWarning
 from semdist.spaces.space import Space
 from semdist.spaces.topics import inference
@@ -109,8 +108,8 @@ class TopicSpace(Space, DocumentRows):
     def document_words(self) -> np.ndarray:
         """Int64: how many words the model read of each row of `mixtures`."""
         self._recorded("mixtures")
-        read = self.artifact.folder.read_table
-        return np.concatenate([read(name, ["words"])[0] for name in document_parts(self.artifact)])
+        read, files = self.artifact.folder.read_table, sorted(self.artifact.manifest["files"])
+        return np.concatenate([read(n, ["words"])[0] for n in files if n.startswith("documents/")])
 
     def top_documents(self, topic: int, k: int = 10) -> pd.DataFrame:
         """The `k` training documents with the highest share of a topic.
