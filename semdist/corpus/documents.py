@@ -35,6 +35,13 @@ class Field(NamedTuple):
     type: str
     misfits: dict[str, str]
 
+    @property
+    def number_type(self) -> str | None:
+        """For text that has only numerals, such as "03" or JSON's "1950": integer or number."""
+        if self.type != "text" or not self.misfits or "number" in self.misfits:
+            return None
+        return "number" if "integer" in self.misfits else "integer"
+
 
 def part_name(shard: int) -> str:
     return f"documents/{shard:05}.parquet"

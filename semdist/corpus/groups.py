@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semdist.corpus.documents import Catalog, Field, to_frame
+from semdist.corpus.fields import typed
 from semdist.corpus.training import Shard
 from semdist.corpus.where import Selection, as_json
 from semdist.errors import SemdistError
@@ -52,13 +53,18 @@ class Grouping:
 
     @property
     def ordered(self) -> bool:
-        return bool(self.starts) or self.field.type in ("integer", "number", "date")
+        typed_order = self.field.type in ("integer", "number", "date")
+        return bool(self.starts) or typed_order or self.field.number_type == "integer"
 
     def read(self, shard: Shard) -> pa.Table:
         """A row for each document that `shard` keeps. Columns: key and value, which may be null."""
         table = self.catalog.read(shard, list(dict.fromkeys([self.field.column, "words"])))
         keys = values = table[0].combine_chunks()
+        # Numerals that were saved as text are ordered by value. "1.1" and "1.10" stay apart.
+        if (numbers := self.field.number_type) and self.ordered:
+            keys = typed(values, numbers)
         if self.starts:
+            values = keys
             reached = sum(start.matches(table) for start in self.starts)
             keys = pa.array(reached, mask=values.is_null().to_numpy(zero_copy_only=False))
         return pa.table({"key": keys, "value": values, "words": table["words"]})

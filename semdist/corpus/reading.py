@@ -58,9 +58,12 @@ def _documents(files: list[Found], reader: Reader) -> Iterator[Document]:
                 numbers[path] += 1
                 own = {key: list(islice(rest, row["sentences"])) for key, rest in columns.items()}
                 fields = path_values(reader.settings.path_fields, path)
-                id = fields.pop("id", default_id(path, numbers[path]))
+                named = {
+                    n.lower(): fields.pop(n) for n in [*fields] if n.lower() in ("id", "title")
+                }
+                id = named.get("id", default_id(path, numbers[path]))
                 format = formats[row["member"]] if formats else file.kind.format
-                title = fields.pop("title", default_title(path, format))
+                title = named.get("title", default_title(path, format))
                 fields |= {cell["name"]: cell["value"] for cell in row.get("fields") or ()}
                 yield Document(
                     row["id"] or id, row["title"] or title, own.pop("tokens"), own, fields

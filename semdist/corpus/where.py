@@ -25,6 +25,8 @@ Where: TypeAlias = Mapping[str, Any]
 _EXAMPLE = '{"party": ["Whig", "Republican"], "year": {"min": 1900}}'
 _EXAMPLES = {"boolean": "true", "number": "12.5", "date": "2020-12-31"}
 _PERIOD = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
+# Numbers with a comma, and dates that do not start with the year.
+_LOCAL_FORMS = {"number": r"[-+]?[\d. ]+,[\d,.]+", "date": r"\d\d?[-./ ]+\w+[-./ ]+\d+\b.*"}
 _LISTED = 20
 
 
@@ -105,7 +107,8 @@ class Selection:
     def _among(self, field: Field, column: pa.Array, wanted: list[Any]) -> np.ndarray:
         chosen = _true(column.is_null()) & (None in wanted)
         values = [value for value in wanted if value is not None]
-        column, values = self._comparable(field, column, values)
+        as_numbers = bool(values) and all(type(value) in (int, float) for value in values)
+        column, values = self._comparable(field, column, values, as_numbers)
         if field.type == "date":
             for length in set(map(len, values)):
                 starts = pc.utf8_slice_codeunits(column, 0, length)
@@ -115,9 +118,10 @@ class Selection:
         return chosen
 
     def _within(self, field: Field, column: pa.Array, bounds: Json) -> np.ndarray:
-        if field.type == "text":
-            self._require_order(field, list(bounds.values()))
-        column, values = self._comparable(field, column, list(bounds.values()))
+        if field.type == "text" and not field.number_type:
+            for bound in bounds.values():
+                self._require_text(field, str(bound))
+        column, values = self._comparable(field, column, list(bounds.values()), as_numbers=True)
         chosen = np.ones(len(column), bool)
         for end, bound in zip(bounds, values, strict=True):
             # A date stands for all of its year, month or day.
@@ -125,37 +129,31 @@ class Selection:
             chosen &= _true((pc.greater_equal if end == "min" else pc.less_equal)(own, bound))
         return chosen
 
-    def _require_order(self, field: Field, bounds: list[Any]) -> None:
-        """Text is ordered by its characters, which would put 900 after 1900."""
-        for type in "number", "date":
-            with suppress(ValueError):
-                if any(parse(str(bound), type) is None for bound in bounds):
-                    continue
-                if field.misfits and type not in field.misfits:
-                    return
-                break
-        else:
+    def _require_text(self, field: Field, bound: str) -> None:
+        """Text is ordered by its characters: 900 comes after 1900, and 2/1/2019 after 1/1/2020."""
+        if not (type := next((type for type in _LOCAL_FORMS if _resembles(bound, type)), None)):
             return
-        cause = f", since it holds {field.misfits[type]!r}" if field.misfits else ""
-        mend = f", or write all its values like {_EXAMPLES[type]}" if field.misfits else ""
+        misfit = field.misfits.get(type)
+        cause = f", since it holds {misfit!r}" if misfit else ""
+        mend = f", or write all its values like {_EXAMPLES[type]}" if misfit else ""
         raise SemdistError(
             f"{self.asker}: the field {field.name} is text{cause}, so it has no range of {type}s. "
             f"List the values that you want{mend}."
         )
 
     def _comparable(
-        self, field: Field, column: pa.Array, values: list[Any]
+        self, field: Field, column: pa.Array, values: list[Any], as_numbers: bool
     ) -> tuple[pa.Array, list[Any]]:
-        """A column and some wanted values, with one type. Dates become ISO text."""
+        """A column and some wanted values, with one type. Dates become ISO text.
+
+        as_numbers: whether text that has only numerals is to be compared by their values.
+        """
         texts = [str(value).lower() if type(value) is bool else str(value) for value in values]
         kind = field.type
+        if as_numbers and field.number_type:
+            column, kind = typed(column, field.number_type), field.number_type
         if kind == "text":
-            numeric = field.misfits and "number" not in field.misfits
-            if not (numeric and values and all(type(value) in (int, float) for value in values)):
-                return column, texts
-            # Codes such as "03" are text, but may be compared with numbers. Long ones stay exact.
-            kind = "number" if "integer" in field.misfits else "integer"
-            column = typed(column, kind)
+            return column, texts
         try:
             if kind == "date":
                 return column.cast(pa.string()), list(map(_iso_start, texts))
@@ -201,6 +199,13 @@ class Selection:
 
 def _true(answers: pa.Array) -> np.ndarray:
     return answers.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _resembles(text: str, type: str) -> bool:
+    try:
+        return parse(text, type) is not None
+    except ValueError:
+        return bool(re.fullmatch(_LOCAL_FORMS[type], text))
 
 
 def _parsed(texts: list[str], type: str) -> list[Any]:

@@ -27,7 +27,10 @@ def list_documents(catalog: Catalog, corpus: Artifact, split: Artifact) -> pd.Da
         roles.append(pa.array(role[role != "where"], pa.string()))
     table, reasons = pa.concat_tables(tables), pa.chunked_array(roles)
     if reasons.null_count < len(reasons):
-        table = table.append_column(free_name("held_out", table.schema.names), reasons)
+        names = table.schema.names
+        table = table.rename_columns(
+            [free_name(name, names) if name == "held_out" else name for name in names]
+        ).append_column("held_out", reasons)
     return to_frame(table)
 
 

@@ -55,6 +55,9 @@ def speeches(tmp_path_factory, serial):
             "day": pd.date_range("2020-01-01 12:00", periods=120),
             "share": np.arange(120) / 8,
             "similarity": np.arange(120),
+            "held_out": True,
+            "page": np.arange(120).astype(str),
+            "us.day": [f"{n % 12 + 1}/1/{2000 + n}" for n in range(120)],
             "text": ["\n".join(map(" ".join, text)) for text in texts],
         }
     )
@@ -187,6 +190,7 @@ SELECTIONS = [
     ({"year": "1903", "party": {"Whig", SCRIPT}}, "year == 1903 and party != 'Tory'"),
     ({"year": [np.int64(1901), None]}, "year == 1901 or year.isna()"),
     ({"year": {"min": 1902, "max": 1904.5}}, "1902 <= year <= 1904"),
+    ({"page": {"min": "95"}, "party": {"min": "U"}}, "similarity >= 95 and party == 'Whig'"),
     ({"share": {"max": 3}}, "share <= 3"),
     ({"day": {"min": "2020-02", "max": date(2020, 3, 5)}}, "'2020-02-01' < day < '2020-03-06'"),
     ({"day": ["2020-04", pd.Timestamp("2020-01-03 12:00")]}, "day > '2020-04-01' or id == 's2'"),
@@ -226,6 +230,14 @@ def test_frequencies_by_a_field_count_each_group(speeches):
     assert (len(pairs), pairs["count"].sum()) == (24, owls.sum().sum())
 
 
+def test_numerals_that_were_saved_as_text_are_grouped_in_order(speeches):
+    build, rows = speeches
+    topics, pages = build.space("topics"), rows["page"][rows["trained"]].tolist()
+    assert topics.prevalence("page")["page"].unique().tolist() == pages
+    periods = topics.prevalence("page", edges=[9, 100]).query("topic == 0")
+    assert periods["page"].tolist() == [int(pages[0]), 9, 100]
+
+
 def test_results_name_their_documents(speeches):
     build, rows = speeches
     lsa, topics = build.space("lsa"), build.space("topics")
@@ -256,6 +268,8 @@ def test_results_name_their_documents(speeches):
         ({"year": []}, "no training document"),
         ({"year": "late"}, "year holds numbers"),
         ({"day": {"min": "May"}}, "day holds dates"),
+        ({"us.day": {"min": "1/1/2020"}}, "holds '1/1/2000', so it has no range of dates"),
+        ({"party": {"min": "A", "max": "9,5"}}, "no range of numbers"),
         ({"year": {"from": 1}}, "takes min, max or both"),
         ({"year": len}, "is no text"),
         ("year > 1900", "is not a table of fields"),
