@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -22,11 +23,12 @@ from semdist.corpus.ingest.catalog import ListDocuments
 from semdist.corpus.ingest.earlier import Earlier
 from semdist.corpus.ingest.reader import Reader
 from semdist.corpus.ingest.stage import Corpus, empty_corpus
+from semdist.corpus.names import path_values
 from semdist.corpus.settings import ReadingSettings, listed
 from semdist.corpus.sources.downloads import Wikipedia
-from semdist.corpus.sources.hashes import HashCache, Source, find_files
+from semdist.corpus.sources.hashes import Found, HashCache, Source, find_files
 from semdist.corpus.sources.selection import file_account
-from semdist.corpus.sources.unfinished import UNFINISHED
+from semdist.corpus.sources.unfinished import UNFINISHED, is_partial
 from semdist.corpus.split import Split
 from semdist.corpus.where import as_json
 from semdist.errors import SemdistError, UnreadableError
@@ -120,7 +122,7 @@ class CorpusTable(ReadingSettings):
         ignored: paths that are never part of the corpus, such as the store and the recipe.
         download: whether to fetch a dump that the store lacks. If not, the stages cannot run.
         record_before, earlier: that list of the current build, or an empty one, and its shards.
-        nightly: whether files that are still being written wait. The list has them as "waiting".
+        nightly: whether files that are changing wait. The list has them as "waiting".
         """
         held_out = dict(self.held_out)
         entries = [
@@ -133,9 +135,12 @@ class CorpusTable(ReadingSettings):
         ignored = [*ignored, self.stop_words] if isinstance(self.stop_words, str) else ignored
         read_before = _read_before(record_before)
         found, skipped = find_files(entries, self, cache, ignored, read_before, nightly)
-        waiting = {url: url in read_before for url, why in skipped.items() if why == UNFINISHED}
-        kept = [_source(f) for f in record_before.get("files", ()) if f["path"] in waiting]
-        sources = [*map(cache.source, found), *kept]
+        before = list(map(_source, record_before.get("files", ())))
+        sources = _sources(found, cache, before)
+        waiting = {url: False for url, why in skipped.items() if why == UNFINISHED}
+        kept = self._stand_ins([s for s in before if s.url in waiting], sources)
+        waiting |= {source.url: True for source in kept}
+        sources += kept
         skipped = {url: why for url, why in skipped.items() if not waiting.get(url)}
         record: Json = {"skipped": skipped}
         if waiting:
@@ -162,7 +167,7 @@ class CorpusTable(ReadingSettings):
         words = {role: size for role, size in held_out.items() if isinstance(size, int)}
         corpus = Corpus(sources=sources, reader=reader, stop_words=stops, earlier=earlier)
         _require_stored(kept, corpus)
-        listing = ListDocuments(corpus=corpus)
+        listing = ListDocuments(corpus=corpus, paths=[path for path, _ in entries])
         if self.path_fields:
             _require_matches(self.path_fields, listing)
         stages: dict[str, Stage] = {
@@ -173,6 +178,26 @@ class CorpusTable(ReadingSettings):
         files = [_record(source) for source in sources]
         tally = file_account((source.kind for source in sources), skipped)
         return stages, {"files": files, **record, "account": dict(tally)}
+
+    def _stand_ins(self, earlier: list[Source], sources: list[Source]) -> list[Source]:
+        """Of the earlier versions of unfinished files, those whose text `sources` would lack."""
+
+        def content(source: Source) -> tuple[str, ...]:
+            return source.sha256, *path_values(self.path_fields, source.url).values()
+
+        present = set(map(content, sources if earlier else ()))
+        return [s for s in earlier if content(s) not in present and not is_partial(s.url, s.entry)]
+
+
+def _sources(found: list[Found], cache: HashCache, before: list[Source]) -> list[Source]:
+    """Text stays with the entry that had it, which would else seem to shrink when it is copied."""
+    had = {(source.sha256, source.entry) for source in before}
+    sources = []
+    for file in found:
+        source = cache.source(file)
+        entries = (e for e in (file.entry, *file.copied_in) if (source.sha256, e) in had)
+        sources.append(replace(source, entry=next(entries, file.entry)))
+    return sources
 
 
 def _require_stored(kept: list[Source], corpus: Corpus) -> None:

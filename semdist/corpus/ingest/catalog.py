@@ -57,6 +57,8 @@ class ListDocuments(Stage):
     kind: ClassVar[str] = "documents"
 
     corpus: InstanceOf[Corpus]
+    paths: list[str]
+    """The recipe's, with those that are held out."""
 
     def inputs(self) -> dict[str, str]:
         return {"corpus": "corpus"}
@@ -64,16 +66,14 @@ class ListDocuments(Stage):
     @cached_property
     def files(self) -> dict[str, _File]:
         """By URL. Names start at the folder that `paths` share, so a corpus may be moved."""
-        sources, pattern = self.corpus.sources, self.corpus.reader.settings.path_fields
-        # A downloaded dump lies in the store, and goes by its own name.
-        entries = {s.entry for s in sources if s.url.startswith(_fixed_start(s.entry))}
-        levels = zip(*(_fixed_start(entry).split("/")[:-1] for entry in entries), strict=False)
+        paths, pattern = set(self.paths), self.corpus.reader.settings.path_fields
+        levels = zip(*(_fixed_start(path).split("/")[:-1] for path in paths), strict=False)
         root = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
         found = {}
         for source in (source for _, pack in self.corpus.packs for source in pack.sources):
-            name = (
-                source.url.removeprefix(root) if source.entry in entries else file_name(source.url)
-            )
+            # A downloaded dump lies in the store, and goes by its own name.
+            listed = source.entry in paths and source.url.startswith(root)
+            name = source.url.removeprefix(root) if listed else file_name(source.url)
             members: Json = {f"/{m.path}": m.format for m in source.kind.members if m.format}
             for path, format in (members or {"": source.kind.format}).items():
                 url = source.url + path

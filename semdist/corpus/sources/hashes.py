@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -13,7 +14,7 @@ from semdist.corpus.formats.opening import explained, open_file, reading_corpus
 from semdist.corpus.settings import ReadingSettings
 from semdist.corpus.sources.listing import Match, match_files
 from semdist.corpus.sources.selection import COPY, Candidate, select
-from semdist.corpus.sources.unfinished import UNFINISHED, unfinished
+from semdist.corpus.sources.unfinished import UNFINISHED, changing, is_partial
 from semdist.errors import DamagedError, SemdistError, UnreadableError
 from semdist.files.access import hash_file, locate, with_retries
 from semdist.store.artifact import Json, fingerprint
@@ -40,12 +41,14 @@ class Found(NamedTuple):
     """A corpus file, recognised but not yet hashed.
 
     entry: the item of `paths` that matched it. role: train, dev or test.
+    copied_in: the entries that have a copy of it in the same role, which is skipped.
     """
 
     match: Match
     entry: str
     role: str
     kind: Kind
+    copied_in: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -169,14 +172,14 @@ def find_files(
     hashes: HashCache | None = None,
     ignored: Collection[str] = (),
     read_before: Mapping[str, str] | None = None,
-    skip_unfinished: bool = False,
+    watch: bool = False,
 ) -> tuple[list[Found], dict[str, str]]:
     """The files to read of each (entry, role), and why others that they match are skipped.
 
     A file that several entries match is read once, in the role of the first. Files at or under
     `ignored` are passed over, so that a store inside the corpus's folder is not read as text.
     read_before: the SHA-256 of each file that the current build read, by its URL.
-    skip_unfinished: whether to skip files that are still being written, as UNFINISHED.
+    watch: whether files that are changing are skipped as UNFINISHED, as partial downloads are.
     """
     hashes, read_before, started = hashes or HashCache(), read_before or {}, time.time()
     matched: dict[str, Found] = {}
@@ -195,7 +198,8 @@ def find_files(
             if not settings.excludes(match.url, root):
                 wanted.append(match)
 
-    waiting = unfinished(wanted, started) if skip_unfinished else set()
+    waiting = {match.url for match in wanted if is_partial(match.url, matched[match.url].entry)}
+    waiting |= changing(wanted, started) if watch else set()
     faults: list[str] = []
     for match in wanted:
         if match.url in waiting:
@@ -221,6 +225,10 @@ def find_files(
         skipped |= {name: part.reason for name, part in parts.items() if not part.format}
         if kind.parts and kind.format:
             files.append(file._replace(kind=kind))
+    copied_in = defaultdict(list)
+    for url in filter(lambda url: skipped.get(url, "").startswith(COPY), matched):
+        copied_in[skipped[url].removeprefix(COPY), matched[url].role].append(matched[url].entry)
+    files = [file._replace(copied_in=tuple(copied_in[file.match.url, file.role])) for file in files]
     read = {file.match.url for file in files} | (waiting & read_before.keys())
     _require_files(urls_of, read, skipped)
     # The rest of a table's reason quotes its first row, and a build's record holds no corpus text.
@@ -229,7 +237,7 @@ def find_files(
 
 def _candidates(file: Found, hashes: HashCache) -> Iterator[Candidate]:
     """The file itself, or each member if it is an archive."""
-    match, entry, role, kind = file
+    match, entry, role, kind, _ = file
     if not kind.members:
         content = partial(hashes.content_hash, file)
         yield Candidate(match.url, entry, role, kind, lambda: hashes.source(file).sha256, content)

@@ -74,7 +74,7 @@ def select(
     if refused:
         strays = [url for url, reason in refused.items() if _OTHER_DATA.search(reason)]
         raise UnreadableError([refusal(url, why) for url, why in refused.items()], strays)
-    originals = _originals(candidates, read_before, path_fields) | _exported_workbooks(candidates)
+    originals = _originals(candidates, path_fields) | _exported_workbooks(candidates)
     return [
         Kind(None, reason=f"{COPY}{originals[index]}") if index in originals else candidate.kind
         for index, candidate in enumerate(candidates)
@@ -137,24 +137,25 @@ def _shape(url: str) -> str:
     return re.sub(r"\d+", "0", _suffix(url) or file_name(url))
 
 
-def _originals(
-    candidates: Sequence[Candidate], read_before: Mapping[str, str], path_fields: str | None
-) -> dict[int, str]:
-    """For the index of each copy, the URL of the file with that content which is read."""
+def _originals(candidates: Sequence[Candidate], path_fields: str | None) -> dict[int, str]:
+    """For the index of each copy, the URL of the file with that content which is read.
+
+    Its name gives its documents their ids and titles, so earlier builds have no say in this.
+    """
 
     def precedence(index: int) -> tuple[object, ...]:
         file = candidates[index]
         return (
-            # These decide the shards, so they do not depend on earlier builds.
+            # These decide the shards.
             file.role == "train",
             file.archive,
             file.kind.format == "text",
             index if file.archive else 0,
             file.sha256() if file.kind.compressed else "",
-            # These only choose a name, so that an entry does not seem to shrink when it is copied.
-            file.url not in read_before,
+            # These only choose a name: "owls.txt" before "old/owls.txt" and "owls (1).txt".
             entries.index(file.entry),
             file.url.count("/"),
+            len(file.url),
         )
 
     entries = list(dict.fromkeys(file.entry for file in candidates))

@@ -145,5 +145,11 @@ def test_a_file_that_is_being_written_waits_for_the_next_night(night, tmp_path, 
     new.write_text('{"text": "Crows caw."}\n')
     finished = semdist.open(tmp_path / "store", night(SMALL).build)
     assert finished.frequencies(["cut", "crows"])["count"].all()
+    (backup := old.with_suffix(".copy.txt")).write_bytes(old.read_bytes())
+    with growing(old):
+        graph = build_graph(load_recipe(tmp_path / "recipe.toml"), nightly=True)
+    assert {source.url for source in graph.corpus.sources} & {str(old), str(backup)} == {
+        str(backup)
+    }
     with growing(archive), pytest.raises(UnreadableError, match=r"old\.tar is still being written"):
         night(SMALL)

@@ -241,10 +241,17 @@ def test_a_copy_of_held_out_text_is_not_trained_on(build, tmp_path):
     assert built.frequencies(["owls", "mice"])["count"].tolist() == [0, 1]
 
 
-def test_an_entry_keeps_its_account_when_an_earlier_entry_copies_it(build, tmp_path):
+def test_a_copy_is_named_as_in_a_build_from_nothing_and_its_entry_keeps_it(build, tmp_path):
     write(tmp_path / "corpus", FILES)
     build(RECIPE)
     shutil.copytree(tmp_path / "corpus", tmp_path / "backup")
     write(tmp_path / "corpus", {"new.txt": b"Hawks soar."})
-    entries = build(RECIPE.replace('"corpus"', '["backup", "corpus"]')).record["corpus"]["entries"]
-    assert {entry: account["words"] for entry, account in entries.items()} == {"corpus": 8}
+    recipe = RECIPE.replace('"corpus"', '["backup", "corpus"]')
+    assert build(recipe).id == build(f'store = "afresh"\n{recipe}').id
+    write(tmp_path / "corpus", {"new (1).txt": b"Hawks soar.", "b.txt.part": b"Half a dow"})
+    write(tmp_path / "corpus", {"newer.txt": b"Wrens."})
+    later = build(recipe)
+    assert {"backup/a.txt", "corpus/new.txt"} < set(later.documents["file"])
+    entries = later.record["corpus"]["entries"]
+    assert {entry: account["words"] for entry, account in entries.items()} == {"corpus": 9}
+    assert [d.id for d in read_corpus(tmp_path / "corpus/*.part")] == ["b.txt.part:1"]
