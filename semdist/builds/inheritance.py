@@ -76,7 +76,9 @@ def _inherit(
             return Inheritance(previous)
     obstacle = stage.obstacle(previous)
     followed = {REFERENCE: previous} if stage.follows_reference() and not obstacle else {}
-    if not (stage.update_cost and graph.reference.settings.update):
+    if not stage.update_cost:
+        return Inheritance(None, followed, obstacle)
+    if not graph.reference.settings.update:
         return Inheritance(None, followed, obstacle, why_retrain(graph, previous))
     text = {role: finished[s] for role, s in SHARD_INPUTS.items() if s in finished}
     try:

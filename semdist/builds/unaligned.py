@@ -27,8 +27,10 @@ def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
             continue
         if entry and entry["key"] == outcome.artifact.key:
             continue
-        own = outcome.inherited.obstacle or outcome.artifact.info.get("alignment", {}).get(
-            "obstacle"
+        own = (
+            outcome.inherited.obstacle
+            or outcome.artifact.info.get("alignment", {}).get("obstacle")
+            or _other_vectors(name, graph.recipe, record["recipe"])
         )
         # A stage that was aligned fits, whatever became of its inputs.
         if not own and REFERENCE not in outcome.artifact.manifest["inputs"]:
@@ -38,6 +40,14 @@ def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
         if own:
             reasons[name] = own
     return {name: reason for name, reason in reasons.items() if name in tables}
+
+
+def _other_vectors(name: str, *recipes: Json) -> str | None:
+    """A model's output vectors are turned with its input vectors, but do not resemble them."""
+    tables = (recipe.get("spaces", {}).get(name.removeprefix("spaces."), {}) for recipe in recipes)
+    ours, theirs = (table.get("vectors", "input") for table in tables)
+    differ = (ours == "output") != (theirs == "output")
+    return f"it has {ours} vectors, and had {theirs} vectors" if differ else None
 
 
 def _differences(graph: Graph, outcome: Outcome, entry: Json) -> str | None:

@@ -54,8 +54,10 @@ class ComposedVectors(FunctionStage):
         return {"space": self.space, **fitted, **source}
 
     def obstacle(self, previous: Artifact) -> str | None:
-        before = previous.info["function"]["model"]
-        return None if before == self.model else f"its model is {self.model}, and was {before}"
+        before, seed = previous.info["function"], getattr(self.function, "seed", None)
+        if before["model"] != self.model:
+            return f"its model is {self.model}, and was {before['model']}"
+        return None if before["parameters"].get("seed", seed) == seed else "it has another seed"
 
     def estimate(self, inputs: Sizes) -> Cost:
         space, function = inputs["space"], self.function

@@ -76,7 +76,7 @@ def nightly(
         failure = NightFailed.of(error)
         logger.error("%s", failure)
         report(Path(recipe), str(failure), failure.result)
-        return Failed(message=str(failure), data=failure)
+        return Failed(name=failure.status.title(), message=str(failure), data=failure)
     held = result["status"] == "held"
     logger.log(logging.WARNING if held or _warnings(result) else logging.INFO, "%s", message)
     report(Path(recipe), message, result)

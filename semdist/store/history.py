@@ -14,6 +14,10 @@ from semdist.store.folder import Folder
 
 _READERS = 16
 _QUOTE = re.compile(r',? such as ".* \.\.\."', re.DOTALL)
+# An error message quotes a malformed record, or lists a table's first row as its columns.
+_ERROR_QUOTE = re.compile(r"""(?<!\w)b?['"].*['"](?!\w)|(?<=to one of: )[^\n]*""", re.DOTALL)
+FAILED_NIGHT = "night-"
+"""How the folder begins that holds the quotes of a night without a build."""
 
 
 def now() -> str:
@@ -150,21 +154,31 @@ class History:
 
     def without_quotes(self, build: str, reasons: list[str]) -> list[str]:
         """The gate's reasons for the log, which is never erased. Its quotes go with the build."""
-        bare = [_QUOTE.sub("", reason) for reason in reasons]
+        return self._set_aside(build, reasons, [_QUOTE.sub("", reason) for reason in reasons])
+
+    def log_failure(self, status: str, reasons: list[str]) -> None:
+        """Log a night that has no build. What its reasons quote is kept apart, for pruning."""
+        owner = FAILED_NIGHT + uuid.uuid4().hex
+        bare = self._set_aside(owner, reasons, [_ERROR_QUOTE.sub("...", r) for r in reasons])
+        event = {"event": "failed", "status": status, "reasons": bare, "quotes": owner}
+        self.append(lambda _: event)
+
+    def _set_aside(self, owner: str, reasons: list[str], bare: list[str]) -> list[str]:
         if bare != reasons:
-            self.quotes(build).write_json(f"{fingerprint(bare)}.json", reasons)
+            self.quotes(owner).write_json(f"{fingerprint(bare)}.json", reasons)
         return bare
 
     def reasons(self, event: Json) -> list[str]:
-        """An event's reasons, with their quotes of the corpus unless its build was pruned."""
+        """An event's reasons, with their quotes of the corpus unless those were pruned."""
         bare: list[str] = event.get("reasons", [])
-        if bare and "build" in event:
+        if bare and (owner := event.get("build") or event.get("quotes")):
             with suppress(FileNotFoundError, DamagedError):
-                return self.quotes(event["build"]).read_json(f"{fingerprint(bare)}.json")
+                return self.quotes(owner).read_json(f"{fingerprint(bare)}.json")
         return bare
 
-    def quotes(self, build: str) -> Folder:
-        return self.folder / "quotes" / build
+    def quotes(self, owner: str) -> Folder:
+        """owner: a build's id, or a failed night's name."""
+        return self.folder / "quotes" / owner
 
     def events(self) -> list[Json]:
         """The log, oldest first. An event never changes, so each is read once."""

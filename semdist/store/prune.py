@@ -17,7 +17,7 @@ from semdist.store import cache
 from semdist.store.address import Address
 from semdist.store.artifact import MANIFEST, Artifact, Json
 from semdist.store.folder import Folder, Stat
-from semdist.store.history import History, Ledger
+from semdist.store.history import FAILED_NIGHT, History, Ledger
 from semdist.store.store import Store
 
 # The gate and `semdist builds` read a build's scores, and the items that were scored, after it is
@@ -85,9 +85,13 @@ def prune(store: Store, history: History, rule: Retention, *, dry_run: bool = Fa
                 copy.remove()
                 result.bytes -= _bytes_left(copy)
     # Not only those of this call's builds, since an earlier call may have been killed.
-    for build in () if dry_run else (history.folder / "quotes").names():
-        if history.ledger().status(build) == "pruned":
-            history.quotes(build).remove()
+    for owner in () if dry_run else (history.folder / "quotes").names():
+        quotes = history.quotes(owner)
+        if owner.startswith(FAILED_NIGHT):
+            if all(file.modified <= since for file in _files(quotes)):
+                quotes.remove()
+        elif history.ledger().status(owner) == "pruned":
+            quotes.remove()
     return result
 
 

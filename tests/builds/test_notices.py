@@ -15,11 +15,15 @@ import pytest
 
 import semdist
 from semdist.builds.from_python import recipe_from
-from semdist.builds.in_order import build_in_order
+from semdist.builds.in_order import build_in_order, night_in_order
+from semdist.builds.publish import writing
 from semdist.builds.reporting import notices
+from semdist.builds.reporting.failures import NightFailed, report_failure, reported
 from semdist.cli import listing, planning, running
+from semdist.corpus.formats.rows import lacks_column
 from semdist.errors import SemdistError
 from semdist.files.secrets import redact
+from semdist.recipe import load_recipe
 from semdist.store import cache, curation, lease
 from semdist.store.prune import Retention, prune
 from semdist.store.store import Store
@@ -133,6 +137,36 @@ def test_a_killed_night_is_listed_and_then_logged_once(tmp_path, monkeypatch):
     assert [row["reasons"] for row in listing.rows(str(tmp_path), None)] == [before["reasons"]]
 
 
+def test_a_night_that_finds_another_running_is_no_failure(heard, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.02)
+    (path := tmp_path / "recipe.toml").write_text(CORPUS)
+    recipe = load_recipe(path)
+    with writing(recipe, nightly=True):
+        with pytest.raises(NightFailed, match="being built") as raised, reported(path):
+            night_in_order(recipe)
+        assert [row["status"] for row in listing.rows(recipe.store, None)] == ["running"]
+    assert (raised.value.result["status"], heard) == ("skipped", [])
+
+
+def test_what_an_error_quotes_is_listed_until_it_is_pruned(tmp_path):
+    (path := tmp_path / "recipe.toml").write_text(CORPUS)
+    messages = [
+        """a.csv, line 3: "Quilliam's debt" under 'year' is no number.""",
+        f"b.csv is a table {lacks_column(['7', 'Quilliam owes'], 'text')}",
+    ]
+    for message in messages:
+        report_failure(path, SemdistError(message))
+    store = Store.at(tmp_path / "store")
+
+    def listed(days):
+        prune(store, store.history("recipe"), Retention(days=days))
+        return [row["reasons"][0] for row in listing.rows(str(tmp_path / "store"), None)]
+
+    assert listed(1) == messages
+    assert listed(0)[0] == "a.csv, line 3: ... is no number."
+    assert "Quilliam" not in str(everything_in(tmp_path))
+
+
 def test_only_a_feed_that_has_stopped_is_stale(night, heard, tmp_path, capsys):
     recipe = '[corpus]\npaths = ["fixed", "news", "mail"]\n[gate]\nenabled = false\n'
 
@@ -154,6 +188,7 @@ def test_only_a_feed_that_has_stopped_is_stale(night, heard, tmp_path, capsys):
 
     bring(20, "fixed", "news", "mail")
     assert stale() == ["The corpus"]
+    bring(15, "fixed", "news", "mail")  # One correction makes no feed.
     bring(10, "news", "mail")
     bring(3, "news")
     assert stale() == ["The feed mail"]

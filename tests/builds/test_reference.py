@@ -204,3 +204,16 @@ def test_what_cannot_be_aligned_is_stated(night, add, tmp_path):
         "spaces.stems": "it is made from spaces.svd",
         "composed.sum": "it is made from spaces.stems",
     }
+
+
+def test_other_vectors_of_the_same_width_are_stated_too(night, add, tmp_path):
+    recipe = (
+        SVD + 'cbow = { model = "cbow", dimensions = 4, sample = 0, epochs = 1, vectors = "input" }'
+        '\n[composed]\nbits = { space = "svd", model = "spatter_code", bits = 8, seed = 1 }'
+    )
+    night(recipe)
+    changed = night(recipe.replace("input", "output").replace("seed = 1", "seed = 2")).build
+    assert semdist.open(tmp_path / "store", changed).provenance["unaligned"] == {
+        "spaces.cbow": "it has output vectors, and had input vectors",
+        "composed.bits": "it has another seed",
+    }

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from semdist.builds.reporting.notices import send
-from semdist.errors import SemdistError
+from semdist.errors import BusyError, SemdistError
 from semdist.files.locations import resolve
 from semdist.files.secrets import redact
 from semdist.recipe import RecipeFile, load_recipe
@@ -33,8 +33,12 @@ class Held(Exception):
 class NightFailed(SemdistError):
     """A night that ended before its verdict. The message holds no credentials."""
 
+    status = "failed"
+
     @classmethod
     def of(cls, error: BaseException) -> "NightFailed":
+        if isinstance(error, BusyError | NightSkipped):
+            return NightSkipped(str(error))
         if isinstance(error, SemdistError | OSError):
             return cls(redact(str(error)))
         if not isinstance(error, Exception):
@@ -45,7 +49,13 @@ class NightFailed(SemdistError):
 
     @property
     def result(self) -> Json:
-        return unbuilt("failed", [str(self)])
+        return unbuilt(self.status, [str(self)])
+
+
+class NightSkipped(NightFailed):
+    """Another run is building the recipe. That is no fault, so it is neither sent nor logged."""
+
+    status = "skipped"
 
 
 def unbuilt(status: str, reasons: list[str]) -> Json:
@@ -81,11 +91,10 @@ def report(recipe: Path, message: str, result: Json) -> None:
     # First, since the store may be what is away.
     announce(name, status, message)
     if store and result["build"] is None:
-        event = {"event": "failed", "status": status, "reasons": result["reasons"]}
         try:
             opened = Store.at(store)
             opened.create()
-            opened.history(name).append(lambda _: event)
+            opened.history(name).log_failure(status, result["reasons"])
         except (SemdistError, OSError) as error:
             warning = "The night could not be entered in the store's log: %s"
             logging.getLogger(__name__).warning(warning, redact(str(error)))

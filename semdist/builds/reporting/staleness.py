@@ -14,7 +14,7 @@ from typing import Any
 
 from semdist.errors import DamagedError
 from semdist.files.locations import relative
-from semdist.store.artifact import Json
+from semdist.store.artifact import Json, fingerprint
 from semdist.store.history import History
 from semdist.store.store import Store
 
@@ -59,8 +59,8 @@ def _of_dump(sources: Mapping[str, Any]) -> Json:
 def _quiet_entries(history: History, sources: Json, base: Path, days: float) -> list[str]:
     """A warning for each feed whose files were all in a build that is older than `days`.
 
-    A feed is an entry that has brought a new or changed file since it was first built, so a fixed
-    corpus may lie beside it. Without any feed or dump, the whole corpus is taken for one.
+    A feed is an entry that has changed twice since it was first built, so a fixed corpus may lie
+    beside it, and be corrected. Without any feed or dump, the whole corpus is taken for one.
     """
     records = [history.record(build) for build in history.in_order()]
     today = datetime.now(UTC)
@@ -77,8 +77,10 @@ def _quiet_entries(history: History, sources: Json, base: Path, days: float) -> 
         return {file["sha256"] for file in history.sources(build)["files"]}
 
     def is_feed(entry: str) -> bool:
-        first = next((record for record in records if entry in record["corpus"]["entries"]), None)
-        return first is not None and not entries[entry] <= hashes(first["id"])
+        builds = [record for record in records if entry in record["corpus"]["entries"]]
+        tallies = {fingerprint(record["corpus"]["entries"][entry]) for record in builds}
+        # Other settings change a tally too, but no file.
+        return len(tallies) > 2 and not entries[entry] <= hashes(builds[0]["id"])
 
     entries: dict[str, set[str]] = defaultdict(set)
     for file in sources["files"]:
@@ -89,7 +91,7 @@ def _quiet_entries(history: History, sources: Json, base: Path, days: float) -> 
         feeds = {"The corpus": set().union(*entries.values())}
     return [
         f"{feed} is stale: it has brought nothing new for over {days:g} day{'s' * (days != 1)}. "
-        "Check what fills it, or raise [nightly] stale_after."
+        "Check what fills it, or set [nightly] stale_after to more days, or to 0 for never."
         for feed, files in feeds.items()
         if files <= hashes(old[-1]["id"])
     ]
