@@ -5,7 +5,7 @@
 
 `align` is the default of `semdist nightly`. `--aligned` builds only these of its nights, which
 saves most of the time but leaves fewer alignments to drift. `update` builds every night, and turns
-off the automatic full trainings, so that the last night is the worst case.
+off the automatic full trainings, so that the last night is the worst case; `--retrain` keeps them.
 
 Two classifiers are fitted on night 0, and tested on each night's vectors of other items. One tells
 the class of an article outside the corpus from its words' mean vector, and the other the class in
@@ -179,7 +179,8 @@ def follow(folder, args, feed, mode, models, first, consumers):
     """Run a mode's nights. Returns the last build, each night's seconds, and the targets missed."""
     document, times, missed = tables(args, models), [], []
     if mode == "update":
-        document["nightly"] = {"update": True, "max_change": 100.0, "forget_after": 10**6}
+        never = {"max_change": 100.0, "forget_after": 10**6}
+        document["nightly"] = {"update": True, **({} if args.retrain else never)}
     feed.restart()
     night(folder, mode, document)
     while feed.night < args.nights:
@@ -275,6 +276,7 @@ if __name__ == "__main__":
     parser.add_argument("--words", type=float, default=16, help="millions, on night 0")
     parser.add_argument("--nights", type=int, default=25)
     parser.add_argument("--aligned", type=int, nargs="+", help="the nights of `align` to build")
+    parser.add_argument("--retrain", action="store_true", help="keep the automatic trainings")
     parser.add_argument("--dimensions", type=int, default=100)
     parser.add_argument("--topics", type=int, default=50)
     parser.add_argument("--modes", nargs="+", choices=KEPT, default=list(KEPT))
