@@ -143,7 +143,6 @@ def init(
         if whole
         else max(guess_words(files, reader.without_parser()), counts.total())
     )
-    words = min(words, settings.get("max_words", words))
 
     if reader.settings.parser and not reader.settings.parser.isidentifier():
         settings["parser"] = reader.settings.parser
