@@ -50,6 +50,11 @@ def test_without_spelling_and_stems_it_keeps_the_space_s_size(tmp_path):
     np.testing.assert_allclose(np.cov(vectors.T, aweights=counts, ddof=0), np.eye(3) / 3, atol=0.02)
 
 
+def test_words_that_are_all_alike_leave_nothing_to_whiten(tmp_path):
+    space = stored_space(tmp_path, WORDS, np.tile([0.1, 0.7, 0.3], (len(WORDS), 1)))
+    assert not space.encode(WORDS, "whitened")[:, :3].any()
+
+
 def test_a_wide_space_is_refused(tmp_path):
     space = stored_space(tmp_path, WORDS, np.eye(len(WORDS), 5000), sparse=True)
     with pytest.raises(SemdistError, match="up to 4,096 dimensions"):

@@ -175,7 +175,8 @@ def _whitening(moments: np.ndarray, weight: float) -> np.ndarray:
     moments = moments / max(1, moments[0, 0])
     mean = moments[0, 1:]
     variances, axes = np.linalg.eigh(moments[1:, 1:] - np.outer(mean, mean))
-    variances = variances.clip(0)
+    # Where all words are alike, what is left is rounding, which must not be scaled up.
+    variances = variances.clip(0) * (variances.sum() > 1e-10 * (mean @ mean))
     gains = np.sqrt(variances) / (variances + (_FLOOR * variances.mean() or 1))
     gains *= weight / (np.sqrt(variances @ gains**2) or 1)
     return np.vstack([mean, (axes * gains) @ axes.T]).astype(np.float32)
