@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from semdist.errors import SemdistError
@@ -14,9 +15,16 @@ _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 def is_hub_name(name: str, base: Path) -> bool:
     """Whether it is OWNER/MODEL, with or without @REVISION, and no path in the folder `base`.
 
-    Its first part decides, so that a misspelt folder is not sent to the hub.
+    A misspelt folder is not sent to the hub. So OWNER may be no folder there, nor nearly the name
+    of one that holds MODEL, and the whole may be no folder in the working directory.
     """
-    return bool(_NAME.fullmatch(name)) and not (base / name.partition("/")[0]).is_dir()
+    if not _NAME.fullmatch(name):
+        return False
+    owner, _, model = name.partition("/")
+    if (base / owner).is_dir() or Path(name).is_dir():
+        return False
+    holders = [folder.parent.name.lower() for folder in base.glob(f"*/{model}")]
+    return not get_close_matches(owner.lower(), holders, cutoff=0.75)
 
 
 def fetch(name: str, files: Sequence[str], where: str) -> Path:
