@@ -79,10 +79,12 @@ class TextColumns:
             self._marks["inferred"] = self._named(texts, marked)[0]
         self._marks |= {"unknown": self.unknown, "problem": self.problems}
         self._mark(~texts.having(is_content).reshape(shape).all(axis=1), "no words")
-        if composer.unhashed:
-            hashed = ~composer.unhashed.covered(texts).reshape(shape).all(axis=1)
-            self.unknown[hashed] = self._named(texts, is_content)[0][hashed]
-            self._mark(hashed, "unknown words")
+        if composer.meaningful:
+            refused = ~composer.meaningful.covered(texts).reshape(shape).all(axis=1)
+            self.unknown[refused] = self._named(texts, is_content)[0][refused]
+            if composer.space.can_infer:
+                self._marks["inferred"][refused] = ""
+            self._mark(refused, "unknown words")
         lacking = ~texts.having(usable & is_content) if skip_unknown else texts.having(~usable)
         self._mark(lacking.reshape(shape).any(axis=1), "unknown words")
         for vectors in (vectors for vectors in self._given if vectors is not None):

@@ -54,8 +54,8 @@ class Composer:
         self.space = space
         self.function = function
         self.fitted = fitted
-        self._strict = False
-        self.unhashed: Composer | None = None
+        self._strict = self._searching = False
+        self.meaningful: Composer | None = None
         """Set by `searching_texts`: the composer that must find a word in each query."""
 
     @cached_property
@@ -88,20 +88,26 @@ class Composer:
         other._strict = True
         return other
 
-    def without_hashes(self) -> "Composer":
-        """For a search of words: itself, or a copy that leaves out what it would hash.
+    def searching_words(self) -> "Composer":
+        """For a search of words: itself, or a copy that leaves out words without meaning.
 
-        A hashed vector matches only its own word, so its neighbours would be a matter of chance.
+        A hashed vector matches only its own word, and gibberish has n-grams only by chance, so the
+        neighbours of either would be a matter of chance.
         """
-        hashes = self.function.unknown == "spelling" and self.space.spelled([]) is None
-        return self.varied({"unknown": "drop"}) if hashes else self
+        spells = self.function.unknown == "spelling"
+        if not (spells or self.space.can_infer):
+            return self
+        hashes = spells and self.space.spelled([]) is None
+        other = self.varied({"unknown": "drop"} if hashes else {})
+        other._searching = True
+        return other
 
     def searching_texts(self) -> "Composer":
-        """For a search of texts, where hashed words match theirs, but are not enough alone."""
-        if (unhashed := self.without_hashes()) is self:
+        """For a search of texts, where words without meaning match theirs, but are not enough."""
+        if (meaningful := self.searching_words()) is self:
             return self
         other = self.varied({})
-        other.unhashed = unhashed
+        other.meaningful = meaningful
         return other
 
     def read(self, text: str | Text, relation: str | None = None) -> Text:
@@ -174,7 +180,10 @@ class Composer:
         return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and self._infers(t)]
 
     def _infers(self, token: str) -> bool:
-        return not is_affix(token) and self.space.infers(token)
+        return not is_affix(token) and self.space.infers(token) and self._admits(token)
+
+    def _admits(self, token: str) -> bool:
+        return not self._searching or self.space.resembles_words(token)
 
     def content(self, tokens: Sequence[str]) -> Sequence[str]:
         """The tokens that count as words: a text needs one of them to be known."""
@@ -230,8 +239,8 @@ class Composer:
         self.require_prose(text)
         if not self.content(read.tokens):
             raise SemdistError(f"{str(text)!r} has no words.")
-        if self.unhashed and not self.unhashed.has_word(read):
-            return self.unhashed.checked(read)
+        if self.meaningful and not self.meaningful.has_word(read):
+            return self.meaningful.checked(read)
         self.space.warn_inferred(self.inferred(read.tokens), stacklevel + 1)
         unknown = self.unknown(read)
         if unknown and not self.has_word(read):
@@ -280,7 +289,7 @@ class Composer:
         """
         if is_affix(token):
             return token in self._affixes
-        return self.function.unknown == "spelling" or self.space.infers(token)
+        return self._admits(token) if self.function.unknown == "spelling" else self._infers(token)
 
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""

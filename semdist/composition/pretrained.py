@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from semdist.composition.function import Composition, Words
 from semdist.composition.functions.additive import Additive
 from semdist.composition.phrase import Text
 from semdist.composition.relations import require_relation
-from semdist.errors import SemdistError, UnknownWordsWarning
+from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
 from semdist.neural.encoders.encoder import Encoder, open_encoder
 from semdist.store.artifact import Artifact, Json
 from semdist.text.trees import parse_tree
@@ -63,8 +64,19 @@ class EncoderComposer(Composer):
     def split(self, texts: Sequence[str]) -> Sequence[Sequence[str]]:
         return [[text] if text.strip() else [] for text in texts]
 
+    def searching_texts(self) -> Composer:
+        # Not `varied`, which loads the encoder: a search by vector needs none.
+        other = copy(self)
+        other._searching = True
+        return other
+
     def invents(self, token: str) -> bool:
-        return True
+        return not self._searching or self.state.knows(token)
+
+    def checked(self, text: str | Text, relation: str | None = None, stacklevel: int = 4) -> Text:
+        if (read := self.read(text, relation)).tokens and not self.has_word(read):
+            raise NotFoundError(f"The encoder knows no word of {str(read)!r:.60}.")
+        return super().checked(text, relation, stacklevel + 1)
 
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows), bool)

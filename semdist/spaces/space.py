@@ -71,7 +71,7 @@ class Space(WordVectors, TextQueries):
         >>> space.neighbors(space["she"] - space["he"], among=["nurse", "pilot", "poet"])
         >>> space.neighbors(["owl", "vole", "barn owl"], k=5)
         """
-        composer = self._composer_in(self.neighbors, model, parameters).without_hashes()
+        composer = self._composer_in(self.neighbors, model, parameters).searching_words()
         if not composer.function.in_space:
             raise SemdistError(f"The vectors of {model} lie outside the space, so no word is near.")
         candidates = self._candidates(among, min_count)
@@ -105,7 +105,7 @@ class Space(WordVectors, TextQueries):
         if is_batch(category) or not is_batch(members):
             raise SemdistError("typicality takes one category, and then a list of its members.")
         members = members if isinstance(members, pd.Series) else list(members)
-        composer = self._composer_in(self.typicality, model, parameters).without_hashes()
+        composer = self._composer_in(self.typicality, model, parameters).searching_words()
         read = composer.read(category)
         if (unknown := composer.unknown(read)) and not skip_unknown:
             raise self.lexicon.unknown(unknown[0])

@@ -23,12 +23,16 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows, dense
 from semdist.store.words import read_word_table
 from semdist.text.tokenizer import Tokenizer
+from semdist.vectors.characters import CharacterModel
 from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
 from semdist.vectors.lexicon import CompoundLexicon, Lexicon, PhraseLexicon
 from semdist.vectors.rows import unit
 from semdist.vectors.search import Best, Search, require_count
+from semdist.vectors.typos import Typos
 
+USUAL_WORDS = 30_000
+"""This many of the most frequent words may be misspelt, and show how words are spelt."""
 _ANALOGY_METHODS = "3cosadd", "3cosmul"
 # Keeps 3CosMul's divisor from zero. gensim has the same value.
 _EPSILON = 1e-6
@@ -119,8 +123,23 @@ class WordVectors:
         return False
 
     def infers(self, token: str) -> bool:
-        """Whether `inferred` has a vector for this token that says something of its meaning."""
+        """Whether `inferred` has a vector for this token."""
         return False
+
+    def resembles_words(self, token: str) -> bool:
+        """Whether a token is spelt like the stored words, so that a search may start from it.
+
+        A large vocabulary has some n-grams of any string, so `infers` alone lets gibberish pass.
+        """
+        return self._characters.fits(token) or self._typos.intended(token) >= 0
+
+    @cached_property
+    def _characters(self) -> CharacterModel:
+        return CharacterModel(self.words[:USUAL_WORDS])
+
+    @cached_property
+    def _typos(self) -> Typos:
+        return Typos(self.words[:USUAL_WORDS])
 
     def inferred(self, tokens: Sequence[str]) -> Rows:
         """Float32 vectors, like those of rare stored words, for tokens that it `infers`."""
@@ -160,6 +179,9 @@ class WordVectors:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
         rows = [self.lexicon.find(word) for word in (a, b, c)]
         candidates = self._candidates(among, min_count)
+        for word, row in zip((a, b, c), rows, strict=True):
+            if row < 0 and not all(map(self.resembles_words, self.lexicon.tokens(word))):
+                raise self.lexicon.unknown(word)
         vectors = unit(np.array(list(map(self._vector, (a, b, c)))))
         for word, vector in zip((a, b, c), vectors, strict=True):
             if not vector.any():

@@ -55,6 +55,9 @@ def test_texts_are_stored_searched_scored_and_exported_as_written(build, tmp_pat
     assert made.provenance["accounts"]["composed.u"]["texts.truncated"] == 1
 
     assert table.neighbors("hull, keel.", k=1)["text"].tolist() == ["The hull, the keel."]
+    assert table.neighbors(["ጉጉት.", "ጉጉት owl"], k=1)["problem"].tolist() == ["unknown words", ""]
+    with pytest.raises(KeyError, match="knows no word"):
+        table.neighbors("ጉጉት")
     texts = ["owl - hawk", LONG, "Owl"]
     np.testing.assert_allclose(table.encode(texts), TINY.means(texts), atol=1e-6)
     assert table.compose(["", "owl"])["problem"].tolist() == ["no words", ""]
@@ -163,6 +166,15 @@ def test_a_model_that_cannot_be_run_is_refused(build, model, spoil, message, mon
 def test_mistaken_keys_are_refused(build, recipe, message):
     with pytest.raises(SemdistError, match=message):
         build(recipe)
+
+
+@pytest.mark.parametrize("name", ["models/tinny", "modles/tiny", "Models/tiny", "tiny", "onnx/old"])
+def test_a_mistyped_folder_is_not_sought_on_the_hub(build, model, name, monkeypatch):
+    monkeypatch.setattr("semdist.neural.encoders.stage.fetch", lambda *_: pytest.fail("no hub"))
+    (model / "onnx/old").mkdir()
+    monkeypatch.chdir(model)
+    with pytest.raises(SemdistError, match=f"there is no model in .*{name}"):
+        build(TABLE.format(name))
 
 
 def test_it_composes_no_other_space(build, model):

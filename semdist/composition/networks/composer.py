@@ -14,7 +14,7 @@ from semdist.composition.networks.inputs import Reduction, parts
 from semdist.composition.networks.outputs import Outputs, log_probabilities
 from semdist.composition.phrase import Text, read_text
 from semdist.neural.weights import read_arrays
-from semdist.store.artifact import Artifact
+from semdist.store.artifact import Artifact, Json
 from semdist.store.words import read_words
 from semdist.vectors.lexicon import require_text
 from semdist.vectors.words import WordVectors
@@ -57,7 +57,15 @@ class NetworkComposer(Composer):
 
     def invents(self, token: str) -> bool:
         in_parts = max(self.space.lexicon.rows(parts(token)), default=-1) >= 0
-        return token in self._trained_rows or in_parts or self._plain.invents(token)
+        if token in self._trained_rows or in_parts:
+            return True
+        return self._plain.invents(token) and self._admits(token)
+
+    def varied(self, parameters: Json) -> Composer:
+        other = super().varied(parameters)
+        # It holds the old `unknown`.
+        vars(other).pop("_plain", None)
+        return other
 
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         return (rows >= 0) | np.fromiter(map(self.invents, tokens.to_pylist()), bool, len(rows))

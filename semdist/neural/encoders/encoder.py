@@ -1,5 +1,6 @@
 """A stored encoder at work. Its graph and tokeniser are data: no code of the model's is run."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -55,9 +56,12 @@ class Encoder:
         self.where, self.max_tokens = where, max_tokens
         self._normalize, self._lowercase, self._prompt = normalize, lowercase, prompt
         with self._explained(f"its {TOKENIZER} cannot be read"):
-            tokenizer = Tokenizer.from_str(files[TOKENIZER].decode("utf-8-sig"))
+            tokenizer = Tokenizer.from_str(stated := files[TOKENIZER].decode("utf-8-sig"))
             tokenizer.padding, tokenizer.truncation = None, Truncation(max_tokens)
             self._tokenizer = tokenizer.compile()
+            model = json.loads(stated)["model"]
+            name = model.get("unk_token")
+            self._unknown = self._tokenizer.token_to_id(name) if name else model.get("unk_id")
         with self._explained(f"ONNX Runtime cannot load its {GRAPH}"):
             self._session = _session(files, threads)
         self._inputs = {
@@ -91,6 +95,16 @@ class Encoder:
             for batch in (rows[at : at + step] for at in range(0, len(rows), step)):
                 vectors[batch] = self._run(np.array([ids[row] for row in batch]))
         return unit(vectors) if self._normalize else vectors
+
+    def knows(self, text: str) -> bool:
+        """False if all of a text's words are the unknown token. Such texts have equal vectors."""
+        text = text.lower() if self._lowercase else text
+        with self._explained(f"its {TOKENIZER} fails on a text"):
+            ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        if self._unknown not in ids:
+            return bool(ids)
+        pieces = (self._tokenizer.id_to_token(id) for id in ids if id != self._unknown)
+        return any(map(str.isalnum, "".join(pieces)))
 
     def truncates(self, text: str) -> bool:
         """Whether a text has more than `max_tokens` tokens, so that only its start is read."""

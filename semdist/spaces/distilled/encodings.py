@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import TEXT_INPUTS, Shard, batched, training_shards
+from semdist.errors import SemdistError
 from semdist.neural.encoders.encoder import open_encoder
 from semdist.neural.encoders.stage import encoding_cost
 from semdist.pipeline.cost import Cost, Sizes
@@ -18,7 +19,7 @@ from semdist.pipeline.stage import Stage
 from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix
-from semdist.store.words import read_words
+from semdist.store.words import read_column, read_words
 
 SAMPLE = "sample.parquet"
 """The sentences, in the order of the matrix "sentences": `text`, and vocabulary `ids` or -1."""
@@ -27,6 +28,9 @@ TASK_TEXTS = 4_000
 _BEST_LENGTH, _LONGEST = 10, 100
 # A task offers this many times its share of the sample, since short sentences lie unevenly.
 _SURPLUS = 4
+# A teacher that knows less of the text than this was made for another script.
+_LEAST_KNOWN = 0.1
+_KNOWN = "known.npy"
 
 
 class Encodings(Stage):
@@ -58,6 +62,7 @@ class Encodings(Stage):
 
     def run(self, job: Job) -> Json:
         encoder, vocabulary = job.inputs["encoder"], job.inputs["vocabulary"]
+        unknown = job.call("known words", partial(self._mark_known, encoder), vocabulary)
         groups = batched(training_shards(job.inputs), TASK_WORDS)
         offered = min(self.sentences, -(-_SURPLUS * self.sentences // len(groups)))
         job.map("offer sentences", partial(_offer, offered), groups)
@@ -71,7 +76,22 @@ class Encodings(Stage):
         return {
             "vectors": encoded("vectors", words, vocabulary.info["size"]),
             "sentences": encoded("sentences", partial(_encode_sentences, encoder), sampled),
+            "unknown_words": unknown,
         }
+
+    def _mark_known(self, encoder: Artifact, task: Task, vocabulary: Artifact) -> int:
+        """Mark the words that the teacher knows, and return the number of the others."""
+        words = read_words(vocabulary.folder).to_pylist()
+        known = np.fromiter(map(open_encoder(encoder).knows, words), bool)
+        share = np.average(known, weights=read_column(vocabulary.folder, "count"))
+        if share < _LEAST_KNOWN:
+            raise SemdistError(
+                f"[{self.encoder.removesuffix('.encoder')}] teacher knows only {share:.0%} of the "
+                f"corpus's words: {words[known.argmin()]!r}, for one, is its unknown token. "
+                "Name an encoder for the corpus's language."
+            )
+        task.scratch.write_array(_KNOWN, known)
+        return int((~known).sum())
 
     def _sample(self, task: Task, offers: int) -> int:
         tables = (task.scratch.read_table(f"offer-{index}.parquet") for index in range(offers))
@@ -107,9 +127,12 @@ def _first(ranked: pa.Table, size: int) -> pa.Table:
     return ranked.take(np.unique(ranked["rank"].to_numpy(), return_index=True)[1][:size])
 
 
-def _encode_words(encoder: Artifact, vocabulary: Artifact, _: Task, start: int) -> np.ndarray:
-    words = read_words(vocabulary.folder)[start : start + TASK_TEXTS]
-    return open_encoder(encoder).encode(words.to_pylist())
+def _encode_words(encoder: Artifact, vocabulary: Artifact, task: Task, start: int) -> np.ndarray:
+    """The words that the teacher does not know would all be synonyms, and get zeros instead."""
+    span = slice(start, start + TASK_TEXTS)
+    vectors = open_encoder(encoder).encode(read_words(vocabulary.folder)[span].to_pylist())
+    vectors[~task.scratch.read_array(_KNOWN)[span]] = 0
+    return vectors
 
 
 def _encode_sentences(encoder: Artifact, task: Task, start: int) -> np.ndarray:

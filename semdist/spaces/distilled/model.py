@@ -121,12 +121,14 @@ class Distilled(SpaceModel):
         ids = pc.list_flatten(sample).to_numpy()
         bounds = offsets_of(ids >= 0)[offsets_of(pc.list_value_length(sample).to_numpy())]
         rows, columns = np.unique(ids[ids >= 0], return_inverse=True)
-        arrays = np.ones(len(columns), np.float32), columns, bounds
+        directions, priors = start.of(task, rows)
+        # Nothing can be learnt of a word that neither the teacher nor the space knows.
+        arrays = directions.any(axis=1).astype(np.float32)[columns], columns, bounds
         bags = csr_array(arrays, shape=(len(sample), len(rows)))
         families = np.arange(vocabulary.info["size"])
         if self.epochs and can_stem(vocabulary.info["tokenizer"]["language"]):
             families = stem_families(read_words(vocabulary.folder).to_pylist())
-        student = Student(*start.of(task, rows), families[rows], families.max() + 1)
+        student = Student(directions, priors, families[rows], families.max() + 1)
         targets = Matrix.of(encodings, "sentences").take(np.arange(len(sample)))
         losses = student.train(bags, targets, self.epochs, self.seed)
         student.by_family = student.by_family[families]

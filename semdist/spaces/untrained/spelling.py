@@ -27,6 +27,10 @@ class SpellingSpace(Space):
         """The vector of each token, whether or not it is in the vocabulary."""
         return stored_spelling(self.artifact.settings).vectors(tokens)
 
+    def resembles_words(self, token: str) -> bool:
+        """Its neighbours claim only to share characters, as those of a number or a code do."""
+        return self._characters.overlaps(token)
+
 
 class Spelling(SpaceModel):
     """Words that share letters are near, and a word outside the vocabulary has a vector too."""

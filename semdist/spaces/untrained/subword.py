@@ -26,7 +26,7 @@ from semdist.store.matrix import Matrix, Rows, dense
 from semdist.store.words import WORDS_FILE, read_column, read_words
 from semdist.vectors.ngrams import NgramIndex, ngram_table
 from semdist.vectors.rows import lengths, scaled, unit
-from semdist.vectors.typos import Typos
+from semdist.vectors.words import USUAL_WORDS
 
 FITTED_WORDS = 250_000
 """The n-grams are fitted to this many of the most frequent words, which bounds a task's memory."""
@@ -37,8 +37,6 @@ SHORTEST, LONGEST = 3, 6
 # An n-gram of one word would only learn it by heart.
 _FEWEST_WORDS = 2
 _RIDGE = 3.0
-# This many of the most frequent words may be misspelt, and give inferred vectors their length.
-_USUAL_WORDS = 30_000
 _NGRAMS, _MEAN = "ngrams.parquet", "mean.npy"
 _CSR = "data", "indices", "indptr"
 
@@ -53,10 +51,6 @@ class SubwordSpace(Space):
     @cached_property
     def _ngrams(self) -> Matrix:
         return Matrix.of(self.artifact, "ngrams")
-
-    @cached_property
-    def _typos(self) -> Typos:
-        return Typos(self.words[:_USUAL_WORDS])
 
     @property
     def can_infer(self) -> bool:
@@ -197,7 +191,7 @@ def _write_problem(task: Task, source: Artifact) -> tuple[int, float]:
     task.scratch.write_array("scales.npy", roots / np.where(sizes > 0, sizes, 1).astype(np.float32))
     task.scratch.write_array("shape.npy", np.array(features.shape))
     task.scratch.write_array(_MEAN, mean)
-    return len(listed), float(np.median(sizes[fitted][:_USUAL_WORDS])) if fitted.any() else 1.0
+    return len(listed), float(np.median(sizes[fitted][:USUAL_WORDS])) if fitted.any() else 1.0
 
 
 def _fit_columns(source: Artifact, task: Task, span: tuple[int, int]) -> None:

@@ -7,6 +7,7 @@ from scipy.linalg import fractional_matrix_power, orthogonal_procrustes
 from scipy.sparse import csr_array
 
 from semdist.builds.in_order import build_in_order
+from semdist.errors import SemdistError
 from semdist.recipe import load_recipe
 from semdist.spaces.distilled.student import RATES, TEMPERATURE, Student
 from semdist.store.matrix import Matrix
@@ -119,6 +120,20 @@ def test_a_corpus_with_nothing_to_compare_keeps_finite_vectors(build, tmp_path, 
     assert np.isfinite(build(RECIPE).space("d").vectors).all()
 
 
+def test_words_that_the_teacher_cannot_read_are_no_synonyms(build, tmp_path):
+    TEACHER.write(tmp_path / "teacher")
+    foreign = [["ጉጉት", "መርከብ"]] * 5
+    write_text(tmp_path / "corpus/a.txt", [foreign])
+    with pytest.raises(SemdistError, match=r"\[spaces.d\] teacher knows only 0%"):
+        build(RECIPE)
+    known = list(TOPIC_OF)[:6]
+    write_text(tmp_path / "corpus/b.txt", [[["ጉጉት", *known[n:]] for n in range(5)] * 5])
+    made = build(RECIPE)
+    space = made.space("d")
+    assert {word for word in space if not space[word].any()} == set(foreign[0])
+    assert made.artifact("spaces.d.encodings").info["unknown_words"] == 2
+
+
 def test_workers_give_the_same_bytes(build, sentences, executor):
     recipe = RECIPE + '[composed.t]\nmodel = "pretrained"\nencoder = "teacher"\nunits = "sentences"'
     here, there = build(recipe), build('store = "other"\n' + recipe, on=executor)
@@ -130,7 +145,7 @@ def test_it_is_aligned_last_and_another_encoder_is_reported(build, sentences, tm
     table = '[composed.t]\nmodel = "pretrained"\nencoder = "teacher"'
     before = build(f"{RECIPE}dimensions = 8\n{table}")
     shutil.rmtree(tmp_path / "teacher")
-    TinyEncoder(TOPIC_OF, dimensions=10, seed=1).write(tmp_path / "teacher")
+    TinyEncoder([*TOPIC_OF, *STOP_WORDS], dimensions=10, seed=1).write(tmp_path / "teacher")
     recipe = load_recipe(tmp_path / "recipe.toml")
     fresh = build_in_order(recipe, reference="none")[0]
     after, summary = build_in_order(recipe, reference=before.id)

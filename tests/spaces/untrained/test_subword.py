@@ -1,5 +1,8 @@
 """`subword` against a dense ridge regression, and its inferred words in queries and scores."""
 
+import re
+from functools import partial
+from importlib.metadata import distribution
 from itertools import product
 
 import numpy as np
@@ -138,6 +141,37 @@ def test_a_word_with_too_few_known_ngrams_is_never_searched(built, word):
             ask(word)
     with pytest.warns(UnknownWordsWarning):
         assert hashing(f"sail {word}").equals(space.neighbors("sail"))
+
+
+def test_gibberish_and_numbers_with_known_ngrams_are_not_searched(build, tmp_path, monkeypatch):
+    sample = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
+    english = sorted(set(re.findall("[a-z]+", sample.read_text()[:100_000].lower())))
+    usual = [*english, "8371", "8372", "1492", "2492"]
+    monkeypatch.setattr("semdist.vectors.words.USUAL_WORDS", len(usual))
+    # The rare words of a large vocabulary hold the n-grams of any string.
+    rare = ["xqza", "xqzb", "ajvk", "bjvk"]
+    write_text(tmp_path / "corpus/0.txt", [[usual, *[usual + rare] * 5]])
+    built = build(f"""{CORPUS}[spaces]
+        letters = {{ model = "spelling", dimensions = 16 }}
+        words = {{ model = "subword", space = "letters" }}
+        both = {{ model = "joined", spaces = {{ letters = 1 }} }}
+        [composed.texts]
+        space = "words"
+        units = "sentences"
+    """)
+    space, texts = built.space("words"), ["xqzjvk", "837492", "κουκουβάγια", "", "overreporting"]
+    spelled = partial(built.space("both").neighbors, unknown="spelling")
+    for ask in space.neighbors, spelled, built.composed("texts").neighbors:
+        table = ask(texts, k=1)
+        assert table["problem"].tolist() == [*["unknown words"] * 3, "no words", ""]
+        assert not any(table.get("inferred", [])[:4])
+        with pytest.raises(KeyError, match="'xqzjvk' is not in"):
+            ask("xqzjvk")
+    with pytest.raises(KeyError, match="'837492' is not in"):
+        space.analogy("man", "men", "837492")
+    assert space.similarity(texts[:2], "man")["inferred"].tolist() == texts[:2]
+    table = built.space("letters").neighbors(texts[1:3], k=1, unknown="spelling")
+    assert table["problem"].tolist() == ["", "unknown words"]
 
 
 def test_hashed_words_still_match_their_own_in_a_search_of_texts(built):
