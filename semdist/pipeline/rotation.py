@@ -13,6 +13,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from semdist.pipeline import pace
 from semdist.pipeline.executor import Call, Future
 from semdist.pipeline.job import Job, describe
 from semdist.pipeline.placement import placing
@@ -137,16 +138,19 @@ class _Round:
         job, trainer = self.job, self.trainer
         if len(self.workers) == 1:
             whole = self._call(partial(_run_alone, trainer, Tile(self.round, 0, 0, 0)), 0)
-            saves = job.submit_all("train", [whole])
-            unreported = trainer.sweeps(self.round) * trainer.partitions
-        else:
-            saves, unreported = self._run_in_groups()
+            steps = trainer.sweeps(self.round) * trainer.partitions
+            with pace.following(_reports(trainer, self.round), job.progress, steps):
+                return self._finish(job.submit_all("train", [whole]))
+        saves, unreported = self._run_in_groups()
+        results = self._finish(saves)
+        job.progress.advance(unreported)
+        return results
+
+    def _finish(self, saves: list[Future]) -> list[Json]:
         if self.following:
             self.following.start()
             self.following.start_merging()
-        results = job.gather(saves)
-        job.progress.advance(unreported)
-        return results
+        return self.job.gather(saves)
 
     def _run_in_groups(self) -> tuple[list[Future], int]:
         """Returns the saves as the last steps begin, and how many steps of blocks those are."""
@@ -236,4 +240,10 @@ def _save(trainer: Trainer[Any, Any], last: Tile, state: Any) -> Any:
 
 def _run_alone(trainer: Trainer[Any, Any], task: Tile) -> Any:
     """A whole round, in place. A retry loads the checkpoint again, so nothing is copied."""
-    return trainer.save(task, *train_tiles(trainer, task, *trainer.load(task.round, 0), alone=True))
+    report = pace.Reporter(_reports(trainer, task.round))
+    blocks = train_tiles(trainer, task, *trainer.load(task.round, 0), alone=True, report=report)
+    return trainer.save(task, *blocks)
+
+
+def _reports(trainer: Trainer[Any, Any], round: int) -> Folder:
+    return trainer.round_data(round) / "progress"

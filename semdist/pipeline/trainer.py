@@ -20,7 +20,7 @@ the quarters above do, and each block still meets its partners in the same order
 import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from math import log2
@@ -155,12 +155,19 @@ class Trainer(ABC, Generic[R, C]):
 
 
 def train_tiles(
-    trainer: Trainer[R, C], task: Tile, rows: list[R], columns: list[C], *, alone: bool
+    trainer: Trainer[R, C],
+    task: Tile,
+    rows: list[R],
+    columns: list[C],
+    *,
+    alone: bool,
+    report: Callable[[int], None] = lambda step: None,
 ) -> tuple[list[R], list[C]]:
     """Train a task's tiles on the worker's threads, each as soon as both its blocks are free.
 
     alone: whether the task is the whole round. It then runs all the sweeps, and changes the given
     blocks. Otherwise it runs one step of its groups, on a copy.
+    report: is told each step that the first row begins.
     """
     size, lock = len(rows), threading.Lock()
     steps = size * (trainer.sweeps(task.round) if alone else 1)
@@ -173,6 +180,8 @@ def train_tiles(
 
     def train(item: tuple[int, int, int]) -> list[tuple[int, int, int]]:
         _, step, i = item
+        if not i:
+            report(step)
         j = i ^ step % size
         tile = Tile(
             task.round, task.step * size + step, task.row * size + i, task.column * size + j

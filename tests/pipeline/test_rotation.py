@@ -9,15 +9,17 @@ import pytest
 
 from semdist.builds.progress import Display
 from semdist.errors import DamagedError
-from semdist.pipeline import tile_data
+from semdist.pipeline import pace, tile_data
 from semdist.pipeline.job import Job
 from semdist.pipeline.placement import Demand, place, placing
 from semdist.pipeline.rotation import rotate
+from semdist.pipeline.serial import SerialExecutor
 from semdist.pipeline.tile_data import TileData, tile_keys
 from semdist.pipeline.trainer import Trainer, partitions_for
 from semdist.store.artifact import Spec
 from semdist.store.folder import Folder
 from semdist.store.store import Store
+from tests.servers import wait_until
 from tests.support import Shaped
 
 
@@ -156,9 +158,24 @@ def test_requests_for_tiles_follow_the_data_and_not_the_partitions(tmp_path, mon
     assert requests(16, 64) == 2 * 64 * 64 / 4
 
 
-def test_damaged_offsets_never_reach_the_kernel(tmp_path):
+def test_progress_moves_within_a_round_that_is_one_task(tmp_path, progress, monkeypatch):
+    def train(trainer, tile, *arguments):
+        wait_until(lambda: progress._done == 4 * tile.round + tile.step, 20)
+        time.sleep(pace.REPORT_SECONDS)
+        return plain(trainer, tile, *arguments)
+
+    monkeypatch.setattr(pace, "REPORT_SECONDS", 0.002)
+    job = make_job(SerialExecutor(), tmp_path, progress)
+    trainer = diary_trainer(job, 2)
+    plain, type(trainer).train = type(trainer).train, train
+    rotate(job, trainer, [range(3)] * 2)
+    assert progress._done == progress._total == 8
+
+
+@pytest.mark.parametrize("bounds", [[0, 3, 1, 2, 4], [4, 3, 2, 1, 0], [-10] * 5, [0] * 4 + [2**50]])
+def test_damaged_offsets_never_reach_the_kernel(tmp_path, bounds):
     data = TileData(Folder(str(tmp_path)), 2, 1, 16)
-    data.write(0, np.zeros(4, np.uint32), np.array([0, 3, 1, 2, 4]))
+    data.write(0, np.zeros(4, np.uint32), np.array(bounds))
     with pytest.raises(DamagedError):
         data.read(0, 0, 2)
 
