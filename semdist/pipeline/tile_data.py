@@ -108,12 +108,12 @@ def _read(
     with threads.waiting():
         heads = folder.read_ranges([(name, 8 * first, 8 * (first + count + 1)) for name in names])
         offsets = np.array([np.frombuffer(head, "<i8") for head in heads])
+        # The kernel checks no index, and a blank header must not pass for tiles without records.
+        if offsets.min() <= 0 or np.diff(offsets).min() < 0 or (offsets % 4).any():
+            raise DamagedError.of(folder.url)
         used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
         found = folder.read_ranges([(names[i], *offsets[i, [0, -1]].tolist()) for i in used])
     lengths = np.diff(offsets[used]) // 4
-    # The kernel checks no index.
-    if lengths.min(initial=0) < 0 or (offsets % 4).any():
-        raise DamagedError.of(folder.url)
     bounds = np.append(0, np.cumsum(lengths.sum(axis=0)))
     records, ends = np.empty(bounds[-1], np.uint32), bounds[:-1].copy()
     for data, runs in zip(found, lengths, strict=True):

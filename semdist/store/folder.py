@@ -16,7 +16,7 @@ from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, BinaryIO, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -451,11 +451,18 @@ def _local_ranges(paths: list[str], starts: list[int], stops: list[int]) -> list
     for path, group in groupby(zip(paths, starts, stops, strict=True), itemgetter(0)):
         spans = list(group)
         try:
-            with open(path, "rb", buffering=0) as file:
-                found += [os.pread(file.fileno(), stop - start, start) for _, start, stop in spans]
+            with open(path, "rb") as file:
+                found += [_read_range(file, start, stop) for _, start, stop in spans]
         except OSError as error:
             found += [error] * len(spans)
     return found
+
+
+def _read_range(file: BinaryIO, start: int, stop: int) -> bytes:
+    """Unlike `os.pread`, this does not stop at 2 GB. Nor does it allocate past the file's end."""
+    end = file.seek(0, os.SEEK_END)
+    file.seek(start)
+    return file.read(max(0, min(stop, end) - start))
 
 
 def _exists_afresh(path: str) -> bool:
