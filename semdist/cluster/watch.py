@@ -59,7 +59,7 @@ class Watch:
         self._said_waiting = False
         self._admissions: dict[str, Future] = {}
         self._workers: dict[str, Worker] = {}
-        self._just_lost = False
+        self._has_lost = False
 
     def workers(self) -> dict[str, Worker]:
         """By address, those that were there at the last look."""
@@ -114,10 +114,10 @@ class Watch:
             )
             for address in sorted(workers)
         }
-        # Once more at the next look, for tasks that were on their way to the scheduler.
-        if lost or self._just_lost:
-            self._free_stranded_tasks()
-        self._just_lost = lost
+        # At later looks too, since a task may be on its way to the scheduler for any time.
+        self._has_lost |= lost
+        if self._has_lost:
+            self._free_stranded_tasks(only_ready=not lost)
         # An empty task has each new worker checked, even one that gets no work yet.
         new = [address for address in workers if address not in self._admissions]
         admissions = self._admissions | dict(zip(new, self._admit(new), strict=True))
@@ -140,14 +140,15 @@ class Watch:
                 "Start workers, or raise [cluster] wait."
             )
 
-    def _free_stranded_tasks(self) -> None:
+    def _free_stranded_tasks(self, only_ready: bool) -> None:
         """Let the tasks of workers that are gone run anywhere.
 
         Dask's `allow_other_workers` would also let idle workers steal tasks from their data.
+        only_ready: spares going through the many that still wait for other tasks.
         """
 
         def free(run: str, dask_scheduler: Any) -> None:
-            for task in dask_scheduler.tasks.values():
+            for task in dask_scheduler.unrunnable if only_ready else dask_scheduler.tasks.values():
                 named = task.worker_restrictions
                 if (
                     named
