@@ -11,10 +11,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from tempfile import TemporaryDirectory
 
+import dask
+
+from tests.forked import Fork
+
 # Below the range that the system hands out, and apart for each pytest worker, so that nothing
 # else takes a port between choosing it and listening on it.
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw-1").removeprefix("gw")) + 1
 _PORTS = count(15_000 + 500 * _WORKER + os.getpid() % 250)
+
+
+_LOCAL = "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
+_DASK = "distributed.cli.dask_scheduler", "distributed.cli.dask_worker", "tests.support"
 
 
 _UNUSED_SERVICES = (
@@ -71,15 +79,30 @@ def running(*command, port=None, **options):
         process.wait()
 
 
+@contextmanager
 def dask_scheduler(port, *more, **options):
-    local = "--host", "127.0.0.1", "--port", port, "--dashboard-address", "127.0.0.1:0"
-    return running(sys.executable, "-m", "dask", "scheduler", *local, *more, port=port, **options)
+    words = "scheduler", *_LOCAL, "--port", port, "--no-dashboard", *more
+    with Fork("distributed.cli.dask_scheduler:main", words, _DASK, **options) as process:
+        wait_until(lambda: listens(port) or process.poll() is not None)
+        assert process.poll() is None, process.communicate()[1]
+        yield process
 
 
-def dask_worker(port, *more, protocol="tcp", prefix=(), **options):
-    local = "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
-    command = sys.executable, "-m", "dask", "worker", f"{protocol}://127.0.0.1:{port}"
-    return running(*prefix, *command, "--nthreads", 1, *local, *more, **options)
+def dask_worker(port, *more, protocol="tcp", prefix=(), fresh=False, **options):
+    """fresh: whether it needs an interpreter of its own, as it does after a `prefix`."""
+    words = "worker", f"{protocol}://127.0.0.1:{port}", "--nthreads", 1, *_LOCAL, *more
+    if fresh or prefix:
+        return running(*prefix, sys.executable, "-m", "dask", *words, **options)
+    return Fork("tests.servers:_forking_worker", words, _DASK, **options)
+
+
+def _forking_worker():
+    """`dask worker`, whose nanny's workers are forks too, with the nanny's environment."""
+    from distributed.cli.dask_worker import main
+
+    dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
+    dask.config.get("distributed.nanny.environ").update(os.environ)
+    main()
 
 
 class S3Server:

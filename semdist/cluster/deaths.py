@@ -1,4 +1,4 @@
-"""Saying that a worker died and why, and telling when a stage or a task is to blame."""
+"""Saying that a worker or a helper died and why, and when a stage or a task is to blame."""
 
 import logging
 import re
@@ -31,6 +31,23 @@ def task_key(label: str, number: int, about: str) -> tuple[str, int, str]:
     return label, number, about
 
 
+def deadly_task(about: str, fate: str, memory: int) -> SemdistError:
+    """The error for a task whose helper process died at every try, the last time of `fate`."""
+    if fate == OVER_LIMIT:
+        return _does_not_fit(about.split()[0], "one of its tasks keeps being killed at", memory)
+    return SemdistError(
+        f"One task keeps killing its helper processes: {about}. The last {_describe_exit(fate)}."
+    )
+
+
+def _does_not_fit(stage: str, killed: str, memory: int) -> SemdistError:
+    return SemdistError(
+        f"{stage} does not fit in memory: {killed} a worker's limit of {amount(memory)}. Give each "
+        "more (--memory, for local ones), or make that model smaller; `semdist plan` estimates its "
+        "need. Finished work is kept."
+    )
+
+
 @dataclass(frozen=True)
 class _Worker:
     """A worker, as it last announced itself.
@@ -61,6 +78,7 @@ class Deaths:
         self._run = run
         self._living: dict[str, _Worker] = {}
         self._unreported: deque[tuple[_Worker, str]] = deque()
+        self._dead_helpers: deque[_Worker] = deque()
         self._over_limit: set[tuple[str, int]] = set()
         self._memory_kills: list[tuple[float, _Worker]] = []
         self._first_deaths: dict[str, float] = {}
@@ -78,7 +96,9 @@ class Deaths:
     def _note_start(self, event: Event) -> None:
         worker = _Worker(**event[1], joined=event[0])
         before = self._living.get(worker.address, worker)
-        if not before.fate or before is worker:
+        if worker.fate:
+            self._dead_helpers.append(worker)
+        else:
             task = worker.task or before.task
             self._living[worker.address] = replace(worker, task=task, joined=before.joined)
 
@@ -103,17 +123,19 @@ class Deaths:
 
     def report(self, workers: int) -> None:
         """Log each new death. Raise if this many workers have too little memory for a stage."""
+        while self._dead_helpers:
+            _report_helper(self._dead_helpers.popleft())
         dead = [self._unreported.popleft() for _ in range(len(self._unreported))]
         exits = nannies.exit_messages(self._client, [(w.nanny, w.pid) for w, _ in dead])
         now = time.monotonic()
         for (worker, stimulus), exit in zip(dead, exits, strict=True):
-            if worker.fate == OVER_LIMIT or (worker.address, worker.pid) in self._over_limit:
+            if (worker.address, worker.pid) in self._over_limit:
                 cause = f"{OVER_LIMIT} of {amount(worker.memory)}"
                 self._memory_kills += [(now, worker)] if worker.task else []
             elif stimulus == STALLED:
                 cause = DROPPED
             else:
-                cause = self._shutdown(worker) or _describe_exit(worker.fate or exit or "")
+                cause = self._shutdown(worker) or _describe_exit(exit or "")
             task = f" Its last task was {worker.task}." if worker.task else ""
             self.latest = f"The worker {worker.address} {cause}.{task}"
             self._last_task = worker.task
@@ -122,11 +144,7 @@ class Deaths:
         # Enough for every worker, then every replacement, and two more.
         if len(recent) >= 2 * workers + 2:
             ((stage, _),) = Counter(worker.task.split()[0] for worker in recent).most_common(1)
-            raise SemdistError(
-                f"{stage} does not fit in memory: {len(recent)} workers were killed at their limit "
-                f"of {amount(recent[-1].memory)}. Give each more (--memory, for local ones), or "
-                "make that model smaller; `semdist plan` estimates its need. Finished work is kept."
-            )
+            raise _does_not_fit(stage, f"{len(recent)} workers were killed at", recent[-1].memory)
 
     def explain_lost_task(self) -> SemdistError:
         """The error for a task that Dask gave up, which need not be the one to blame.
@@ -146,6 +164,16 @@ class Deaths:
             if isinstance(message, dict) and message.get("action") == "closing-worker":
                 return f"was shut down (Dask's reason: {message['reason']})"
         return None
+
+
+def _report_helper(worker: _Worker) -> None:
+    limit = f" of {amount(worker.memory)}" if worker.fate == OVER_LIMIT else ""
+    logging.getLogger(__name__).warning(
+        "A helper process of the worker %s %s. Its task was %s.",
+        worker.address,
+        _describe_exit(worker.fate) + limit,
+        worker.task,
+    )
 
 
 def _describe_exit(message: str) -> str:

@@ -1,7 +1,6 @@
 """Helper processes, in which a worker with several threads runs the tasks that hold the GIL.
 
-A worker and its helpers live and die as one. They share its memory limit, and the death of a helper
-in the middle of a task is to be the worker's too, since Dask knows how to recover from that.
+They share the worker's memory limit, and end when it does. A helper's death harms no other task.
 """
 
 import math
@@ -110,7 +109,8 @@ class Helpers:
 
     def _check(self) -> None:
         memory: dict[_Helper, int] = {}
-        for helper in self._helpers:
+        # One that was killed may take a while to give its memory back.
+        for helper in (helper for helper in self._helpers if not helper.fate):
             with suppress(psutil.Error):
                 process = psutil.Process(helper.process.pid)
                 info, stopped = process.memory_info(), process.status() == psutil.STATUS_STOPPED

@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 import pickle
-import signal
 import socket
 import uuid
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ import dask
 from distributed import get_worker, secede
 from distributed.utils import sync
 
+from semdist.cluster.deaths import deadly_task
 from semdist.cluster.helpers import HelperDied, Helpers
 from semdist.cluster.tuning import tune_helper, tuned, unlimited_blas
 from semdist.errors import SemdistError
@@ -29,6 +29,8 @@ PROBE = "probe"
 # Each thread tells the client of this many tasks. Those of a dead worker are among the first that
 # its successor gets, so a task that keeps killing workers is known for certain.
 _ANNOUNCED_TASKS = 8
+# As often as Dask tries a task whose workers die.
+_HELPER_TRIES = 4
 # By address, since a process may hold several workers.
 _HELPERS: dict[str, Helpers] = {}
 
@@ -95,13 +97,12 @@ def _check_and_run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> 
                 _announce(worker, envelope)
             if envelope.releases_gil or cores == 1:
                 return envelope.function(*args)
-            try:
-                return _helpers(worker).call(_run_in_helper, code, plugins, pickled, args)
-            except HelperDied as death:
+            for _ in range(_HELPER_TRIES):
                 try:
-                    _announce(worker, envelope, fate=str(death))
-                finally:
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    return _helpers(worker).call(_run_in_helper, code, plugins, pickled, args)
+                except HelperDied as death:
+                    _announce(worker, envelope, fate := str(death))
+            raise deadly_task(envelope.about, fate, worker.memory_manager.memory_limit)
 
 
 def _run_in_helper(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
@@ -145,7 +146,10 @@ def _begun(topic: str) -> Iterator[int]:
 
 
 def _announce(worker: Any, envelope: Envelope, fate: str = "") -> None:
-    """Tell the client which task begins, and what it needs to explain this worker's death."""
+    """Tell the client which task begins, and what it needs to explain this worker's death.
+
+    fate: how the task's helper process ended, if that is the news.
+    """
     start = {
         "task": envelope.about,
         "fate": fate,

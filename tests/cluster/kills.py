@@ -37,9 +37,9 @@ def build_through_kills(rig, victims, random, source, traps=()):
     killed, receipts, finished, left = [], set(), set(), _TASKS
     for victim in [*victims, None]:
         rig.diary.write_text("")
-        # In the first two thirds of what is left, so that the build does not end before its victim.
-        client, moment = rig.start_build(), 1 + int(random.uniform(0, 2 / 3) * left)
-        left -= moment
+        # Kills are spread over all that is left, and the build does not end before the last.
+        share = random.uniform(0, 2) / (len(victims) - len(killed) + 2)
+        client, moment = rig.start_build(), 1 + int(share * left)
         while client.poll() is None and (victim is None or len(rig.begun()) < moment):
             previous_is_readable()
             time.sleep(0.2)
@@ -59,6 +59,7 @@ def build_through_kills(rig, victims, random, source, traps=()):
             break
         assert victim, client.communicate()[1]
         killed.append(victim)
+        left = max(0, left - len(rig.begun()))
         previous_is_readable()
         receipts |= set(map(str, rig.store.glob("scratch/*/*/receipts/*.json")))
         finished |= {path.parent.name for path in rig.store.glob("artifacts/*/*/manifest.json")}

@@ -2,7 +2,7 @@
 
     python -m tests.cluster.many_kills [--kills 50] [--seed 0]
 
-It is the test in tests/cluster/kills.py at length: real processes, and up to five kills a build.
+It is the test in tests/cluster/kills.py at length: real processes, and up to 25 kills a build.
 A worker also dies once in most kinds of stage.
 """
 
@@ -54,7 +54,7 @@ def main():
         traps = list({kind: t for t, kind in noting.kinds.items() if t not in unsure}.values())
         while left := args.kills - killed.total():
             builds += 1
-            victims = chance.choices(["client", "scheduler"], k=min(left, 5))
+            victims = chance.choices(["client", "scheduler"], k=min(left, 25))
             with Rig(Path(name, str(builds)), source, api) as rig:
                 killed.update(build_through_kills(rig, victims, chance, source, traps))
             print(f"{builds} builds finished with the same bytes, after {dict(killed)}", flush=True)

@@ -2,7 +2,8 @@
 
 SEMDIST_TEST_DIARY names a file that gets the receipt of each task or round that is begun.
 SEMDIST_TEST_TRAPS names a folder. A file in it holds part of a task's description, and kills the
-worker in the middle of such a task: once, or every time if its name ends in ".always".
+worker in the middle of such a task: once, or every time if its name ends in ".always". If it
+ends in ".midway", the worker dies between two tiles, with part of a round trained and none saved.
 """
 
 import os
@@ -11,7 +12,7 @@ import signal
 from pathlib import Path
 
 from semdist.cluster import worker
-from semdist.pipeline import job, rotation
+from semdist.pipeline import job, rotation, trainer
 from semdist.store.folder import Folder
 from tests.support import shrink
 
@@ -44,11 +45,17 @@ def _keep_diary(path):
 def _set_traps(traps):
     armed, probes = [], set()
 
-    def spring():
-        if armed:
-            if armed[0].suffix != ".always":
-                armed[0].unlink(missing_ok=True)
-            os.kill(os.getpid(), signal.SIGKILL)
+    def spring(midway=False):
+        for trap in armed:
+            if (trap.suffix == ".midway") == midway:
+                if trap.suffix != ".always":
+                    trap.unlink(missing_ok=True)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    def take(squares, step, i):
+        if squares._task.step * squares._size + step >= 2:
+            spring(midway=True)
+        return take_records(squares, step, i)
 
     def create(folder, *args):
         """Die just after the task's first file, which leaves it half done."""
@@ -69,6 +76,7 @@ def _set_traps(traps):
 
     plain, worker.run = worker.run, run
     write, Folder.create = Folder.create, create
+    take_records, trainer._Squares.take = trainer._Squares.take, take
 
 
 def _text(trap):

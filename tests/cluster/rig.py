@@ -1,5 +1,6 @@
 """A project folder with real client, scheduler and worker processes around it."""
 
+import atexit
 import json
 import os
 import shutil
@@ -7,19 +8,20 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
+from tests.forked import Fork
 from tests.servers import dask_scheduler, dask_worker, free_port, running, wait_until
 from tests.support import SMALL_RECIPE
 
 ROOT = Path(__file__).parents[2]
-# A shell's background job ignores Ctrl-C, and so would its children.
-_MAIN = """
-import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
-from tests.support import shrink; shrink()
-from semdist.cli import main; main()
-"""
+_CLIENT = "tests.cluster.client", "semdist.flows.build", "semdist.cli.running"
+_CLIENT += "prefect.flow_engine", "prefect.task_engine", "fastapi"
+# One for all rigs, so that their clients can be forks of one process.
+_PREFECT_HOME = TemporaryDirectory()
+atexit.register(_PREFECT_HOME.cleanup)
 
 
 class Rig(ExitStack):
@@ -43,7 +45,7 @@ class Rig(ExitStack):
             **os.environ,
             "PYTHONPATH": str(ROOT),
             "PREFECT_API_URL": prefect_api,
-            "PREFECT_HOME": str(folder / "prefect"),
+            "PREFECT_HOME": _PREFECT_HOME.name,
             "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "6s",
             "SEMDIST_TEST_DIARY": str(self.diary),
             "SEMDIST_TEST_TRAPS": str(self.traps),
@@ -57,7 +59,7 @@ class Rig(ExitStack):
 
     def worker(self, *more, **options):
         options = {"env": self.env, "cwd": self.traps.parent, **options}
-        if "--no-nanny" not in more:
+        if options.get("prefix"):
             # So that a worker that is killed comes back without importing everything again.
             more += "--preload-nanny", "from semdist.cluster import forks; forks.prepare()"
             method = {"DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD": "forkserver"}
@@ -66,11 +68,15 @@ class Rig(ExitStack):
             dask_worker(self.port, "--preload", "tests.cluster.preload", *more, **options)
         )
 
-    def start(self, *arguments, prefix=()):
-        """The command line, not waited for."""
+    def start(self, *arguments, prefix=(), fresh=False):
+        """The command line, not waited for. fresh: as for `dask_worker`."""
+        place = {"cwd": self.folder, "env": self.env}
+        if not (fresh or prefix):
+            words = "semdist", *arguments
+            return self.enter_context(Fork("tests.cluster.client:main", words, _CLIENT, **place))
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        command = *prefix, sys.executable, "-c", _MAIN, *arguments
-        return self.enter_context(running(*command, cwd=self.folder, env=self.env, **pipes))
+        command = *prefix, sys.executable, "-c", "from tests.cluster.client import main; main()"
+        return self.enter_context(running(*command, *arguments, **place, **pipes))
 
     def start_build(self):
         return self.start("build", "recipe.toml", "--json", "--scheduler", self.address)
@@ -79,7 +85,7 @@ class Rig(ExitStack):
         return self.diary.read_text().splitlines()
 
     def processes(self):
-        """Every live process that this rig started, however indirectly."""
+        """Every live process that descends from a new interpreter with this rig's environment."""
         found = psutil.process_iter(["environ", "status"])
         return [
             process

@@ -108,7 +108,7 @@ def test_each_worker_is_checked_as_it_joins(rig, blind_to, tmp_path):
     ]:
         more = "--no-nanny", *options.pop("more", [])
         refused = pytest.raises(SemdistError, match=rf"The worker tcp://127.0.0.1:\d+ .*{lack}")
-        with dask_worker(rig.port, *more, **options), refused:
+        with dask_worker(rig.port, *more, fresh=True, **options), refused:
             run_one_task(ClusterOptions(scheduler=rig.address), needs)
     with pytest.raises(SemdistError, match=r"no worker for 1 s.*\[cluster\] wait"):
         run_one_task(ClusterOptions(scheduler=rig.address, wait=1))

@@ -143,7 +143,7 @@ def test_an_unreachable_scheduler_is_named(rig, whole):
 def test_no_process_outlives_a_local_run(rig, ending, prefect_home):
     rig.env |= {"PREFECT_API_URL": "", "PREFECT_HOME": prefect_home}
     rig.write(SMALL_RECIPE.replace("iterations = 15", "iterations = 100000"))
-    client = rig.start("build", "recipe.toml", "--workers", 1)
+    client = rig.start("build", "recipe.toml", "--workers", 1, fresh=True)
     midway(client, lambda: list(rig.store.glob("artifacts/vocabulary/*/manifest.json")))
     commands = {" ".join(process.cmdline()): process for process in rig.processes()}
     assert any("multiprocessing" in command for command in commands)

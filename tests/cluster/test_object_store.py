@@ -59,7 +59,7 @@ def test_a_build_on_s3_outlives_its_workers_and_the_server(rig, s3, whole, blind
     recipe = recipe.replace('"benchmarks"', '"s3://bucket/benchmarks"')
     rig.write(f'store = "s3://bucket/store"\n{recipe}')
     for number, task in enumerate(KINDS_OF_TASK):
-        (rig.traps / str(number)).write_text(task)
+        (rig.traps / f"{number}{'.midway' * ('round' in task)}").write_text(task)
     # This server keeps an empty object when an upload is cut just before its body.
     svd = f"bucket/store/{whole[0].artifact('spaces.svd').path}"
     for path in f"{svd}/words.parquet", f"{svd}/manifest.json", FIRST_EVENT, MARKER:

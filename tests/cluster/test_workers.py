@@ -28,11 +28,15 @@ from semdist.cluster.client import connect
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
+from semdist.pipeline import rotation
 from semdist.pipeline.cost import Capacity
 from semdist.pipeline.executor import Call
+from semdist.spaces.topics import lda
+from semdist.spaces.trained import glove
+from tests import harness
 from tests.pipeline.test_rotation import make_job
 from tests.servers import dask_worker, wait_until
-from tests.support import hashes
+from tests.support import CORPUS, hashes, write_planted
 
 WORKER = r"The worker \w+://127\.0\.0\.1:\d+"
 # Makes a worker's NumPy describe itself as the wheels for macOS do.
@@ -41,6 +45,11 @@ import numpy, os
 numpy.__config__.CONFIG["Build Dependencies"]["blas"]["name"] = "accelerate"
 os.environ.pop("VECLIB_MAXIMUM_THREADS", None)
 """
+TRAINERS = {
+    "skipgram": "dimensions = 8\nsample = 0\nepochs = 3",
+    "glove": 'counts = "near"\ndimensions = 8\nepochs = 3',
+    "lda": "topics = 4\niterations = 3",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -135,7 +144,7 @@ def test_a_stopped_worker_is_named_and_replaced_but_a_busy_one_is_kept(tmp_path,
         assert not psutil.pid_exists(int(stopped.read_text()))
 
 
-def test_local_workers_are_threads_with_helper_processes_that_share_their_fate(tmp_path, log):
+def test_local_workers_are_threads_with_helper_processes_that_die_alone(tmp_path, log):
     def meet(number):
         (tmp_path / f"here-{number}").touch()
         wait_until(lambda: len(list(tmp_path.glob("here-*"))) == 2, 60)
@@ -159,6 +168,7 @@ def test_local_workers_are_threads_with_helper_processes_that_share_their_fate(t
         "was dropped, since it had stalled": signal_self(signal.SIGSTOP),
         "was killed at its memory limit of 800 MB": overeat,
     }
+    ended = tmp_path / "ended"
     with connect(ClusterOptions(workers=2, memory="400MB")) as executor:
         assert Capacity.of(executor) == (2, 8e8, 2)
         (worker,), helpers = processes(releases_gil=True), processes(releases_gil=False)
@@ -168,11 +178,24 @@ def test_local_workers_are_threads_with_helper_processes_that_share_their_fate(t
         with pytest.raises(FileNotFoundError) as raised:
             run(executor, (tmp_path / "absent").read_text)
         assert raised.value.filename == str(tmp_path / "absent")
+        executor.client.run(lambda: setattr(stalls, "STALL_SECONDS", 0.5))
+        bystander = first_time(tmp_path / "bystander", partial(wait_until, ended.exists))
+        waiting = executor.submit_all("t", [Call(bystander, about="wait")])
+        wait_until((tmp_path / "bystander").exists)
         for number, (cause, action) in enumerate(causes.items()):
-            executor.client.run(lambda: setattr(stalls, "STALL_SECONDS", 0.5))
             run(executor, first_time(tmp_path / f"{number}", action))
             executor._watch.look(now=True)
-            assert re.search(rf"{WORKER} {cause}\. .* \[spaces.s\] train\.", log.getvalue())
+            said = rf"A helper process of the worker \S+ {cause}\. .* \[spaces.s\] train\."
+            assert re.search(said, log.getvalue())
+        with pytest.raises(SemdistError, match=r"keeps killing .*\[spaces.s\] train.*status 7"):
+            run(executor, partial(os._exit, 7))
+        with pytest.raises(SemdistError, match=r"\[spaces.s\] does not fit .* 800 MB.*--memory"):
+            run(executor, overeat)
+        ended.touch()
+        ((_, survivor),) = executor.completed(waiting)
+        assert survivor == int((tmp_path / "bystander").read_text())
+        assert processes(releases_gil=True) == {worker}
+        os.kill(worker, signal.SIGKILL)
         wait_until(lambda: not any(map(psutil.pid_exists, helpers)), 20)
 
 
@@ -232,8 +255,8 @@ def shared_cluster():
         ExitStack() as workers,
     ):
 
-        def start(*flags):
-            return workers.enter_context(dask_worker(cluster.scheduler.port, *flags))
+        def start(*flags, **options):
+            return workers.enter_context(dask_worker(cluster.scheduler.port, *flags, **options))
 
         yield client, ClusterOptions(scheduler=cluster.scheduler_address), start
 
@@ -275,7 +298,7 @@ def test_a_shared_worker_gets_its_settings_back_after_the_last_run(
         return found
 
     client, cluster, start = shared_cluster
-    start()
+    start(fresh=True)
     client.wait_for_workers(1, timeout=120)
     client.run(limit_blas, 2)
     theirs = current()
@@ -325,6 +348,40 @@ def test_a_worker_without_a_nanny_is_dropped_and_does_no_harm_on_waking(
         sleeper.wait(60)
         assert hashes(tmp_path / "store/artifacts") == sealed
         assert [run(executor, os.getpid)] == list(workers)
+
+
+@pytest.mark.parametrize("model", TRAINERS)
+def test_a_worker_that_joins_late_trains_from_the_next_round_and_changes_no_byte(
+    shared_cluster, tmp_path, serial, monkeypatch, model
+):
+    def run_round(round):
+        """A worker with two threads joins during the first round, and dies before the third."""
+        addresses.append(set(round.workers))
+        if round.round == 0:
+            late.append(start("--no-nanny", "--nthreads", 2))
+            wait_until(lambda: len(executor.threads()) == 2)
+        if round.round == 2:
+            late[0].kill()
+        return plain(round)
+
+    def built(name, on):
+        recipe = f'store = "{name}"\n{CORPUS}[counts.near]\nwindow = 2\n[spaces.s]\n'
+        recipe += f'model = "{model}"\npartitions = 4\n{TRAINERS[model]}'
+        harness.build(tmp_path / "recipe.toml", recipe, on)
+        return hashes(tmp_path / name / "artifacts")
+
+    _, cluster, start = shared_cluster
+    start("--no-nanny")
+    write_planted(tmp_path, files=1)
+    # The client plans the rounds, and here gives GloVe one for each epoch.
+    monkeypatch.setattr(glove, "ROUND_CELLS", 1)
+    monkeypatch.setattr(lda, "FIT_EVERY", 1)
+    expected, addresses, late, plain = built("alone", serial), [], [], rotation._Round.run
+    monkeypatch.setattr(rotation._Round, "run", run_round)
+    with connect(cluster) as executor:
+        wait_until(executor.threads)
+        assert built("joined", executor) == expected
+    assert [len(workers) for workers in addresses[:3]] == [1, 2, 2]
 
 
 def test_a_worker_whose_blas_cannot_be_limited_is_refused(shared_cluster):
