@@ -139,19 +139,22 @@ class DaskExecutor:
         done: queue.SimpleQueue[int] = queue.SimpleQueue()
         for index, future in enumerate(futures):
             future.add_done_callback(lambda _, index=index: done.put(index))
-        waiting = len(futures)
+        waiting = at_once = len(futures)
         while waiting:
             self._watch.look()
             try:
                 indices = [done.get(timeout=0.2)]
             except queue.Empty:
                 continue
-            indices += [done.get() for _ in range(done.qsize())]
+            indices += [done.get() for _ in range(min(done.qsize(), at_once - 1))]
             results = self._fetch([futures[index] for index in indices])
             if results is None:
                 for index in indices:
                     done.put(index)
+                # They may just be too many to arrive in time, and would be so at every try.
+                at_once = max(1, len(indices) // 2)
                 continue
+            at_once = max(at_once, 2 * len(indices))
             # Held longer, a result that died with its worker would be made again, perhaps after
             # its stage has ended.
             for index in indices:
@@ -160,7 +163,7 @@ class DaskExecutor:
             yield from zip(indices, results, strict=True)
 
     def _fetch(self, futures: list[Future]) -> list[Any] | None:
-        """The results of finished tasks, or None if one died with its worker and is made again."""
+        """The results of finished tasks, or None if they are late, as when one is made again."""
         client: Any = self._client
         try:
             return client.sync(client._gather, futures, callback_timeout=WATCH_SECONDS)

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import io
+import itertools
 import logging
 import multiprocessing
 import os
@@ -223,6 +224,18 @@ def test_local_workers_start_with_apples_blas_on_one_thread(executor):
         return psutil.Process().environ().get("VECLIB_MAXIMUM_THREADS")
 
     assert run(executor, at_start) == "1"
+
+
+def test_results_that_are_too_many_to_arrive_in_time_come_a_few_at_once(executor, monkeypatch):
+    def fetch(futures):
+        assert next(tries) < 100
+        return plain(futures) if len(futures) <= 3 else None
+
+    plain, tries = executor._fetch, itertools.count()
+    monkeypatch.setattr(executor, "_fetch", fetch)
+    futures = executor.submit_all("t", [Call(partial(int, number)) for number in range(20)])
+    wait_until(lambda: all(future.done() for future in futures))
+    assert dict(executor.completed(futures)) == {number: number for number in range(20)}
 
 
 def in_a_fork(function, *arguments):
