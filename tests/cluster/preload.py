@@ -9,7 +9,9 @@ ends in ".midway", the worker dies between two tiles, with part of a round train
 import os
 import pickle
 import signal
+from itertools import chain
 from pathlib import Path
+from threading import get_ident
 
 from semdist.cluster import worker
 from semdist.pipeline import job, rotation, trainer
@@ -43,10 +45,11 @@ def _keep_diary(path):
 
 
 def _set_traps(traps):
-    armed, probes = [], set()
+    # The traps of each running task. One that waits for the store may let another begin.
+    armed, probes = {}, set()
 
     def spring(midway=False):
-        for trap in armed:
+        for trap in chain(*armed.values()):
             if (trap.suffix == ".midway") == midway:
                 if trap.suffix != ".always":
                     trap.unlink(missing_ok=True)
@@ -69,10 +72,13 @@ def _set_traps(traps):
         envelope = pickle.loads(pickled)
         if probe := envelope.needs.probe:
             probes.add(probe.url)
-        armed[:] = [trap for trap in traps.iterdir() if _text(trap) in envelope.about]
-        result = plain(code, plugins, pickled, *args)
-        spring()
-        return result
+        armed[get_ident()] = [trap for trap in traps.iterdir() if _text(trap) in envelope.about]
+        try:
+            result = plain(code, plugins, pickled, *args)
+            spring()
+            return result
+        finally:
+            del armed[get_ident()]
 
     plain, worker.run = worker.run, run
     write, Folder.create = Folder.create, create
