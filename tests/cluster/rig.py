@@ -60,10 +60,7 @@ class Rig(ExitStack):
     def worker(self, *more, **options):
         options = {"env": self.env, "cwd": self.traps.parent, **options}
         if options.get("prefix"):
-            # So that a worker that is killed comes back without importing everything again.
-            more += "--preload-nanny", "from semdist.cluster import forks; forks.prepare()"
-            method = {"DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD": "forkserver"}
-            options["env"] = options["env"] | method
+            more += "--preload-nanny", "tests.cluster.nanny"
         return self.enter_context(
             dask_worker(self.port, "--preload", "tests.cluster.preload", *more, **options)
         )

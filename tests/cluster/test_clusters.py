@@ -37,7 +37,7 @@ memory = "4GB"
 name = "secret-4e1d"
 worker_extra_args = [
     "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0",
-    "--preload", "tests.cluster.preload",
+    "--preload", "tests.cluster.preload", "--preload-nanny", "tests.cluster.nanny",
 ]
 """
 
