@@ -52,7 +52,8 @@ class Decision:
 
 def night_summary(graph: Graph, outcomes: Sequence[Outcome], decision: Decision) -> Json:
     """What `semdist nightly --json` prints. It also notes the night, and its check of feeds."""
-    note_night(graph.history, decision.build, idle=decision.status == "unchanged")
+    updated = any(outcome.inherited.updates for outcome in outcomes)
+    note_night(graph.history, decision.build, idle=decision.status != "held" and not updated)
     verdict = {"status": decision.status, "reasons": decision.verdict.reasons}
     stale_after = graph.reference.settings.stale_after
     feeds = check_feeds(graph.history, graph.sources, graph.base, stale_after)

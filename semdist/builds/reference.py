@@ -42,7 +42,7 @@ class Reference:
         return replace(self, build=None)
 
     def idle_nights(self, history: History) -> int:
-        """The nights that built nothing, since text was deleted that its updates still hold."""
+        """The nights that updated nothing, since text was deleted that its updates still hold."""
         if not self.build or (earlier := history.record(self.build).get("idle_nights")) is None:
             return 0
         return int(earlier) + len((history.folder / _NIGHTS / self.build).names())

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 from semdist.builds.graph import Graph
 from semdist.corpus.changes import Change, text_change
+from semdist.corpus.documents import DOCUMENTS_STAGE
 from semdist.corpus.training import SHARD_INPUTS
 from semdist.spaces.updating import Updates
 from semdist.store.artifact import Artifact, Json
 
 FULL = "full training: "
+# These settings follow the corpus's files, so they change on every night with new text.
+_FILE_LISTS = ("corpus", "files"), (DOCUMENTS_STAGE, "files")
 
 
 def why_retrain(graph: Graph, previous: Artifact) -> str | None:
@@ -68,11 +71,11 @@ def _changed_settings(
     stage, made = graph.stages[name], graph.store.load(entry).manifest
     spec = stage.spec({})
     ours, theirs = (
-        {key: value for key, value in settings.items() if (name, key) != ("corpus", "files")}
+        {key: value for key, value in settings.items() if (name, key) not in _FILE_LISTS}
         for settings in (spec.settings, made["settings"])
     )
     if (spec.kind, spec.version, ours) != (made["kind"], made["version"], theirs):
-        return graph.table_of(name)
+        return "corpus" if name.startswith("corpus.") else graph.table_of(name)
     for role, source in stage.inputs().items():
         if changed := _changed_settings(graph, source, entries, entries[entry["inputs"][role]]):
             return changed

@@ -106,12 +106,24 @@ def test_a_full_training_follows_by_itself_and_the_plan_says_why(tonight, tmp_pa
 
     (tmp_path / "corpus/3.txt").unlink()
     check("update", 1)
-    check("", None)
+    # This night counts too, although it builds only another table.
+    tonight(UPDATE + "forget_after = 3\n[counts.near]\n" + CBOW)
     add(2)
     check("update", 2)
     check("text was deleted or edited 3 nights ago", 0)
     check("", None)
     check("[vocabulary] has other settings", 0, UPDATE + CBOW + "[vocabulary]\nmin_count = 4\n")
+
+
+def test_a_corpus_with_where_is_updated_by_the_documents_that_it_selects(night, tmp_path):
+    fields = 'path_fields = "{year}.txt"\nwhere = { year = { min = 1900 } }\n'
+    recipe = UPDATE.replace("[nightly]", f"{fields}[gate]\nenabled = false\n[nightly]") + CBOW
+    write_text(tmp_path / "corpus/1950.txt", planted_documents(20))
+    night(recipe)
+    write_text(tmp_path / "corpus/1850.txt", planted_documents(20, 1))
+    write_text(tmp_path / "corpus/1960.txt", new := planted_documents(2, 2))
+    updates = semdist.open(tmp_path / "store", night(recipe).build).space("s").info["updates"]
+    assert updates["changed"] == sum(len(sentence) for document in new for sentence in document)
 
 
 def test_the_gate_holds_junk_and_the_next_update_has_none_of_it(night, tmp_path):
