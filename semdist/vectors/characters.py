@@ -9,8 +9,8 @@ from collections.abc import Sequence
 _LETTERS = re.compile(r"[^\d\s!-/:-@\[-`{-~’]+")
 _START, _END = "<<", ">"
 # In nats for each character. With English Wikipedia's words, over 99% of the rare words of `rw`
-# pass, and under a tenth of random strings of 6 to 12 letters.
-_LEAST_GAIN = -0.75
+# pass, and about 4% of random strings of 6 to 12 letters.
+_LEAST_GAIN = -0.5
 
 
 class CharacterModel:

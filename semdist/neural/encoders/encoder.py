@@ -103,7 +103,7 @@ class Encoder:
             ids = self._tokenizer.encode(text, add_special_tokens=False).ids
         if self._unknown not in ids:
             return bool(ids)
-        pieces = (self._tokenizer.id_to_token(id) for id in ids if id != self._unknown)
+        pieces = (self._tokenizer.id_to_token(id) or "" for id in ids if id != self._unknown)
         return any(map(str.isalnum, "".join(pieces)))
 
     def truncates(self, text: str) -> bool:

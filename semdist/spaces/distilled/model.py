@@ -123,7 +123,7 @@ class Distilled(SpaceModel):
         rows, columns = np.unique(ids[ids >= 0], return_inverse=True)
         directions, priors = start.of(task, rows)
         # Nothing can be learnt of a word that neither the teacher nor the space knows.
-        arrays = directions.any(axis=1).astype(np.float32)[columns], columns, bounds
+        arrays = np.asarray(directions.any(axis=1), np.float32)[columns], columns, bounds
         bags = csr_array(arrays, shape=(len(sample), len(rows)))
         families = np.arange(vocabulary.info["size"])
         if self.epochs and can_stem(vocabulary.info["tokenizer"]["language"]):
