@@ -112,7 +112,8 @@ def _read(
         if offsets.min() <= 0 or np.diff(offsets).min() < 0 or (offsets % 4).any():
             raise DamagedError.of(folder.url)
         used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
-        found = folder.read_ranges([(names[i], *offsets[i, [0, -1]].tolist()) for i in used])
+        starts, stops = offsets[:, 0].tolist(), offsets[:, -1].tolist()
+        found = folder.read_ranges([(names[i], starts[i], stops[i]) for i in used])
     lengths = np.diff(offsets[used]) // 4
     bounds = np.append(0, np.cumsum(lengths.sum(axis=0)))
     records, ends = np.empty(bounds[-1], np.uint32), bounds[:-1].copy()
