@@ -1,6 +1,7 @@
 """Real servers on loopback, each a child process that ends with its context."""
 
 import json
+import logging
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 from tempfile import TemporaryDirectory
 
@@ -98,11 +100,13 @@ def dask_worker(port, *more, protocol="tcp", prefix=(), fresh=False, **options):
 
 def _forking_worker():
     """`dask worker`, whose nanny's workers are forks too, with the nanny's environment."""
-    from distributed.cli.dask_worker import main
+    from distributed.cli import dask_worker as command
 
+    # They would log to the standard error of the process that forks them.
+    command.Nanny = partial(command.Nanny, silence_logs=logging.CRITICAL)
     dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
     dask.config.get("distributed.nanny.environ").update(os.environ)
-    main()
+    command.main()
 
 
 class S3Server:
