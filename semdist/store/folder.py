@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 import os
-import shutil
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,10 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +21,7 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 
 from semdist.errors import DamagedError, NotFoundError, SemdistError, StorageError
+from semdist.files import disk
 from semdist.files.access import hash_file, is_transient, locate, with_retries
 from semdist.store import cache, npy, pieces
 
@@ -94,7 +92,7 @@ class Folder:
             try:
                 return action(filesystem, path)
             except FileNotFoundError:
-                if self.is_local and _exists_afresh(path):
+                if self.is_local and disk.exists_afresh(path):
                     return action(filesystem, path)
                 raise
 
@@ -144,7 +142,7 @@ class Folder:
 
         def find(filesystem: Any, root: str) -> dict[str, Stat]:
             # fsspec would take a folder that is wrongly remembered as missing for an empty one.
-            if self.is_local and not _exists_afresh(root):
+            if self.is_local and not disk.exists_afresh(root):
                 return {}
             found = filesystem.find(root, detail=True)
             return {
@@ -158,7 +156,13 @@ class Folder:
     def remove(self, name: str = "") -> None:
         """Delete a file or a tree, if it is there."""
         with suppress(*_MISSING):
-            self._use(name, _remove_local if self.is_local else _remove_remote)
+            self._use(name, self._remove)
+
+    def _remove(self, filesystem: Any, path: str) -> None:
+        if self.is_local:
+            disk.remove(path)
+        else:
+            filesystem.rm(path, recursive=True)
 
     def read(self, name: str) -> bytes:
         def read(filesystem: Any, path: str) -> bytes:
@@ -210,7 +214,7 @@ class Folder:
             raise _no_create_only(self.url)
         try:
             if self.is_local:
-                _create_local(Path(path), data, self.durable)
+                disk.create(Path(path), data, self.durable)
             elif stub:
                 # Only one of several writers finds it still empty, unless they upload in parts.
                 filesystem.pipe_file(path, bytes(data), IfMatch=stub.get("ETag"))
@@ -356,7 +360,7 @@ class Folder:
                 raise DamagedError.of(f"{self.url}/{name}")
             return data
 
-        read = _local_ranges if self.is_local else filesystem.cat_ranges
+        read = disk.read_ranges if self.is_local else filesystem.cat_ranges
         found = iter(read(paths, starts, stops) if asked else [])
         return [checked(next(found), *span) if span[1] != span[2] else b"" for span in spans]
 
@@ -445,41 +449,6 @@ def _check_once(folder: Folder, name: str, modified: int) -> None:
     folder._require_as_listed(name, folder.measure(name)[0])
 
 
-def _local_ranges(paths: list[str], starts: list[int], stops: list[int]) -> list[bytes | OSError]:
-    """As fsspec's `cat_ranges`, which would open a file anew, and slowly, for each range."""
-    found: list[bytes | OSError] = []
-    for path, group in groupby(zip(paths, starts, stops, strict=True), itemgetter(0)):
-        spans = list(group)
-        try:
-            with open(path, "rb") as file:
-                found += [_read_range(file, start, stop) for _, start, stop in spans]
-        except OSError as error:
-            found += [error] * len(spans)
-    return found
-
-
-def _read_range(file: BinaryIO, start: int, stop: int) -> bytes:
-    """Unlike `os.pread`, this does not stop at 2 GB. Nor does it allocate past the file's end."""
-    end = file.seek(0, os.SEEK_END)
-    file.seek(start)
-    return file.read(max(0, min(stop, end) - start))
-
-
-def _exists_afresh(path: str) -> bool:
-    """Whether a local path exists, even if another machine has only just made it.
-
-    NFS remembers for up to a minute that a name was missing, unless its folder is opened again
-    (`lookupcache` in nfs(5)). That holds for each folder on the way, too.
-    """
-    if os.path.exists(path):
-        return True
-    parent = os.path.dirname(path)
-    if parent != path and _exists_afresh(parent):
-        with suppress(OSError), os.scandir(parent) as entries:
-            next(entries, None)
-    return os.path.exists(path)
-
-
 def _no_create_only(url: str) -> StorageError:
     return StorageError(
         f"{url} lacks create-only writes, so two writers could replace each other's files. Put "
@@ -498,44 +467,3 @@ def _gone(url: str) -> SemdistError:
 def _modified(info: dict[str, Any]) -> float:
     when = info.get("mtime") or info.get("LastModified") or info.get("last_modified") or math.inf
     return when.timestamp() if isinstance(when, datetime) else when
-
-
-def _remove_local(filesystem: Any, path: str) -> None:
-    if os.path.isdir(path):
-        # A task of a killed run may still be adding files. What it leaves goes the next time.
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        os.unlink(path)
-
-
-def _remove_remote(filesystem: Any, path: str) -> None:
-    filesystem.rm(path, recursive=True)
-
-
-def _create_local(path: Path, data: Bytes, durable: bool) -> None:
-    if not _exists_afresh(str(path.parent)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    # pandas, DuckDB and `Folder.names` all pass over a dot file that a killed writer leaves.
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        _link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _link(draft: Path, path: Path) -> None:
-    """Unlike a rename, a link fails if the name is taken."""
-    try:
-        os.link(draft, path)
-    except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
-            raise
-        raise StorageError(
-            f"{path.parent} is on a file system without hard links, such as FAT or exFAT, and a "
-            "store needs them. Put the store on another disk."
-        ) from None
