@@ -64,10 +64,10 @@ def build_through_kills(rig, victims, random, source, traps=()):
         receipts |= set(map(str, rig.store.glob("scratch/*/*/receipts/*.json")))
         finished |= {path.parent.name for path in rig.store.glob("artifacts/*/*/manifest.json")}
 
-    assert not (idle := [t.read_text() for t in rig.traps.iterdir()]), f"{idle} killed no worker"
     build = semdist.open(rig.store)
     assert build.id == expected.id
     for path in build.provenance["artifacts"]:
         assert hashes(rig.store / path) == hashes(source / "store" / path)
     assert not list(rig.store.glob("artifacts/**/.*")), "a killed writer's draft is left"
+    assert not (idle := [t.read_text() for t in rig.traps.iterdir()]), f"{idle} killed no worker"
     return killed

@@ -50,7 +50,8 @@ def main():
         # A smaller build reads the corpus first. Of stages with one key, any may be the one to run.
         stages = expected.record["stages"]
         keys = Counter(stage["key"] for stage in stages)
-        unsure = {"[corpus]", *(f"[{s['name']}]" for s in stages if keys[s["key"]] > 1)}
+        unsure = {f"[{s['name']}]" for s in stages if keys[s["key"]] > 1}
+        unsure |= {"[corpus]", "[corpus.documents]"}
         traps = list({kind: t for t, kind in noting.kinds.items() if t not in unsure}.values())
         while left := args.kills - killed.total():
             builds += 1
