@@ -38,6 +38,8 @@ class Planner:
 
     def forecast(self, capacity: Capacity, sample: bool = True) -> Forecast:
         """sample: whether to read some of the corpus, if its vocabulary is not stored."""
+        for name in self._outcomes.copy():
+            self._check_readers(name)
         return forecast(self.graph, self.steps, capacity, sample)
 
     def check(self, capacity: Capacity) -> list[str]:
@@ -82,8 +84,19 @@ class Planner:
 
     def check_after(self, name: str) -> None:
         """Call this before any reader of a stage starts. The vocabulary gives exact sizes."""
+        self._check_readers(name)
         if name == "vocabulary":
             self._warn(Planner(self.graph, self._note))
+
+    def _check_readers(self, finished: str) -> None:
+        for step in self.pending:
+            for role, source in step.inputs.items():
+                if source == finished:
+                    table, artifact = (
+                        self.graph.table_of(step.name),
+                        self._outcomes[source].artifact,
+                    )
+                    self.graph.stages[step.name].check_input(table, role, artifact)
 
     def _warn(self, planner: "Planner") -> None:
         for warning in planner.check(Capacity.of(self._executor)):

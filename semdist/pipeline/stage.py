@@ -99,6 +99,9 @@ class Stage(Settings):
         While a size is only estimated, the error is shown as a warning. See also `Refusal`.
         """
 
+    def check_input(self, name: str, role: str, artifact: Artifact) -> None:
+        """Raise SemdistError if this input is of no use. Its other inputs may be hours away."""
+
     def finished_tasks(self, job: Job) -> int:
         """How many tasks a new try would skip. While that grows, lost workers end no run."""
         return job.finished_tasks()

@@ -108,9 +108,15 @@ class Sliced(Derived):
                 f"limit is {WIDE:,}. Set its `contexts`, or slice a dense space."
             )
 
+    def check_input(self, name: str, role: str, artifact: Artifact) -> None:
+        if role == "documents":
+            self._grouping(name, artifact)
+
+    def _grouping(self, name: str, documents: Artifact) -> Grouping:
+        return Grouping.of(Catalog(documents.folder), self.by, self.edges or [], f"[{name}] ")
+
     def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
-        source, catalog = Matrix.of(members[0]), Catalog(job.inputs["documents"].folder)
-        grouping = Grouping.of(catalog, self.by, self.edges or [], f"[{job.name}] ")
+        source, grouping = Matrix.of(members[0]), self._grouping(job.name, job.inputs["documents"])
         batches = batched(training_shards(job.inputs), TASK_WORDS)
         job.map("count documents", partial(self._count, job.name, grouping), batches)
         found = job.call("list slices", partial(self._list, job.name), len(batches))

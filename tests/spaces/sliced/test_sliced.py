@@ -164,6 +164,13 @@ def test_dates_make_periods_and_bad_slices_are_refused(build, tmp_path, monkeypa
             build(SHARED + sliced(keys))
 
 
+def test_an_unknown_field_is_refused_before_the_shared_space_is_made(build, tmp_path):
+    write_corpus(tmp_path)
+    with pytest.raises(SemdistError, match="no field 'decade'"):
+        build(SHARED + sliced('by = "decade"'))
+    assert not (tmp_path / "store/artifacts/svd").exists()
+
+
 def test_a_sample_of_uses_is_even_and_its_weights_give_the_counts_back():
     bounds, random = np.array([0, 7, 8, 18]), np.random.default_rng(0)
     draws = [_evenly(bounds, np.array([3, 5, 4]), random) for _ in range(600)]
