@@ -153,7 +153,9 @@ def test_every_link_and_script_is_there(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
     modules = re.findall(r"python -m ((?:benchmarks|tests)\.[\w.]+)", text)
     files = re.findall(r"(?<![\w/])(?:flows|infra|docs|tests)/[\w/.-]+\.(?:py|toml|yaml)", text)
-    for name in [*(f"{module.replace('.', '/')}.py" for module in modules), *files]:
+    for module in (ROOT / name.replace(".", "/") for name in modules):
+        assert module.with_suffix(".py").exists() or (module / "__main__.py").exists()
+    for name in files:
         assert (ROOT / name).exists()
     for name in re.findall(r"`(\w+/[\w/]+\.py)`", text):
         in_source = (ROOT / name).exists() or (ROOT / "semdist" / name).exists()

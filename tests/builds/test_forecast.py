@@ -120,7 +120,7 @@ def test_a_model_too_large_for_a_worker_is_only_warned_of_before_its_words_are_c
     ahead = replace(foretold(tmp_path, shared / "data/enwiki", tables), room=1e15)
     (warning,) = ahead.check()
     assert re.search(r"will stop: \[spaces.s\] needs .* or --workers, .* dimensions", warning)
-    assert replace(ahead, workers=32).check() == []
+    assert replace(ahead, capacity=Capacity(32, 4e9)).check() == []
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import pickle
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -127,8 +126,7 @@ def test_the_transformer_survives_cloning_pickling_and_two_jobs(whole):
     search = GridSearchCV(
         make_pipeline(space.to_sklearn(), RidgeClassifier()), grid, cv=2, n_jobs=2
     )
-    with parallel_config("multiprocessing"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # Of forking with threads.
+    with parallel_config("loky", idle_worker_timeout=5):
         assert search.fit(texts, labels).cv_results_["mean_test_score"].tolist() == [1, 1]
 
 
