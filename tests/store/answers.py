@@ -72,6 +72,10 @@ def of_single_tables(build):
         "a rating": lambda: composed("gru_states").predict(CLAUSE, "the old keel"),
         "training": lambda: composed("recursive").training,
         "a parse": lambda: build.language_model("parser").parse(CLAUSE),
+        "all documents": lambda: build.documents[["id", "title", "words"]].astype(str),
+        "an inferred word": lambda: space("words")["huntt"],
+        "changes": lambda: space("files").changes(["owl", "hull"])[["word", "distance", "count"]],
+        "a slice": lambda: space("files").slice(space("files").slices[0]).vectors,
     }
 
 
