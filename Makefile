@@ -30,8 +30,11 @@ pytest: export OMP_NUM_THREADS = 1
 pytest: export DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL = 500ms
 pytest: export DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL = 2s
 pytest: export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED = False
+# Stores wait for the disk after each file, so the tests write to memory where it has 8 GB free.
+pytest: IN_MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 8e6 { print "-p /dev/shm" }')
 pytest: setup
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	scratch=$$(mktemp -d $(IN_MEMORY)) && trap 'rm -rf "$$scratch"' EXIT && trap exit INT TERM && \
+		$(BIN)/pytest --numprocesses 3 --dist worksteal --basetemp "$$scratch"
 
 # Side by side, since the tests often wait for servers.
 test:
