@@ -42,8 +42,9 @@ _ROUND_FILES = 6
 # A killed run resumes after its last epoch, or after its last round if that has this many words.
 _DURABLE_WORDS = 20_000_000
 _FINAL_RATE = 1e-4
-# An update runs this share of the epochs, from this share of the learning rate.
-_UPDATE_EPOCHS, _UPDATE_RATE = 0.8, 0.35
+# An update runs this share of the epochs, from this share of the learning rate. At twice that
+# rate, many updates leave analogies behind.
+_UPDATE_EPOCHS, _UPDATE_RATE = 0.8, 0.15
 # Losses are added as integers, so that no grouping of blocks can change their sum.
 _LOSS_SCALE = 2**20
 ROWS, COLUMNS, _ORDER, _START, _SAMPLE, _NOISE = range(6)
