@@ -144,6 +144,7 @@ def test_an_exported_store_answers_alike_or_says_what_it_lacks(every_kind, expor
         *("concordance", "sentences", "phrases", "listed_texts", "documents", "mixtures"),
         *("counts.weighted", "counts.listed", "counts.documents", "counts.arcs"),
         *("clauses", "compose clauses", "composed.clauses", "a parse"),
+        *("all documents", "changes", "a slice"),
         *(f"language_models.{name}" for name in copy.names("language_models")),
     }
 
