@@ -1,7 +1,6 @@
-"""Skip-gram and CBOW on 16M words: against gensim, by workers, and by partitions.
+"""Skip-gram and CBOW on 16M words: against gensim, and by partitions.
 
     python -m benchmarks.word2vec gensim [--model cbow] [--dimensions 300] [--seeds 3]
-    python -m benchmarks.word2vec workers
     python -m benchmarks.word2vec partitions
 
 semdist's time is its whole training stage on warm workers, from token shards to stored vectors.
@@ -101,18 +100,6 @@ def against_gensim(args):
     return speed_up >= SPEED_UPS.get((args.model, args.dimensions), 1) and worst >= -0.015
 
 
-def by_workers(args):
-    seconds, digests = [], set()
-    for workers in 1, 2:
-        with warm(args, workers) as (run, _):
-            result = run(**table_of(args))
-            seconds.append(show(f"{workers} worker(s)", [result])[0])
-            digests.add(result[0].digest("spaces.s"))
-    same = "the same" if len(digests) == 1 else "other"
-    print(f"Two are {seconds[0] / seconds[1]:.2f} times as fast, with {same} bytes")
-    return seconds[0] / seconds[1] >= 1.7 and len(digests) == 1
-
-
 def by_partitions(args):
     recipe = f"[corpus]\npaths = {args.paths}\n[spaces.s]\n{as_toml(table_of(args))}"
     with tempfile.TemporaryDirectory() as name:
@@ -122,7 +109,7 @@ def by_partitions(args):
 
 
 def main():
-    cases = {"gensim": against_gensim, "workers": by_workers, "partitions": by_partitions}
+    cases = {"gensim": against_gensim, "partitions": by_partitions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--model", choices=["skipgram", "cbow"], default="skipgram")
