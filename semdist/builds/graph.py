@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from semdist.builds.reference import Reference, choose_reference
@@ -54,8 +55,13 @@ class Graph:
 
     def table_of(self, name: str) -> str:
         """A stage's name in messages. A training goes by the table that is made from it."""
-        readers = (n for n, stage in self.stages.items() if stage.inputs().get("trained") == name)
-        return next(readers, name)
+        return self._tables_of_trainings.get(name, name)
+
+    @cached_property
+    def _tables_of_trainings(self) -> dict[str, str]:
+        """By each training's stage, the first table that reads it."""
+        inputs = ((name, stage.inputs()) for name, stage in reversed(self.stages.items()))
+        return {roles["trained"]: name for name, roles in inputs if "trained" in roles}
 
     def held_by(self, lease: Lease) -> "Graph":
         """This graph for a run, whose artifacts pruning then spares."""

@@ -4,7 +4,7 @@ It needs neither Prefect nor Dask: the caller brings an executor, and decides wh
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from semdist.builds.forecast import Forecast, forecast
@@ -33,13 +33,12 @@ class Planner:
         self._outcomes = {step.name: Outcome.of(step) for step in self.steps if step.artifact}
 
     def outcomes(self) -> list[Outcome]:
-        """Those of all stages, in order. Every pending stage must have run."""
+        """The outcome of every stage, in order. Every pending stage must have run."""
         return [self._outcomes[step.name] for step in self.steps]
 
     def forecast(self, capacity: Capacity, sample: bool = True) -> Forecast:
         """sample: whether to read some of the corpus, if its vocabulary is not stored."""
-        for name in self._outcomes.copy():
-            self._check_readers(name)
+        self._check_inputs(self._outcomes)
         return forecast(self.graph, self.steps, capacity, sample)
 
     def check(self, capacity: Capacity) -> list[str]:
@@ -84,19 +83,17 @@ class Planner:
 
     def check_after(self, name: str) -> None:
         """Call this before any reader of a stage starts. The vocabulary gives exact sizes."""
-        self._check_readers(name)
+        self._check_inputs({name})
         if name == "vocabulary":
             self._warn(Planner(self.graph, self._note))
 
-    def _check_readers(self, finished: str) -> None:
+    def _check_inputs(self, finished: Container[str]) -> None:
+        """Let each pending stage refuse those of its inputs that are among `finished`."""
         for step in self.pending:
+            stage, table = self.graph.stages[step.name], self.graph.table_of(step.name)
             for role, source in step.inputs.items():
-                if source == finished:
-                    table, artifact = (
-                        self.graph.table_of(step.name),
-                        self._outcomes[source].artifact,
-                    )
-                    self.graph.stages[step.name].check_input(table, role, artifact)
+                if source in finished:
+                    stage.check_input(table, role, self._outcomes[source].artifact)
 
     def _warn(self, planner: "Planner") -> None:
         for warning in planner.check(Capacity.of(self._executor)):
