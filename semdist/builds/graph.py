@@ -20,7 +20,7 @@ from semdist.scoring.config import default_score_stages
 from semdist.store.artifact import Json
 from semdist.store.history import History
 from semdist.store.lease import Lease
-from semdist.store.outline import BENCHMARKS_STAGE, SCORES_STAGE, SECTIONS, Outline
+from semdist.store.outline import BENCHMARKS_STAGE, SCORES_STAGE, SECTIONS, Outline, stage_entries
 from semdist.store.store import Store
 
 
@@ -143,8 +143,7 @@ def current_sources(history: History) -> Json:
 def _current_corpus(store: Store, history: History) -> Earlier:
     with suppress(DamagedError):
         if (current := history.current()) and current in history.builds():
-            stages = {stage["name"]: stage for stage in history.record(current)["stages"]}
-            return Earlier(store.load(stages["corpus"]))
+            return Earlier(store.load(stage_entries(history.record(current))["corpus"]))
     return Earlier()
 
 

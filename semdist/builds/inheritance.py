@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from semdist.builds.graph import Graph
 from semdist.builds.updates import FULL, choose_training, why_retrain
@@ -10,7 +10,8 @@ from semdist.corpus.training import SHARD_INPUTS
 from semdist.errors import DamagedError, NotFoundError
 from semdist.pipeline.reference import EARLIER_TEXT, REFERENCE
 from semdist.pipeline.stage import Stage
-from semdist.store.artifact import Artifact, Json, Spec
+from semdist.store.artifact import Artifact, Json
+from semdist.store.outline import stage_entries
 from semdist.store.store import Store
 
 ALIGNED_STAGES = "spaces.", "composed."
@@ -64,7 +65,7 @@ def _ancestors(graph: Graph) -> Iterator[Json]:
 def _inherit(
     graph: Graph, name: str, finished: Mapping[str, Artifact], record: Json
 ) -> Inheritance:
-    stage, entries = graph.stages[name], {entry["name"]: entry for entry in record["stages"]}
+    stage, entries = graph.stages[name], stage_entries(record)
     inputs = {role: finished[s] for role, s in stage.inputs().items() if s in finished}
     if not (entry := _counterpart(graph, name, entries)):
         return Inheritance(_renamed(graph, stage, inputs, entries))
@@ -114,13 +115,11 @@ def _renamed(
 
 def _made_alike(stage: Stage, inputs: Mapping[str, Artifact], artifact: Artifact) -> bool:
     """Whether an artifact has the stage's settings and inputs, apart from any reference."""
-    made = artifact.manifest
-    own = {role: made["inputs"].get(role) for role in stage.inputs()}
-    return stage.spec(inputs) == Spec(made["kind"], made["version"], made["settings"], own)
+    digests = {role: artifact.manifest["inputs"].get(role) for role in stage.inputs()}
+    return stage.spec(inputs) == replace(artifact.spec, inputs=digests)
 
 
 def _claim(store: Store, entry: Json) -> Artifact:
     """Load an artifact of the reference, and keep pruning away from it during this run."""
-    made = store.load(entry).manifest
-    store.slot(Spec(made["kind"], made["version"], made["settings"], made["inputs"]))
+    store.slot(store.load(entry).spec)
     return store.load(entry)

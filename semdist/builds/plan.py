@@ -7,6 +7,7 @@ from semdist.builds.inheritance import Inheritance, inherit
 from semdist.errors import DamagedError
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json, Spec
+from semdist.store.outline import stage_entries
 from semdist.store.store import Store
 
 
@@ -36,8 +37,8 @@ def plan(graph: Graph) -> list[Step]:
         for entry in graph.stored
     }
     current = graph.history.current() or ""
-    recorded = graph.history.record(current)["stages"] if current in graph.history.builds() else []
-    before = {entry["name"]: entry for entry in recorded}
+    is_recorded = current in graph.history.builds()
+    before = stage_entries(graph.history.record(current)) if is_recorded else {}
     finished = {name: step.artifact for name, step in steps.items() if step.artifact}
     for name, stage in graph.stages.items():
         sources, inherited = stage.inputs(), inherit(graph, name, finished)

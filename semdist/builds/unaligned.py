@@ -10,7 +10,7 @@ from semdist.errors import DamagedError
 from semdist.pipeline.reference import REFERENCE
 from semdist.spaces.alignment import other_dimensions
 from semdist.store.artifact import Json
-from semdist.store.outline import Outline
+from semdist.store.outline import Outline, stage_entries
 
 
 def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
@@ -18,7 +18,7 @@ def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
     if not graph.reference.build:
         return {}
     record = graph.history.record(graph.reference.build)
-    entries, outline = {entry["name"]: entry for entry in record["stages"]}, Outline.of(record)
+    entries, outline = stage_entries(record), Outline.of(record)
     tables = {*outline.tables("spaces").values(), *outline.tables("composed").values()}
     reasons: dict[str, str] = {}
     for outcome in outcomes:
@@ -27,18 +27,18 @@ def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
             continue
         if entry and entry["key"] == outcome.artifact.key:
             continue
-        own = (
+        reason = (
             outcome.inherited.obstacle
             or outcome.artifact.info.get("alignment", {}).get("obstacle")
             or _other_vectors(name, graph.recipe, record["recipe"])
         )
         # A stage that was aligned fits, whatever became of its inputs.
-        if not own and REFERENCE not in outcome.artifact.manifest["inputs"]:
+        if not reason and REFERENCE not in outcome.artifact.manifest["inputs"]:
             sources = (source for source in outcome.inputs.values() if source in reasons)
             inherited = (f"it is made from {s}" if s in tables else reasons[s] for s in sources)
-            own = next(inherited, None) or (entry and _differences(graph, outcome, entry))
-        if own:
-            reasons[name] = own
+            reason = next(inherited, None) or (entry and _differences(graph, outcome, entry))
+        if reason:
+            reasons[name] = reason
     return {name: reason for name, reason in reasons.items() if name in tables}
 
 

@@ -8,6 +8,7 @@ from semdist.corpus.documents import DOCUMENTS_STAGE
 from semdist.corpus.training import SHARD_INPUTS
 from semdist.spaces.updating import Updates
 from semdist.store.artifact import Artifact, Json
+from semdist.store.outline import stage_entries
 
 FULL = "full training: "
 # These settings follow the corpus's files, so they change on every night with new text.
@@ -35,7 +36,7 @@ def choose_training(
 
     text: tonight's SHARD_INPUTS. A plan may lack them, and then goes by the files' sizes.
     """
-    settings, entries = graph.reference.settings, {e["name"]: e for e in record["stages"]}
+    settings, entries = graph.reference.settings, stage_entries(record)
     previous = graph.store.load(entry)
     if graph.reference.full:
         return False, f"{FULL}--full was given"

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import Shard, left_out
+from semdist.corpus.training import Shard, all_shards, left_out
 from semdist.pipeline.job import describe
 from semdist.query.build import Build
 from semdist.store.artifact import Artifact
@@ -76,14 +75,12 @@ def additions(build: Build, base: Build | None) -> list[Addition]:
 
 def _shards(build: Build) -> dict[tuple[str, str], tuple[Shard, str, int]]:
     """By content: each shard of the training files, its pack's path and its start in the pack."""
-    corpus, shards, start = build.artifact("corpus"), {}, 0
-    folders, previous = corpus.needs, None
-    for index, entry in enumerate(corpus.info["shards"]):
+    corpus, shards, start, previous = build.artifact("corpus"), {}, 0, None
+    for shard, entry in zip(all_shards(corpus), corpus.info["shards"], strict=True):
         need = corpus.manifest["needs"][entry["need"]]
         if entry["need"] != previous:
             start, previous = 0, entry["need"]
         if entry["role"] == "train":
-            shard = Shard(folders[entry["need"]], entry["name"], index, entry["words"], None, None)
             shards[need["digest"], entry["name"]] = shard, need["path"], start
         start += entry["words"]
     return shards
@@ -97,11 +94,6 @@ def _selected(build: Build, shard: Shard) -> np.ndarray:
 def _documents(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
     table = shard.documents(["hash", "words"])
     return table["hash"].to_numpy(), table["words"].to_numpy()
-
-
-def positions(lengths: np.ndarray) -> np.ndarray:
-    """Each token's position in its sentence."""
-    return np.arange(lengths.sum()) - np.repeat(offsets_of(lengths)[:-1], lengths)
 
 
 def file_names(build: Build, hashes: list[str]) -> str:

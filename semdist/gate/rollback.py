@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from semdist.corpus.shards import offsets_of
 from semdist.errors import DamagedError, NotFoundError
-from semdist.gate.additions import additions, file_names, positions
+from semdist.gate.additions import additions, file_names
 from semdist.pipeline.job import describe
+from semdist.pipeline.ranges import run_positions
 from semdist.query.build import Build
 from semdist.store import curation
 from semdist.store.artifact import Json, fingerprint
@@ -173,7 +174,7 @@ def _sentences(build: Build, base: Build) -> Iterator[pd.DataFrame]:
     for addition in additions(build, base):
         dictionary, ids, lengths, files = addition.read()
         words = pd.util.hash_array(dictionary.to_numpy(zero_copy_only=False), categorize=False)
-        placed = pd.util.hash_array(words[ids] + positions(lengths).astype(np.uint64))
+        placed = pd.util.hash_array(words[ids] + run_positions(lengths).astype(np.uint64))
         hashes = np.add.reduceat(placed, offsets_of(lengths)[:-1])
         names = np.array(addition.files, object)[files]
         yield pd.DataFrame({"hash": hashes, "words": lengths, "file": names})

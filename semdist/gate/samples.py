@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.gate.additions import Addition, positions
+from semdist.gate.additions import Addition
+from semdist.pipeline.ranges import run_positions
 from semdist.query.build import Build
 
 # The most words in a sample, and its shards: the usual number, or the most to give each file one.
@@ -85,7 +86,7 @@ def _passages(build: Build, added: list[Addition]) -> pa.Table:
         scale = in_file / sum(shard.words for shard in chosen if shard.files[0] == file)
         columns = {
             "word": pc.utf8_lower(dictionary).take(ids[taken]),
-            "length": (np.repeat(lengths, lengths) * (positions(lengths) == 0))[taken],
+            "length": (np.repeat(lengths, lengths) * (run_positions(lengths) == 0))[taken],
             "file": pa.DictionaryArray.from_arrays(
                 np.repeat(files, lengths)[taken], addition.files
             ),

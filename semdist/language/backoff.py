@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from semdist.language.counting import Events, part_name, run_starts
+from semdist.language.counting import Events, part_name
 from semdist.language.trie import Trie
+from semdist.pipeline.ranges import run_starts
 from semdist.store.artifact import Artifact
 
 # About 90 MB. A trie is larger only if one symbol starts more rows than this.

@@ -20,6 +20,7 @@ import pyarrow as pa
 from semdist.corpus.training import Shard, batched
 from semdist.language.trie import ABSENT
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.ranges import run_starts
 from semdist.pipeline.shuffle import Piece, Shuffle
 from semdist.store.artifact import Json
 
@@ -43,15 +44,6 @@ class Events(NamedTuple):
 
 def part_name(table: str, level: int, part: int) -> str:
     return f"{table}/{level + 1}/{part:05}.parquet"
-
-
-def run_starts(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
-    """Where sorted rows differ from the one before."""
-    fresh = np.zeros(rows, bool)
-    fresh[:1] = True
-    for column in columns:
-        fresh[1:] |= column[1:] != column[:-1]
-    return np.flatnonzero(fresh)
 
 
 def add_up(columns: Columns, counts: np.ndarray | None, size: int) -> Events:

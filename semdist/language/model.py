@@ -29,8 +29,7 @@ class Predictor(ABC):
     @cached_property
     def needs(self) -> list[Artifact]:
         """The artifacts that its stage put in `job.needs`."""
-        needs = self.artifact.manifest["needs"]
-        return [Artifact.load(self.artifact.root, need["path"]) for need in needs]
+        return self.artifact.load_needs()
 
     @abstractmethod
     def score(self, text: Text) -> np.ndarray:

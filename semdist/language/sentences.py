@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import SHARD_INPUTS, Shard
+from semdist.corpus.training import SHARD_INPUTS, Shard, all_shards, left_out
 from semdist.language.trie import ABSENT
 from semdist.pipeline.job import Job, Task
-from semdist.pipeline.ranges import cut
+from semdist.pipeline.ranges import cut, run_indices, run_positions
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
@@ -35,7 +35,7 @@ class Text(NamedTuple):
     @property
     def positions(self) -> np.ndarray:
         """How many words of its sentence come before each token."""
-        return np.arange(len(self.ids)) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
+        return run_positions(np.diff(self.bounds))
 
     def contexts(self, length: int, start: int) -> np.ndarray:
         """int32 (length, tokens): the words before each, nearest first, then `start` and ABSENT."""
@@ -50,9 +50,7 @@ class Text(NamedTuple):
     def take(self, sentences: np.ndarray) -> "Text":
         """These sentences, in this order."""
         lengths = np.diff(self.bounds)[sentences]
-        bounds = offsets_of(lengths)
-        shifts = np.repeat(self.bounds[sentences] - bounds[:-1], lengths)
-        return Text(self.ids[shifts + np.arange(len(shifts))], bounds)
+        return Text(self.ids[run_indices(self.bounds[sentences], lengths)], offsets_of(lengths))
 
     def broken(self, longest: int) -> "Text":
         """The same tokens, with a new sentence wherever one has reached this length."""
@@ -124,13 +122,9 @@ class HeldOutText(Stage):
 
     def run(self, job: Job) -> Json:
         corpus, split = job.inputs["corpus"], job.inputs["split"]
-        folders = corpus.needs
-        shards = [
-            (folders[shard["need"]], shard["name"], index)
-            for index, shard in enumerate(corpus.info["shards"])
-            if f"left_out/{index:05}.parquet" in split.manifest["files"]
-        ]
-        written = job.map("gather", partial(_gather, split.folder), shards)
+        files = split.manifest["files"]
+        shards = [s for s in all_shards(corpus) if f"left_out/{s.index:05}.parquet" in files]
+        written = job.map("gather", partial(_gather, split), shards)
         cuts = job.map("cut", partial(_cut, written), ROLES)
         return dict(zip(ROLES, cuts, strict=True))
 
@@ -150,22 +144,19 @@ def tuning_pieces(held_out: Artifact, words: int) -> list[int]:
     return list(range(0, len(sizes), max(1, round(sum(sizes) / words))))
 
 
-def _gather(split: Folder, task: Task, shard: tuple[Folder, str, int]) -> list[str]:
+def _gather(split: Artifact, task: Task, shard: Shard) -> list[str]:
     """Returns the roles that the shard has text for."""
-    folder, name, index = shard
-    left_out = split.read_table(f"left_out/{index:05}.parquet")
-    roles = [role for role in ROLES if role in left_out["role"].unique().to_pylist()]
+    role_of = left_out(split, shard)
+    roles = [role for role in ROLES if (role_of == role).any()]
     if not roles:
         return []
-    sizes = folder.read_table(f"documents/{name}.parquet", ["sentences"])["sentences"].to_numpy()
-    sentences = folder.read_table(f"sentences/{name}.parquet", ["tokens"])["tokens"]
-    dictionary = folder.read_table(f"dictionary/{name}.parquet")["word"].combine_chunks()
+    sizes = shard.documents(["sentences"])["sentences"].to_numpy()
+    sentences, dictionary = shard.sentences(["tokens"])["tokens"], shard.dictionary()
     for role in roles:
-        chosen = np.zeros(len(sizes), bool)
-        chosen[left_out.filter(pc.field("role") == role)["document"].to_numpy()] = True
+        chosen = role_of == role
         taken = sentences.filter(np.repeat(chosen, sizes)).combine_chunks()
         tokens = pa.ListArray.from_arrays(taken.offsets, dictionary.take(taken.values))
-        documents = np.repeat((index << 32) + np.flatnonzero(chosen), sizes[chosen])
+        documents = np.repeat((shard.index << 32) + np.flatnonzero(chosen), sizes[chosen])
         table = pa.table({"tokens": tokens, "document": documents})
         task.scratch.write_table(f"{role}-{task.index}.parquet", table)
     return roles

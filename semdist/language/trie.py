@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semdist.pipeline.ranges import run_indices
+
 # Fills a context that ends early.
 ABSENT = -1
 
@@ -75,7 +77,7 @@ class Trie(NamedTuple):
         firsts = self.starts[nodes]
         lengths = self.starts[nodes + 1] - firsts
         starts = np.append(0, np.cumsum(lengths))
-        indices = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+        indices = run_indices(firsts, lengths)
         outcomes = self.keys[indices] - np.repeat(nodes * self.size, lengths)
         return csr_array((self.shares[indices], outcomes, starts), (len(nodes), self.starts[1]))
 

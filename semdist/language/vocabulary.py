@@ -14,7 +14,7 @@ from semdist.language.sentences import END, UNKNOWN
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.tally import Tally
 from semdist.store.artifact import Artifact, Json
-from semdist.store.words import write_word_table
+from semdist.store.words import all_counts, write_word_table
 
 # Corpora that were prepared for other toolkits spell these out. They are read as unknown words.
 _MARKERS = ["<s>", END, UNKNOWN, "<unk>"]
@@ -65,9 +65,7 @@ class OwnVocabulary(LanguageModelTable):
 
 def candidates(vocabulary: Artifact) -> Iterator[pa.Table]:
     """Part by part, each `word` that a model may have, with its `count`."""
-    for part in range(len(vocabulary.info["bounds"]) + 1):
-        table = vocabulary.folder.read_table(f"frequencies/{part:05}.parquet", ["word", "count"])
-        yield table.filter(~pc.field("word").isin(_MARKERS))
+    return (table.filter(~pc.field("word").isin(_MARKERS)) for table in all_counts(vocabulary))
 
 
 def _count_sentences(task: Task, shards: list[Shard]) -> int:

@@ -1,4 +1,4 @@
-"""What the spaces share that are made of other spaces, and train nothing."""
+"""The base of spaces that are made from other spaces, and train nothing."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,12 +8,15 @@ from typing import ClassVar
 
 import numpy as np
 
+from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.spaces.model import SpaceModel, write_words
 from semdist.spaces.space import Space
 from semdist.store.artifact import Artifact, Json
+from semdist.store.matrix import Rows
 from semdist.vectors.lookup import open_vectors, vocabulary_rows
+from semdist.vectors.rows import WIDE
 from semdist.vectors.words import WordVectors
 
 PART_CELLS = 2**22
@@ -21,13 +24,12 @@ _ROWS = "rows.npy"
 
 
 class DerivedSpace(Space):
-    """A space that infers a word's vector if any of its members does. It writes `inferred`."""
+    """A space that infers a word's vector if any of its members does."""
 
     @cached_property
     def inferring(self) -> dict[int, WordVectors]:
         """By their positions, the members that infer vectors."""
-        root, needs = self.artifact.root, self.artifact.manifest["needs"]
-        opened = (open_vectors(Artifact.load(root, need["path"])) for need in needs)
+        opened = map(open_vectors, self.artifact.load_needs())
         return dict(zip(self.info.get("inferring", ()), opened, strict=False))
 
     @property
@@ -36,6 +38,10 @@ class DerivedSpace(Space):
 
     def infers(self, token: str) -> bool:
         return any(member.infers(token) for member in self.inferring.values())
+
+    def inferred(self, tokens: Sequence[str]) -> Rows:
+        """The member's vectors as they are. A space of several members overrides this."""
+        return self.inferring[0].inferred(tokens)
 
 
 class Derived(SpaceModel):
@@ -71,6 +77,15 @@ class Derived(SpaceModel):
         inferring = [n for n, member in enumerate(members) if open_vectors(member).can_infer]
         job.needs += [members[n] for n in inferring]
         return self.derive(job, members, words) | ({"inferring": inferring} if inferring else {})
+
+
+def require_narrow(name: str, space: str, columns: float, remedy: str) -> None:
+    """Refuse the table `name` if its member `space` is too wide for dense rows."""
+    if columns > WIDE:
+        raise SemdistError(
+            f"[{name}] spaces.{space} has {columns:,.0f} dimensions, and the limit is {WIDE:,}. "
+            + remedy
+        )
 
 
 def _find_words(members: Sequence[Artifact], task: Task, vocabulary: Artifact) -> int:

@@ -55,15 +55,14 @@ class Artifact:
     @classmethod
     def load(cls, root: Folder, path: str) -> "Artifact":
         """Raises DamagedError unless the manifest matches its own key and digest."""
-        manifest = (root / path).read_json(MANIFEST)
+        artifact = cls(root, path, manifest := (root / path).read_json(MANIFEST))
         try:
-            spec = Spec(**{field.name: manifest[field.name] for field in fields(Spec)})
-            whole = (spec.key, _digest(manifest)) == (manifest["key"], manifest["digest"])
+            whole = (artifact.spec.key, _digest(manifest)) == (artifact.key, artifact.digest)
         except (KeyError, TypeError):
             whole = False
         if not whole:
             raise DamagedError.of(f"{root.url}/{path}/{MANIFEST}")
-        return cls(root, path, manifest)
+        return artifact
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the path: a manifest grows with the corpus, as does the number of tasks."""
@@ -106,6 +105,10 @@ class Artifact:
         return cls.load(root, path)
 
     @property
+    def spec(self) -> Spec:
+        return Spec(**{field.name: self.manifest[field.name] for field in fields(Spec)})
+
+    @property
     def kind(self) -> str:
         return self.manifest["kind"]
 
@@ -144,6 +147,10 @@ class Artifact:
     def needs(self) -> list[Folder]:
         """The folders of the artifacts that this one is made of, such as a corpus's shards."""
         return [self.root.finished(need["path"], need["digest"]) for need in self.manifest["needs"]]
+
+    def load_needs(self) -> list["Artifact"]:
+        """The artifacts whose folders `needs` gives."""
+        return [self.load(self.root, need["path"]) for need in self.manifest["needs"]]
 
     def needed_paths(self) -> set[str]:
         """The paths of its needs and of theirs in turn, as far as their manifests can be read."""

@@ -13,6 +13,11 @@ BENCHMARKS_STAGE = "evaluation.data"
 """Holds the items of the benchmarks."""
 
 
+def stage_entries(record: Json) -> dict[str, Json]:
+    """By name, each stage's entry in a build's record: its key, path, digest and inputs."""
+    return {entry["name"]: entry for entry in record["stages"]}
+
+
 @dataclass(frozen=True)
 class Outline:
     """The shape of a build, whether it is planned or stored.
@@ -25,7 +30,7 @@ class Outline:
 
     @classmethod
     def of(cls, record: Json) -> "Outline":
-        """That of a recorded build."""
+        """The outline of a recorded build."""
         return cls(record["recipe"], {stage["name"]: stage["inputs"] for stage in record["stages"]})
 
     def tables(self, section: str) -> dict[str, str]:
@@ -34,7 +39,7 @@ class Outline:
         return {names[stage]: stage for stage in self.inputs if stage in names}
 
     def upstream(self, stages: Iterable[str]) -> set[str]:
-        """Those of these stages that the build has, and all that they read, however indirectly."""
+        """These stages, if the build has them, and all that they read, however indirectly."""
         found = set(stages) & self.inputs.keys()
         for stage in reversed(list(self.inputs)):
             if stage in found:

@@ -3,9 +3,12 @@
 Every such table has the column `word`. docs/store.md lists the others, by kind of artifact.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
+from semdist.store.artifact import Artifact
 from semdist.store.folder import Folder
 
 WORDS_FILE = "words.parquet"
@@ -27,3 +30,9 @@ def read_words(folder: Folder) -> pa.Array:
 def read_column(folder: Folder, column: str) -> np.ndarray:
     """A column of numbers or flags, such as `count` or `content`."""
     return read_word_table(folder, column)[column].to_numpy()
+
+
+def all_counts(vocabulary: Artifact) -> Iterator[pa.Table]:
+    """Part by part, each `word` of the training text with its `count`, however rare it is."""
+    for part in range(len(vocabulary.info["bounds"]) + 1):
+        yield vocabulary.folder.read_table(f"frequencies/{part:05}.parquet", ["word", "count"])

@@ -9,13 +9,12 @@ import pyarrow.compute as pc
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, PrivateAttr
 
 from semdist.corpus.shards import offsets_of
-from semdist.errors import SemdistError
 from semdist.neural.encoders.stage import StoredEncoder
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.stage import Stage
 from semdist.settings import Seed
-from semdist.spaces.derived import runs
+from semdist.spaces.derived import require_narrow, runs
 from semdist.spaces.distilled.encodings import SAMPLE, Encodings
 from semdist.spaces.distilled.student import Student
 from semdist.spaces.model import SpaceModel, loss_curve, write_matrix
@@ -23,7 +22,7 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, dense
 from semdist.store.words import read_column, read_words
 from semdist.vectors.lookup import vocabulary_rows
-from semdist.vectors.rows import WIDE, scaled, spread, unit
+from semdist.vectors.rows import scaled, spread, unit
 from semdist.vectors.stems import can_stem, stem_families
 
 FITTED_WORDS = 30_000
@@ -82,11 +81,9 @@ class Distilled(SpaceModel):
         return None if previous.kind == self.kind else super().obstacle(previous)
 
     def check(self, name: str, inputs: Sizes) -> None:
-        if self.space and (columns := inputs["space"].columns) > WIDE:
-            raise SemdistError(
-                f"[{name}] spaces.{self.space} has {columns:,.0f} dimensions, and the limit is "
-                f"{WIDE:,}. Name a dense space, such as a `skipgram`."
-            )
+        if self.space:
+            remedy = "Name a dense space, such as a `skipgram`."
+            require_narrow(name, self.space, inputs["space"].columns, remedy)
 
     def estimate(self, inputs: Sizes) -> Cost:
         words, teacher = inputs["vocabulary"], inputs["encodings"]

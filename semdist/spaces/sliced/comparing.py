@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from semdist.corpus.shards import offsets_of
 from semdist.pipeline.job import Task
-from semdist.pipeline.ranges import cut
+from semdist.pipeline.ranges import cut, run_bounds
 from semdist.spaces.ranking import RARE
-from semdist.spaces.sliced.uses import Uses, run_bounds
+from semdist.spaces.sliced.uses import Uses
 from semdist.spaces.sliced.view import FEW_DOCUMENTS, FEWEST_DOCUMENTS, cells_file, changes_file
 from semdist.store.matrix import Matrix, Part, write_part
 from semdist.vectors import ridge

@@ -26,7 +26,7 @@ from semdist.pipeline.ranges import cut
 from semdist.pipeline.shuffle import Shuffle
 from semdist.pipeline.tally import Tally
 from semdist.settings import Seed
-from semdist.spaces.derived import Derived, member_rows, runs
+from semdist.spaces.derived import Derived, member_rows, require_narrow, runs
 from semdist.spaces.model import write_matrix
 from semdist.spaces.sliced import comparing
 from semdist.spaces.sliced.uses import CONTEXTS, NO_CONTEXT, ROWS, Sender, Uses
@@ -35,7 +35,7 @@ from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, dense
 from semdist.store.words import read_column, read_words
-from semdist.vectors.rows import WIDE, unit
+from semdist.vectors.rows import unit
 from semdist.vectors.search import Search
 
 MAX_SLICES = 500
@@ -102,11 +102,8 @@ class Sliced(Derived):
         return 14 + 4 * self.window
 
     def check(self, name: str, inputs: Sizes) -> None:
-        if (columns := inputs["space"].columns) > WIDE:
-            raise SemdistError(
-                f"[{name}] spaces.{self.space} has {columns:,.0f} dimensions, and the "
-                f"limit is {WIDE:,}. Set its `contexts`, or slice a dense space."
-            )
+        remedy = "Set its `contexts`, or slice a dense space."
+        require_narrow(name, self.space, inputs["space"].columns, remedy)
 
     def check_input(self, name: str, role: str, artifact: Artifact) -> None:
         if role == "documents":

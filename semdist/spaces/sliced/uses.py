@@ -11,6 +11,7 @@ from semdist.corpus.groups import Grouping
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard, read_tokens
 from semdist.pipeline.job import Task
+from semdist.pipeline.ranges import run_bounds, run_positions
 from semdist.pipeline.shuffle import Piece
 from semdist.spaces.sliced.view import SLICES_FILE
 from semdist.store.words import read_column
@@ -49,13 +50,6 @@ class Uses(NamedTuple):
         return Uses(*(column[rows] for column in self))
 
 
-def run_bounds(*columns: np.ndarray) -> np.ndarray:
-    """The bounds of the runs over which these columns stay the same."""
-    starts = np.ones(len(columns[0]) + 1, bool)
-    starts[1:-1] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
-    return np.flatnonzero(starts)
-
-
 @dataclass(frozen=True)
 class Sender:
     """Reads shards, and yields the uses of each range of words, and then those of the anchors.
@@ -73,10 +67,8 @@ class Sender:
     def __call__(self, task: Task, shards: list[Shard]) -> Generator[Piece, None, int]:
         """Returns how many of the tokens in slices are words of the space."""
         groups, tokens = task.out.read_table(SLICES_FILE), read_tokens(shards)
-        random, counts = (
-            np.random.default_rng([self.seed, task.index]),
-            read_column(task.out, "count"),
-        )
+        random = np.random.default_rng([self.seed, task.index])
+        counts = read_column(task.out, "count")
         labels = np.concatenate([self.grouping.numbers(shard, groups) for shard in shards])
         lengths = np.diff(tokens.documents)
         slices = np.repeat(labels.astype(np.int16), lengths)
@@ -103,10 +95,8 @@ class Sender:
         keys = np.sort((words[at].astype(np.int64) * len(groups) + slices[at]) * len(words) + at)
         cells, at = np.divmod(keys, len(words))
         bounds = run_bounds(cells)
-        sizes, (cell_words, cell_slices) = (
-            np.diff(bounds),
-            np.divmod(cells[bounds[:-1]], len(groups)),
-        )
+        sizes = np.diff(bounds)
+        cell_words, cell_slices = np.divmod(cells[bounds[:-1]], len(groups))
         held = np.bincount(labels[labels >= 0], lengths[labels >= 0], len(groups))
         shares = np.maximum(
             sizes / counts[cell_words], (held / groups["words"].to_numpy())[cell_slices]
@@ -127,7 +117,7 @@ def _evenly(
     sizes = np.diff(bounds)
     taken = np.minimum(sizes, wanted).astype(np.int64)
     runs = np.repeat(np.arange(len(sizes)), taken)
-    ranks = np.arange(len(runs)) - offsets_of(taken)[runs]
+    ranks = run_positions(taken)
     starts = random.integers(sizes)[runs]
     sizes, taken = sizes[runs], taken[runs]
     return bounds[runs] + (ranks * sizes + starts) // taken, (sizes / taken).astype(np.float32)

@@ -1,6 +1,6 @@
 """A stored `sliced` space."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from semdist.spaces.derived import DerivedSpace
 from semdist.spaces.in_memory import with_rows
 from semdist.spaces.ranking import RARE, UNKNOWN, asked_words, ranked
 from semdist.spaces.space import Space
-from semdist.store.matrix import Matrix, Rows
+from semdist.store.matrix import Matrix
 from semdist.text.stopwords import stop_words
 from semdist.vectors.columns import Column
 from semdist.vectors.rows import paired_cosines
@@ -44,9 +44,6 @@ def content_neighbors(space: Space, word: str, k: int) -> pd.DataFrame:
 
 class SlicedSpace(DerivedSpace):
     """A space for each period or group of documents. As a `Space`, it has the shared vectors."""
-
-    def inferred(self, tokens: Sequence[str]) -> Rows:
-        return self.inferring[0].inferred(tokens)
 
     @cached_property
     def _groups(self) -> pa.Table:

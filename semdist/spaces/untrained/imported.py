@@ -23,7 +23,7 @@ from semdist.spaces.model import SpaceModel
 from semdist.spaces.untrained.vector_files import read_vectors
 from semdist.store import matrix
 from semdist.store.artifact import Artifact, Json
-from semdist.store.words import write_word_table
+from semdist.store.words import all_counts, write_word_table
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.aliases import corpus_tokens
 
@@ -117,8 +117,7 @@ def _words_table(words: list[str], vocabulary: Artifact) -> pa.Table:
     tokenizer = Tokenizer.stored(vocabulary.info["tokenizer"])
     table = pa.table({"word": words, "token": corpus_tokens(words, tokenizer)})
     counts = np.zeros(len(words), np.int64)
-    for part in range(len(vocabulary.info["bounds"]) + 1):
-        known = vocabulary.folder.read_table(f"frequencies/{part:05}.parquet", ["word", "count"])
+    for known in all_counts(vocabulary):
         rows = pc.index_in(table["token"], known["word"].combine_chunks())
         counts += known["count"].take(rows).fill_null(0).to_numpy()
     return table.append_column("count", pa.array(counts))

@@ -1,38 +1,28 @@
 """`stemmed`: each word's vector, moved toward those of the words that share its stem."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from semdist.errors import SemdistError
 from semdist.pipeline.cost import Refusal, Sizes
 from semdist.pipeline.job import Job, Task
-from semdist.spaces.derived import Derived, DerivedSpace, member_rows, runs
+from semdist.spaces.derived import Derived, DerivedSpace, member_rows, require_narrow, runs
 from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows
 from semdist.store.words import read_column, read_words
-from semdist.vectors.rows import WIDE
 from semdist.vectors.stems import can_stem, family_means, stem_families
 
 _FAMILIES = "families.npy"
 
 
-class StemmedSpace(DerivedSpace):
-    """A `stemmed` space. A word that it lacks has no family, and so keeps its inferred vector."""
-
-    def inferred(self, tokens: Sequence[str]) -> Rows:
-        return self.inferring[0].inferred(tokens)
-
-
 class Stemmed(Derived):
-    """Stems are Porter's (1980), so the corpus must be English. Every form keeps its part row."""
+    """Stems are Porter's (1980), so the corpus must be English. Every form keeps its own row."""
 
     kind: ClassVar[str] = "stemmed"
-    view = StemmedSpace
+    view = DerivedSpace
 
     space: str
     """The name of a `[spaces]` table."""
@@ -47,11 +37,8 @@ class Stemmed(Derived):
             raise Refusal(
                 f"[{name}] stems only English, and the corpus is '{language}'.", certain=True
             )
-        if (columns := inputs["space"].columns) > WIDE:
-            raise SemdistError(
-                f"[{name}] spaces.{self.space} has {columns:,.0f} dimensions, and the "
-                f"limit is {WIDE:,}. Set its `contexts`, or stem a dense space."
-            )
+        remedy = "Set its `contexts`, or stem a dense space."
+        require_narrow(name, self.space, inputs["space"].columns, remedy)
 
     def derive(self, job: Job, members: list[Artifact], words: int) -> Json:
         source = Matrix.of(members[0])
