@@ -1,27 +1,19 @@
 """Paths and URLs as users write them."""
 
 import os
-import re
 from pathlib import Path
 
 from fsspec.core import split_protocol
 
 from semdist.errors import SemdistError
-
-_SECRET = re.compile(
-    r"://[^/@]*:[^/@]*@"  # user:password@
-    r"|://[^/:]+:[^\d/][^@]*@"  # the same, with a slash in the password
-    r"|https?://[^/]*@"  # a token in the user's place
-    r"|[?&][\w-]*(sig|signature|token|key|secret|password|auth|authorization|jwt|credential)=",
-    re.IGNORECASE,
-)
+from semdist.files.secrets import has_credentials
 
 
 def resolve(location: str | os.PathLike[str], base: Path | None = None) -> str:
     """A URL as it is, or a path made absolute against `base` or the working directory."""
     protocol, path = split_protocol(os.fspath(location))
     if protocol not in (None, "file", "local"):
-        if _SECRET.search(os.fspath(location)):
+        if has_credentials(os.fspath(location)):
             # The message leaves the URL out, since it too reaches logs.
             raise SemdistError(
                 f"A {protocol}:// URL holds a password, token or signature, which would be "

@@ -1,4 +1,4 @@
-"""Taking credentials out of a text before it is logged, stored or sent."""
+"""Finding credentials, and masking them in a text before it is logged, stored or sent."""
 
 import os
 import re
@@ -9,12 +9,26 @@ _SECRET_VARIABLE = re.compile(
 )
 # A shorter value is a switch or a number, and would match ordinary text.
 _SHORTEST = 6
+_PARAMETER = (
+    r"[?&][\w-]*"
+    r"(?:sig|signature|token|key|keyid|secret|pass|password|auth|authorization|jwt|credential)="
+)
 _IN_URL = re.compile(
-    r"(?<=://)[^/\s]+(?=@)|(?<=://)[^/:\s]+:[^\d/\s][^@\s]*(?=@)"
-    r"|([?&][\w-]*(?:sig|signature|token|key|keyid|secret|pass|password|auth|authorization|jwt"
-    r"|credential)=)[^&\s'\"]+",
+    r"(?<=://)[^/\s]+(?=@)|(?<=://)[^/:\s]+:[^\d/\s][^@\s]*(?=@)" + rf"|({_PARAMETER})[^&\s'\"]+",
     re.IGNORECASE,
 )
+# Narrower than what is masked: outside HTTP, a bare name before @ is a user or a container.
+_CREDENTIALS = re.compile(
+    r"://[^/@]*:[^/@]*@"  # user:password@
+    r"|://[^/:]+:[^\d/][^@]*@"  # the same, with a slash in the password
+    r"|https?://[^/]*@"  # a token in the user's place
+    rf"|{_PARAMETER}",
+    re.IGNORECASE,
+)
+
+
+def has_credentials(url: str) -> bool:
+    return bool(_CREDENTIALS.search(url))
 
 
 def redact(text: str) -> str:

@@ -100,6 +100,7 @@ def test_a_programs_own_error_is_not_taken_for_the_stores():
         "https://host/a.txt?X-Amz-Signature=hunter2",
         "https://hunter2@host/a.txt",
         "https://host/a.txt?jwt=hunter2",
+        "https://host/a.txt?user=me&pass=hunter2",
         "https://host/a.txt?sv=1&sig=hunter2",
     ],
 )
