@@ -16,8 +16,9 @@ from semdist.gate.settings import GateTable
 from semdist.query.build import Build
 from semdist.recipe import Recipe
 from semdist.store.artifact import Json
-from semdist.store.history import History, Ledger
+from semdist.store.history import History
 from semdist.store.lease import Lease
+from semdist.store.ledger import Ledger
 from semdist.store.prune import Pruned, prune
 from semdist.store.store import Store
 from semdist.store.verify import verify
@@ -79,15 +80,17 @@ def decide(recipe: Recipe, lease: Lease, build: str) -> Decision:
 
     def choose(ledger: Ledger) -> Json | None:
         decision.against, decision.status = ledger.current, "held"
-        fate, basis = ledger.fates.get(build, {}), {"trusted": ledger.trusted, "gate": dict(gate)}
+        last = ledger.last_events.get(build, {})
+        # A held build is judged again only when this changes.
+        basis = {"trusted": ledger.trusted, "gate": dict(gate)}
         if build == ledger.current:
             decision.status, decision.verdict = "unchanged", Verdict()
             return None
         returned: list[str] = []
         if refusal := ledger.rolled_back.get(build):
             decision.verdict = Verdict([f"This same build was rolled back at {refusal}."])
-        elif fate.get("basis") == basis:
-            reasons = lease.history.reasons(fate)
+        elif last.get("basis") == basis:
+            reasons = lease.history.reasons(last)
             decision.verdict = Verdict(reasons, ["Nothing has changed since it was held."])
             return None
         else:

@@ -36,7 +36,7 @@ class Reference:
         if self.named:
             return self
         # If the current build's record is lost, following the build before it makes it again.
-        for build in reversed(history.ledger().line):
+        for build in reversed(history.ledger().promoted):
             with suppress(DamagedError, NotFoundError):
                 return replace(self, build=history.record(build)["id"])
         return replace(self, build=None)

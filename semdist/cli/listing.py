@@ -11,8 +11,9 @@ from semdist.errors import DamagedError, NotFoundError
 from semdist.query.build import Build
 from semdist.query.leaders import leaders
 from semdist.store.artifact import Json
-from semdist.store.history import History, Ledger
+from semdist.store.history import History
 from semdist.store.lease import unended_night
+from semdist.store.ledger import Ledger
 from semdist.store.store import Store
 
 
@@ -48,7 +49,7 @@ def _build_row(store: Store, history: History, ledger: Ledger, id: str) -> Json:
         "build": id,
         "created": build.record["created"],
         "status": ledger.status(id),
-        "reasons": history.reasons(ledger.fates.get(id, {})),
+        "reasons": history.reasons(ledger.last_events.get(id, {})),
         "pins": [name for name, pinned in ledger.pins.items() if pinned == id],
         "words": build.record["corpus"]["words"],
         "vocabulary": build.record["corpus"]["vocabulary"],

@@ -18,7 +18,8 @@ from semdist.pipeline.ranges import run_positions
 from semdist.query.build import Build
 from semdist.store import curation
 from semdist.store.artifact import Json, fingerprint
-from semdist.store.history import History, Ledger
+from semdist.store.history import History
+from semdist.store.ledger import Ledger
 from semdist.store.outline import SECTIONS
 from semdist.store.store import Store
 

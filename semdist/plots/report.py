@@ -58,7 +58,7 @@ def _page(build: Build) -> str:
         build=build,
         previous=previous,
         status=ledger.status(build.id),
-        reasons=ledger.fates.get(build.id, {}).get("reasons", []),
+        reasons=ledger.last_events.get(build.id, {}).get("reasons", []),
         sources=_sources(provenance["files"]),
         skipped=provenance["skipped"],
         accounts=[

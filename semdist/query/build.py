@@ -22,7 +22,7 @@ from semdist.query.summaries import build_html
 from semdist.store.artifact import Json
 from semdist.store.export import export_build
 from semdist.store.folder import Folder
-from semdist.store.history import Ledger
+from semdist.store.ledger import Ledger
 from semdist.store.store import Store
 from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.columns import Column

@@ -7,7 +7,8 @@ import re
 
 from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.store.artifact import Json
-from semdist.store.history import History, Ledger
+from semdist.store.history import History
+from semdist.store.ledger import Ledger
 
 
 def resolve(history: History, ledger: Ledger, name: str | None) -> str:
@@ -19,7 +20,7 @@ def resolve(history: History, ledger: Ledger, name: str | None) -> str:
             "that are held."
         )
     if name is not None and build not in history.builds():
-        hint = suggest(name, [*ledger.pins, *list(ledger.fates)[-5:]])
+        hint = suggest(name, [*ledger.pins, *list(ledger.last_events)[-5:]])
         raise NotFoundError(f"The recipe '{history.recipe}' has no build '{name}'. {hint}")
     require_unpruned(ledger, build)
     return build
@@ -27,8 +28,9 @@ def resolve(history: History, ledger: Ledger, name: str | None) -> str:
 
 def require_unpruned(ledger: Ledger, build: str) -> None:
     if ledger.status(build) == "pruned":
+        when = ledger.last_events[build]["time"]
         raise NotFoundError(
-            f"Build {build} was pruned at {ledger.fates[build]['time']}, so its files are gone. "
+            f"Build {build} was pruned at {when}, so its files are gone. "
             "`semdist pin` keeps a build."
         )
 
@@ -37,14 +39,14 @@ def promote(history: History, name: str | None) -> str:
     """Make a build current: by default the newest, if it is held. Resets the gate's reference."""
 
     def decide(ledger: Ledger) -> Json:
-        standing = ledger.standing
+        unpruned = ledger.unpruned
         if name is None and (
-            not standing or ledger.status(standing[-1]) not in ("held", "rolled back")
+            not unpruned or ledger.status(unpruned[-1]) not in ("held", "rolled back")
         ):
             raise SemdistError(
                 f"The newest build of '{history.recipe}' is not held. Name the build to promote."
             )
-        return {"event": "promoted", "build": resolve(history, ledger, name or standing[-1])}
+        return {"event": "promoted", "build": resolve(history, ledger, name or unpruned[-1])}
 
     event = history.append(decide)
     assert event
@@ -56,13 +58,13 @@ def roll_back(history: History, name: str | None) -> tuple[str, str]:
 
     def decide(ledger: Ledger) -> Json:
         current = resolve(history, ledger, None)
-        earlier = [b for b in ledger.line if b != current and ledger.status(b) == "replaced"]
+        earlier = [b for b in ledger.promoted if b != current and ledger.status(b) == "replaced"]
         if name is None and not earlier:
             raise SemdistError(
                 f"No unpruned build of '{history.recipe}' was current before {current}."
             )
         target = resolve(history, ledger, name or earlier[-1])
-        if target == current or target not in ledger.line:
+        if target == current or target not in ledger.promoted:
             raise SemdistError(
                 f"Build {target} is {ledger.status(target)}, and not an earlier current build. "
                 "`semdist promote` makes any build current."

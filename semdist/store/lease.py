@@ -18,7 +18,8 @@ from itertools import count
 from semdist.errors import BusyError, SemdistError
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
-from semdist.store.history import History, Ledger
+from semdist.store.history import History
+from semdist.store.ledger import Ledger
 
 RENEW_SECONDS = 2.0
 EXPIRY_SECONDS = 10.0

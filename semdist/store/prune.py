@@ -17,7 +17,8 @@ from semdist.store import cache
 from semdist.store.address import Address
 from semdist.store.artifact import MANIFEST, Artifact, Json
 from semdist.store.folder import Folder, Stat
-from semdist.store.history import FAILED_NIGHT, History, Ledger
+from semdist.store.history import FAILED_NIGHT, History
+from semdist.store.ledger import Ledger
 from semdist.store.store import Store
 
 # The gate and `semdist builds` read a build's scores, and the items that were scored, after it is
@@ -134,15 +135,15 @@ def _old_frames(store: Store, needs: "_Needs") -> Iterator[Folder]:
 
 def _expired(history: History, keep: int, since: float, ledger: Ledger) -> list[str]:
     # A build that has no event yet is about to get one, or its run was killed just before.
-    unlogged = [build for build in history.builds() if build not in ledger.fates]
-    standing = ledger.standing
-    protected = {ledger.current, *ledger.pins.values(), *standing[-keep:]}
+    unlogged = [build for build in history.builds() if build not in ledger.last_events]
+    unpruned = ledger.unpruned
+    protected = {ledger.current, *ledger.pins.values(), *unpruned[-keep:]}
 
     def last_used(build: str) -> float:
         when = ledger.last_used.get(build) or history.record(build)["created"]
         return datetime.fromisoformat(when).timestamp()
 
-    return [b for b in (*unlogged, *standing) if b not in protected and last_used(b) <= since]
+    return [b for b in (*unlogged, *unpruned) if b not in protected and last_used(b) <= since]
 
 
 def _delete(store: Store, address: Address, needs: "_Needs") -> bool:

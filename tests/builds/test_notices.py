@@ -82,7 +82,7 @@ def test_a_bad_recipe_is_sent_logged_listed_and_printed(night, heard, tmp_path, 
     assert f"failed: {raised.value}" in capsys.readouterr().out
 
     store, build = Store.at(tmp_path / "store"), semdist.open(tmp_path / "store")
-    assert (build.id, build.previous(), list(build.history.ledger().fates)) == (
+    assert (build.id, build.previous(), list(build.history.ledger().last_events)) == (
         first,
         None,
         [first],

@@ -160,7 +160,7 @@ def test_a_disk_without_hard_links_is_named_at_the_first_write(tmp_path, monkeyp
 def test_the_end_of_the_log_names_the_build_that_its_replay_does(kinds):
     log = Store.at(f"memory://{uuid.uuid4().hex}").history("nightly")
     for number, kind in enumerate(kinds):
-        line, event = log.ledger().line, {"event": kind, "build": str(number)}
+        line, event = log.ledger().promoted, {"event": kind, "build": str(number)}
         if kind != "rolled_back":
             log.append(lambda _, event=event: event)
         elif line[1:]:
