@@ -11,8 +11,9 @@ from semdist.builds.reporting.staleness import check_feeds, note_check
 from semdist.builds.run import Outcome
 from semdist.errors import DamagedError, NotFoundError
 from semdist.gate import rollback
-from semdist.gate.judge import Verdict, judge
+from semdist.gate.judge import judge
 from semdist.gate.settings import GateTable
+from semdist.gate.verdict import Verdict
 from semdist.query.build import Build
 from semdist.recipe import Recipe
 from semdist.store.artifact import Json

@@ -196,6 +196,5 @@ def _unordered(
     if not len(honest := honest[~np.isnan(honest)]):
         return np.zeros(len(new.ids), bool), 0.5
     threshold = _ADVANTAGE * np.median(honest)
-    return np.repeat(advantages(new.ids) < threshold, PASSAGE)[: len(new.ids)], float(
-        np.mean(honest < threshold)
-    )
+    unordered = np.repeat(advantages(new.ids) < threshold, PASSAGE)[: len(new.ids)]
+    return unordered, float(np.mean(honest < threshold))

@@ -6,7 +6,7 @@ import pytest
 
 import semdist
 from semdist.gate import neighbours
-from semdist.gate.judge import seed_tolerance
+from semdist.gate.scores import seed_tolerance
 from semdist.spaces.model import space_model
 from semdist.store import curation, matrix
 from semdist.store.folder import Folder
