@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from semdist.composed import units as texts
 from semdist.composed.examples import Examples
 from semdist.composed.fitting import fit_stage, fitting_stages
 from semdist.composed.index import SearchIndex
+from semdist.composed.listings import Phrases, TextFile
 from semdist.composed.stage import ComposedVectors
 from semdist.composed.training import training_stages
 from semdist.composition.function import Composition
@@ -112,10 +112,10 @@ class ComposedTable(Settings):
                 'choose a model such as "tree_lstm".'
             )
         if self.units == "phrases":
-            stages[listing] = texts.Phrases(min_count=self.min_count)
+            stages[listing] = Phrases(min_count=self.min_count)
         elif file := self.file(base):
             columns = self.units.named if isinstance(self.units, OwnFile) else {}
-            stages[listing] = texts.TextFile.at(file, columns, function.token_rules, f"[{name}]")
+            stages[listing] = TextFile.at(file, columns, function.token_rules, f"[{name}]")
         stages[name] = ComposedVectors(
             space=space,
             model=self.model,

@@ -1,7 +1,5 @@
-"""The texts that one task composes, and the hashed sample of them that `max_units` takes."""
+"""The texts that one task composes: the corpus's sentences, or a part of a listing."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semdist.composed import units as texts
+from semdist.composed.listings import part_name
 from semdist.composition.units import TREE_COLUMNS
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard
-from semdist.pipeline.job import Task, describe
+from semdist.pipeline.job import describe
 from semdist.store.folder import Folder
 from semdist.text.tokenizer import Tokenizer
 
@@ -68,13 +66,13 @@ class Listed:
     salt: ClassVar[str] = ""
 
     def __str__(self) -> str:
-        return f"{self.folder.url}/{texts.part_name(self.part)}"
+        return f"{self.folder.url}/{part_name(self.part)}"
 
     def texts(self) -> pa.ChunkedArray:
-        return self.folder.read_table(texts.part_name(self.part), ["text"])["text"]
+        return self.folder.read_table(part_name(self.part), ["text"])["text"]
 
     def read(self) -> tuple[pa.Table, pa.Array, np.ndarray]:
-        return _encoded(self.folder.read_table(texts.part_name(self.part)))
+        return _encoded(self.folder.read_table(part_name(self.part)))
 
 
 @dataclass(frozen=True)
@@ -123,30 +121,3 @@ def read_again(
     for name in {"heads", "parents"} & set(table.schema.names):
         lists = pc.if_else(table[name].is_valid().combine_chunks(), stored, lists)
     return _encoded(table.drop_columns("tokens").append_column("tokens", lists))
-
-
-def _hashes(salt: str, texts: pa.ChunkedArray) -> np.ndarray:
-    """A number for each text that more text elsewhere does not change. Repeats get their own."""
-    seen: Counter[str] = Counter()
-    digests = []
-    for text in texts.to_pylist():
-        seen[text] += 1
-        digests.append(
-            hashlib.blake2b(f"{salt} {seen[text]} {text}".encode(), digest_size=8).digest()
-        )
-    return np.frombuffer(b"".join(digests), "<u8")
-
-
-def write_hashes(task: Task, source: Sentences | Listed) -> None:
-    task.scratch.write_array(f"hashes-{task.index}.npy", _hashes(source.salt, source.texts()))
-
-
-def find_limit(size: int, task: Task, sources: int) -> int | None:
-    """The hash below which `size` units lie; None if there are no more than that."""
-    lowest = np.empty(0, np.uint64)
-    for index in range(sources):
-        hashes = task.scratch.read_array(f"hashes-{index}.npy")
-        if len(lowest) > size:
-            hashes = hashes[hashes < lowest[size]]
-        lowest = np.sort(np.concatenate([lowest, hashes]), kind="stable")[: size + 1]
-    return int(lowest[size]) if len(lowest) > size else None

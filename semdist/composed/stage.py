@@ -5,9 +5,10 @@ from functools import partial
 from math import ceil, inf
 from typing import ClassVar
 
-from semdist.composed import units as texts
 from semdist.composed.fitting import FunctionStage
-from semdist.composed.sources import Listed, Sentences, Share, find_limit, write_hashes
+from semdist.composed.listings import PART_TEXTS
+from semdist.composed.sampling import find_limit, write_hashes
+from semdist.composed.sources import Listed, Sentences, Share
 from semdist.composed.writing import write_vectors
 from semdist.composition.function import composition_of
 from semdist.composition.pretrained import Pretrained
@@ -73,7 +74,7 @@ class ComposedVectors(FunctionStage):
         size = space.matrix(units, width, units * cells)
         composing = units * length * function.word_seconds(space, cells)
         # Each task picks its words' rows from all over the space, which is slow in a sparse one.
-        fetching = space.sparse * 1e-9 * space.bytes * source.sentences / texts.PART_TEXTS
+        fetching = space.sparse * 1e-9 * space.bytes * source.sentences / PART_TEXTS
         if isinstance(function, Pretrained):
             return replace(encoding_cost(space, units * length, size), remedy=_FEWER)
         return Cost(

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semdist.composed.sampling import read_hashes
 from semdist.composed.sources import Sentences, Share, read_again, read_whole
 from semdist.composition.composer import Composer
 from semdist.composition.composers import composer_for
@@ -41,6 +42,7 @@ def write_vectors(
     task: Task,
     share: Share,
 ) -> tuple[list[matrix.Part], Tally]:
+    """Compose and write one task's texts. limit: under `max_units`, their hashes' upper bound."""
     composer, source = composer_for(open_space(space), function, fitted), share.source
     table, dictionary, ids = source.read()
     if isinstance(composer, EncoderComposer):
@@ -59,11 +61,11 @@ def write_vectors(
         # These keep punctuation, which may have a vector but cannot cover a text.
         is_word = np.array([bool(composer.content([t])) for t in dictionary.to_pylist()], bool)
         covering = _count((has_vector & is_word)[ids], lengths)
-    sampled = own = share.mask(len(table))
+    sampled = assigned = share.mask(len(table))
     if limit is not None:
-        sampled = own & (task.scratch.read_array(f"hashes-{share.number}.npy") < limit)
+        sampled = assigned & (read_hashes(task, share.number) < limit)
     chosen = sampled & (covering > 0)
-    left_out = {"max_units": own & ~sampled, "no_known_word": sampled & ~chosen}
+    left_out = {"max_units": assigned & ~sampled, "no_known_word": sampled & ~chosen}
     dropped = {reason: int(mask.sum()) for reason, mask in left_out.items()}
     # A chosen text counts as a zero vector until it is written.
     tally = Tally.of("texts", 0, zero_vector=int(chosen.sum()), **dropped)

@@ -4,7 +4,7 @@ import pytest
 
 from semdist.composed.config import ComposedTable
 from semdist.composed.examples import Examples
-from semdist.composed.units import TextFile
+from semdist.composed.listings import TextFile
 from semdist.errors import SemdistError
 from semdist.scoring.config import EvaluationTable
 from tests.files.test_reader import workbook

@@ -6,7 +6,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 import semdist
-from semdist.composed.units import Phrases
+from semdist.composed.listings import Phrases
 from semdist.corpus.vocabulary import Vocabulary
 from semdist.errors import DamagedError, SemdistError
 from semdist.registry import SPACES
