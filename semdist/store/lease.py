@@ -79,13 +79,17 @@ class Lease:
         self.folder.remove(f"beat-{beat - 1}")
 
 
+def holder() -> str:
+    """This process, as claims and messages name it."""
+    return f"process {os.getpid()} on {socket.gethostname()}"
+
+
 @contextmanager
 def claim(history: History, nightly: bool = False) -> Iterator[Lease]:
     """Take a recipe's lease. Raises BusyError if the last writer is still renewing its lease."""
     lease = Lease(history, uuid.uuid4().hex)
     released = threading.Event()
     renewer = threading.Thread(target=lease._renew, args=[released], daemon=True)
-    holder = f"process {os.getpid()} on {socket.gethostname()}"
     expired: Json = {}
 
     def take(ledger: Ledger) -> Json:
@@ -94,7 +98,7 @@ def claim(history: History, nightly: bool = False) -> Iterator[Lease]:
             expired["claim"] = ledger.claim
             if abandoned and ledger.open_night:
                 return _killed(ledger.open_night)
-        return {"event": "claimed", "writer": lease.token, "holder": holder, "nightly": nightly}
+        return {"event": "claimed", "writer": lease.token, "holder": holder(), "nightly": nightly}
 
     try:
         lease._beat(0)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -17,7 +18,7 @@ import semdist
 from semdist.builds.from_python import recipe_from
 from semdist.builds.in_order import build_in_order, night_in_order
 from semdist.builds.publish import writing
-from semdist.builds.reporting import notices
+from semdist.builds.reporting import failures, notices
 from semdist.builds.reporting.failures import NightFailed, report_failure, reported
 from semdist.cli import listing, planning, running
 from semdist.corpus.formats.rows import lacks_column
@@ -146,6 +147,20 @@ def test_a_night_that_finds_another_running_is_no_failure(heard, tmp_path, monke
             night_in_order(recipe)
         assert [row["status"] for row in listing.rows(recipe.store, None)] == ["running"]
     assert (raised.value.result["status"], heard) == ("skipped", [])
+
+
+def test_a_night_that_hangs_says_so(heard, tmp_path, monkeypatch):
+    monkeypatch.setattr(failures, "OVERDUE_SECONDS", 0.01)
+    (path := tmp_path / "recipe.toml").write_text(CORPUS)
+    with writing(load_recipe(path)):
+        time.sleep(0.05)
+    assert not heard
+    deadline = time.monotonic() + 60
+    with writing(load_recipe(path), nightly=True):
+        while not heard and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert heard[0]["title"] == "semdist recipe: a night is overdue"
+    assert f"24 hours, as process {os.getpid()}" in heard[0]["message"]
 
 
 def test_what_an_error_quotes_is_listed_until_it_is_pruned(tmp_path):

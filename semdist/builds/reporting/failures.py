@@ -2,10 +2,12 @@
 
 import logging
 import re
+import threading
 import tomllib
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from semdist.builds.reporting.notices import send
@@ -14,9 +16,11 @@ from semdist.files.locations import resolve
 from semdist.files.secrets import redact
 from semdist.recipe import RecipeFile, load_recipe
 from semdist.store.artifact import Json
+from semdist.store.lease import holder
 from semdist.store.store import MARKER, Store
 
-_TITLES = {"held": "the night is held", "failed": "a night failed"}
+OVERDUE_SECONDS = 86_400
+_TITLES = {"held": "the night is held", "failed": "a night failed", "overdue": "a night is overdue"}
 
 
 class Held(Exception):
@@ -74,6 +78,33 @@ def reported(recipe: Path) -> Iterator[None]:
     except BaseException as error:
         failure = report_failure(recipe, error)
         raise (failure if isinstance(error, Exception) else error) from None
+
+
+@contextmanager
+def reported_if_overdue(name: str) -> Iterator[None]:
+    """Send a notice for each day that a night of the recipe `name` goes on.
+
+    If it hangs, nothing else would: later nights are skipped, and a schedule does not start them.
+    """
+    ended = threading.Event()
+
+    def watch() -> None:
+        for days in count(1):
+            if ended.wait(OVERDUE_SECONDS):
+                return
+            message = (
+                f"A night has run for {24 * days} hours, as {holder()}, and no other can start "
+                "before it ends. If its log shows no progress, stop it. The next run resumes it."
+            )
+            announce(name, "overdue", message)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
 
 
 def report_failure(recipe: Path, error: BaseException) -> NightFailed:
