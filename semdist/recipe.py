@@ -106,7 +106,7 @@ class Recipe:
 
 
 def load_recipe(file: str | os.PathLike[str], edit: Callable[[Json], Json] = dict) -> Recipe:
-    """edit: changes the file's tables before they are checked."""
+    """Read and check a recipe file. edit: changes its tables before they are checked."""
     path = Path(resolve(file))
     try:
         return parse_recipe(path, edit(tomllib.loads(path.read_text(encoding="utf-8-sig"))))

@@ -15,7 +15,7 @@ from semdist.store.outline import stage_entries
 from semdist.store.store import Store
 
 ALIGNED_STAGES = "spaces.", "composed."
-"""How the names of the stages begin whose vectors a consumer may rely on."""
+"""The prefixes of the stages whose vectors keep their axes from night to night."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,10 @@ class Inheritance:
 
 
 def inherit(graph: Graph, name: str, finished: Mapping[str, Artifact]) -> Inheritance:
-    """finished: the artifacts of tonight's stages so far. A plan may lack the stage's inputs."""
+    """What the stage `name` takes from the graph's reference build.
+
+    finished: the artifacts of tonight's stages so far. A plan may lack the stage's inputs.
+    """
     if not name.startswith(ALIGNED_STAGES):
         return Inheritance()
     stage, damage = graph.stages[name], None

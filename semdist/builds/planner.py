@@ -37,7 +37,7 @@ class Planner:
         return [self._outcomes[step.name] for step in self.steps]
 
     def forecast(self, capacity: Capacity, sample: bool = True) -> Forecast:
-        """sample: whether to read some of the corpus, if its vocabulary is not stored."""
+        """Estimate the pending stages. sample: as for the function `forecast`."""
         self._check_inputs(self._outcomes)
         return forecast(self.graph, self.steps, capacity, sample)
 

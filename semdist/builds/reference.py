@@ -42,7 +42,7 @@ class Reference:
         return replace(self, build=None)
 
     def idle_nights(self, history: History) -> int:
-        """The nights that updated nothing, since text was deleted that its updates still hold."""
+        """How many nights have updated nothing while a model still held deleted text."""
         if not self.build or (earlier := history.record(self.build).get("idle_nights")) is None:
             return 0
         return int(earlier) + len((history.folder / _NIGHTS / self.build).names())
@@ -51,8 +51,9 @@ class Reference:
 def choose_reference(
     history: History, settings: NightlyTable, name: str | None, full: bool, nightly: bool
 ) -> Reference:
-    """name: a build's id or pin, or NONE. By default it is the current build, for a nightly recipe.
+    """The reference that a command asks for.
 
+    name: a build's id or pin, or NONE. By default it is the current build, for a nightly recipe.
     nightly: whether this is for a night, which may be the recipe's first.
     """
     reference = Reference(settings=settings, full=full)

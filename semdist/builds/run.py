@@ -20,7 +20,8 @@ from semdist.store.folder import MissingFromStore
 from semdist.store.store import Store
 from semdist.store.verify import verify
 
-_SETBACKS = 4
+# A job is given up after this many tries in a row that got no further.
+_MAX_TRIES = 4
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,13 @@ class Runner:
                 self._room.notify_all()
 
     def _make(self, stage: Stage, spec: Spec, new_job: Callable[[], Job]) -> Artifact:
-        """Run a stage's job, and resume it after setbacks for as long as it gets further.
+        """Run a stage's job, and retry it after two kinds of fault, for as long as it gets further.
 
-        One setback is a lost worker. The other is a missing scratch file: another run that is
+        One is a lost worker. The other is a missing scratch file: another run that is
         making the same artifact deletes those that it is done with, once it has left the
         receipts that let this run skip them.
         """
-        finished, setbacks = -1, 0
+        finished, tries = -1, 0
         while True:
             job = new_job()
             try:
@@ -112,8 +113,8 @@ class Runner:
                 if artifact := self._store.find(spec):
                     return artifact
                 before, finished = finished, stage.finished_tasks(job)
-                setbacks = 1 if finished > before else setbacks + 1
-                if setbacks < _SETBACKS:
+                tries = 1 if finished > before else tries + 1
+                if tries < _MAX_TRIES:
                     continue
                 if isinstance(error, WorkLost):
                     raise

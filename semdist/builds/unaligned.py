@@ -43,7 +43,7 @@ def unaligned(graph: Graph, outcomes: Sequence[Outcome]) -> dict[str, str]:
 
 
 def _other_vectors(name: str, *recipes: Json) -> str | None:
-    """A model's output vectors are turned with its input vectors, but do not resemble them."""
+    """The obstacle if only one build has output vectors, which are unlike the other kinds."""
     tables = (recipe.get("spaces", {}).get(name.removeprefix("spaces."), {}) for recipe in recipes)
     ours, theirs = (table.get("vectors", "input") for table in tables)
     differ = (ours == "output") != (theirs == "output")

@@ -84,7 +84,7 @@ def _changed_settings(
 
 
 def _measure(graph: Graph, text: Mapping[str, Artifact], earlier: Mapping[str, Artifact]) -> Change:
-    """Once for all of a graph's models."""
+    """The words added and deleted. They are counted once for all of a graph's models."""
     key = tuple(artifact.digest for artifact in (*text.values(), *earlier.values()))
     if key not in (changes := graph.reference.changes):
         changes[key] = text_change(text, earlier)

@@ -204,7 +204,10 @@ def _phrase_tally(text: Text, classes: Mapping[str, int]) -> Tally:
 
 
 def sentence_columns(text: Text, classes: Mapping[str, int] | None) -> Json:
-    """classes: by a phrase's label, as `_class` spells it; None if the labels are no classes."""
+    """A text's row of SENTENCES.
+
+    classes: by a phrase's label, as `_class` spells it; None if the labels are no classes.
+    """
     if not (shape := text.shape()):
         if classes is not None:
             raise SemdistError(f"{str(text)[:60]!r} should be a tree like (3 (2 a) (3 gem)).")

@@ -87,11 +87,8 @@ def fitting_stages(
         )
     stages: dict[str, Stage] = {}
     sources = {}
-    if (
-        data
-        and data[1].phrasal
-        and (function.tunable or any(map(lists_derivations, data[1].phrasal)))
-    ):
+    phrasal = data[1].phrasal if data else ()
+    if data and phrasal and (function.tunable or any(map(lists_derivations, phrasal))):
         sources["data"], stages[data[0]] = data
     if function.reads == "sentences":
         sources |= SHARD_INPUTS

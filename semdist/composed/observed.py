@@ -148,10 +148,8 @@ def _contexts(inputs: Inputs) -> int:
 
 
 def _count(inputs: Inputs, bounds: list[int], task: Task, shards: list[Shard]) -> Iterator[Piece]:
-    anchors, listed = (
-        task.scratch.read_array("anchors.npy")[0],
-        task.scratch.read_table("listed.parquet"),
-    )
+    anchors = task.scratch.read_array("anchors.npy")[0]
+    listed = task.scratch.read_table("listed.parquet")
     listed = listed.append_column("row", pa.array(len(anchors) + np.arange(len(listed))))
     columns = _contexts(inputs)
 

@@ -20,7 +20,7 @@ from semdist.composition.networks.outputs import Outputs, log_probabilities
 from semdist.evaluation.supervised import EXAMPLES
 from semdist.neural.cells import Weights
 from semdist.neural.epochs import Checkpoint, train
-from semdist.neural.extra import require_extra
+from semdist.neural.extra import require_neural
 from semdist.neural.weights import write_arrays
 from semdist.pipeline.cost import Cost, Sizes
 from semdist.pipeline.job import Job, Task
@@ -67,7 +67,7 @@ def training_stages(
 ) -> dict[str, Stage]:
     """The stages that train `[composed.TABLE]`. Tables on a published task share examples."""
     name = f"composed.{table}"
-    require_extra(f"[{name}]")
+    require_neural(f"[{name}]")
     source = f"{EXAMPLES}.{examples.task}" + (f".{table}" if examples.user_file else "")
     sources = {"space": space, "examples": source}
     training = Training(model=model, parameters=network.stated(), sources=sources)
@@ -135,7 +135,7 @@ class Learner:
         return after, {"loss": loss, "dev": self.score(_averaged(after), dev)}
 
     def weights(self, checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-        """The other rows would tell an export's reader the development texts' new words."""
+        """Only the trained words' rows: the others would reveal the development texts' words."""
         weights = _averaged(checkpoint)
         return weights | {"words": weights["words"][: self.trained_rows]}
 
@@ -151,9 +151,8 @@ class Learner:
         answers, targets = self.outputs.indices(np.exp(logs)), [e.target for e in examples]
         if not self.outputs.rated:
             return float(np.mean(answers == targets))
-        return (
-            float(np.corrcoef(answers, targets)[0, 1]) if np.ptp(answers) * np.ptp(targets) else 0
-        )
+        both_vary = np.ptp(answers) * np.ptp(targets)
+        return float(np.corrcoef(answers, targets)[0, 1]) if both_vary else 0
 
 
 def _averaged(checkpoint: Checkpoint) -> dict[str, np.ndarray]:

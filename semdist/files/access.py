@@ -65,7 +65,7 @@ def locate(url: str) -> tuple[Any, str]:
 
 
 def _pooling(url: str) -> dict[str, Any]:
-    """By default all the threads of a process share ten connections to S3."""
+    """The options that give S3 more than its default of ten connections for a whole process."""
     if not url.startswith("s3://"):
         return {}
     given = conf.get("s3", {}).get("config_kwargs", {})

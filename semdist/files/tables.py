@@ -237,20 +237,25 @@ def _table(url: str, layout: Layout, is_named: bool) -> Table:
             names = ["", *names]
         if len(names) == 1:
             rows = [Row(line, [delimiter.join(cells)]) for line, cells in rows]
-    width = len(names)
-    # HyperLex's last column, "SCORES..", runs on to the end of each row.
+    # A name such as HyperLex's "SCORES.." says that the last column runs on to the row's end.
     if header is not None and names[-1].endswith(("..", "…")):
-        rows = [Row(line, [*c[: width - 1], " ".join(c[width - 1 :])]) for line, c in rows]
-    # Some rows of the STS benchmark end in notes. No text holds a tab, so no cell has moved.
-    has_notes = is_named and header is None and delimiter == "\t"
-    for line, cells in rows:
-        if any(cells[width:]) and not has_notes:
-            raise SemdistError(
-                f"{url}, line {line}: {len(cells)} cells stand in {width} columns. Put quotes "
-                "around a text or number that holds the separator."
-            )
-    rows = [Row(line, cells[:width] + [""] * (width - len(cells))) for line, cells in rows]
+        last = len(names) - 1
+        rows = [Row(line, [*c[:last], " ".join(c[last:])]) for line, c in rows]
+    # No text holds a tab, so further cells have moved no numbered column. STS has notes there.
+    if is_named and header is None and delimiter == "\t":
+        rows = [Row(line, cells[: len(names)]) for line, cells in rows]
+    rows = [_padded(url, row, len(names)) for row in rows]
     return Table(url, names, rows, header is not None, titles, delimiter)
+
+
+def _padded(url: str, row: Row, width: int) -> Row:
+    line, cells = row
+    if any(cells[width:]):
+        raise SemdistError(
+            f"{url}, line {line}: {len(cells)} cells stand in {width} columns. Put quotes "
+            "around a text or number that holds the separator."
+        )
+    return Row(line, cells[:width] + [""] * (width - len(cells)))
 
 
 def _matches(name: str, header: list[str]) -> list[int]:

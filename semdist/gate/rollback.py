@@ -160,7 +160,7 @@ def _introduced(left: Build, target: Build) -> tuple[Json, pd.DataFrame]:
 
 
 def _gained(hashes: ArrayLike, build: Build, base: Build) -> np.ndarray:
-    """Those of the sentences that `build` has more copies of than `base`."""
+    """Among these hashes, those of sentences that `build` has more copies of than `base`."""
     hashes = np.unique(hashes)
     gains = np.zeros(len(hashes), np.int64)
     for sign, sides in [(1, (build, base)), (-1, (base, build))] if len(hashes) else []:

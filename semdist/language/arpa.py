@@ -35,7 +35,7 @@ def arpa_chunks(model: NgramPredictor) -> Iterator[bytes | memoryview]:
 
 
 def _lines(model: NgramPredictor, spellings: pa.Array, grams: np.ndarray) -> memoryview:
-    """grams: (order, n), each from its last word back to its first."""
+    """A line for each of the n-grams (order, n), which run from their last word to the first."""
     end = model.words.end
     first = np.where(grams[-1] == end, end + 1, grams[-1]) if len(grams) > 1 else grams[0]
     fields = [_printed(np.log10(model.table.probabilities(grams[1:], grams[0]))), "\t"]

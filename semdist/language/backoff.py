@@ -58,7 +58,7 @@ class Backoff:
         return result
 
     def rests(self, contexts: np.ndarray) -> np.ndarray:
-        """float64 (n,): the share that each context (k, n) leaves to the next shorter one."""
+        """float64 (n,): the back-off weight of each context (k, n)."""
         result = np.empty(contexts.shape[1])
         for indices, trie in self.tries(contexts):
             nodes = trie.find(contexts[:, indices])[-1]
@@ -82,7 +82,7 @@ class Backoff:
 
     @cached_property
     def _bounds(self) -> list[int]:
-        """Those of the tries' ranges. The parts of level 1 stand for about equally many events."""
+        """The symbols at which tries start. Each part of level 1 has about as many events."""
         count = sum(level["rows"] for level in self.levels[1:]) // TRIE_ROWS + 1
         parts = {self.levels[1]["parts"] * n // count for n in range(1, count)} - {0}
         return sorted({0, self.size, *(self._first(1, part) for part in parts)})

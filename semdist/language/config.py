@@ -6,7 +6,7 @@ from typing import TypeVar
 from semdist.errors import SemdistError
 from semdist.language.model import SECTION, LanguageModelTable, predictions_stage
 from semdist.language.sentences import HELD_OUT_TEXT, HeldOutText
-from semdist.neural.extra import require_extra
+from semdist.neural.extra import require_neural
 from semdist.pipeline.order import inputs_first
 from semdist.pipeline.stage import Stage
 
@@ -28,7 +28,7 @@ def with_language_stages(
         stages[HELD_OUT_TEXT] = HeldOutText()
     for name, table in _named(SECTION, tables).items():
         if table.kind in NETWORKS:
-            require_extra(f"[{name}]")
+            require_neural(f"[{name}]")
         stages |= {name: table, predictions_stage(name): table.predictions(name)}
     return inputs_first(stages)
 

@@ -26,7 +26,7 @@ from semdist.store.artifact import Json
 
 # A task holds about this many symbols at a time, and 20 bytes for each.
 TASK_SYMBOLS = 8_000_000
-# KenLM's, for counts of 1, 2, and 3 or more.
+# KenLM's discounts, for counts of 1, 2, and 3 or more.
 FALLBACK_DISCOUNTS = [0.5, 1.0, 1.5]
 
 Columns = list[np.ndarray]

@@ -90,7 +90,7 @@ def _write_heads(tags: int, task: Task, labels: list[str]) -> None:
 
 @dataclass(frozen=True)
 class _Events:
-    """labels: the tags, the phrases, and then ROOT."""
+    """Lists a shard's events for the rules (0) or the lexicon (1). labels: tags, phrases, ROOT."""
 
     folder: Folder
     labels: list[str]

@@ -97,7 +97,7 @@ class Words:
         return pc.index_in(tokens, known).fill_null(self.unknown).to_numpy()
 
     def text(self, sentences: pa.ChunkedArray | Sequence[Sequence[str]]) -> Text:
-        """sentences: each one's tokens."""
+        """Sentences, each given as its tokens, in this vocabulary's ids."""
         if not isinstance(sentences, pa.ChunkedArray):
             sentences = pa.array(sentences, pa.list_(pa.string()))
         bounds = offsets_of(pc.list_value_length(sentences).to_numpy())
@@ -145,7 +145,7 @@ def tuning_pieces(held_out: Artifact, words: int) -> list[int]:
 
 
 def _gather(split: Artifact, task: Task, shard: Shard) -> list[str]:
-    """Returns the roles that the shard has text for."""
+    """Copy a shard's held-out sentences to scratch. Returns the roles that it has any for."""
     role_of = left_out(split, shard)
     roles = [role for role in ROLES if (role_of == role).any()]
     if not roles:
@@ -163,7 +163,7 @@ def _gather(split: Artifact, task: Task, shard: Shard) -> list[str]:
 
 
 def _cut(written: list[list[str]], task: Task, role: str) -> list[int]:
-    """Returns the number of words in each piece."""
+    """Write one role's sentences in pieces. Returns the number of words in each."""
     pieces: list[int] = []
     held: list[pa.Table] = []
     senders = [index for index, roles in enumerate(written) if role in roles]

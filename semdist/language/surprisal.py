@@ -58,15 +58,17 @@ def word_surprisals(
     """
     rows, sentences = [], []
     tokenizer = Tokenizer.stored(model.artifact.info["tokenizer"])
-    for number, (own, words) in enumerate(_aligned(tokenizer, texts)):
-        sentences += own
-        sentence_of = [index for index, sentence in enumerate(own) for _ in sentence]
-        at = sentence = 0
-        for position, (word, spelt, dropped) in enumerate(words):
-            sentence, at = sentence_of[at] if spelt else sentence, at + len(spelt)
-            rows.append((number, sentence, position, word, spelt, dropped))
+    for number, (in_text, words) in enumerate(_aligned(tokenizer, texts)):
+        sentences += in_text
+        sentence_of = [index for index, sentence in enumerate(in_text) for _ in sentence]
+        read = sentence = 0
+        for position, (word, tokens, dropped) in enumerate(words):
+            # A word without tokens belongs to the sentence before it.
+            if tokens:
+                sentence, read = sentence_of[read], read + len(tokens)
+            rows.append((number, sentence, position, word, tokens, dropped))
     frame = pd.DataFrame(rows, columns=[*list(_COLUMNS)[:5], "dropped"])
-    lengths = np.array([len(spelt) for spelt in frame["tokens"]], int)
+    lengths = np.array([len(tokens) for tokens in frame["tokens"]], int)
     owners = np.repeat(np.arange(len(frame)), lengths)
     text = model.words.text(sentences)
     is_word = text.ids != model.words.end

@@ -1,6 +1,8 @@
 """Probabilities by interpolated modified Kneser-Ney, from contexts that are laid out as a trie.
 
 p(outcome | context) = share(context, outcome) + rest(context) p(outcome | shorter context)
+
+A share is a discounted relative frequency, and the rest is the context's back-off weight.
 """
 
 from typing import Any, NamedTuple

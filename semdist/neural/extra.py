@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from semdist.errors import SemdistError
 
 
-def require_extra(where: str) -> None:
+def require_neural(where: str) -> None:
     """Refuse the table `where` unless JAX and optax are installed. Imports neither."""
     if not (find_spec("jax") and find_spec("optax")):
         raise SemdistError(

@@ -23,7 +23,7 @@ from semdist.query.build import Build
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
 from semdist.spaces.space import Space
-from semdist.spaces.summary import nearest_words, spread
+from semdist.spaces.summary import nearest_words, sample_words
 from semdist.spaces.topics.view import TopicSpace
 from semdist.store.artifact import Json
 from semdist.store.outline import SECTIONS
@@ -136,7 +136,7 @@ def _changed_settings(build: Build, previous: Build) -> list[tuple[str, str, str
 def _neighbours(build: Build) -> dict[str, dict[str, list[str]]]:
     """By word and then by space."""
     table = read_word_table(build.artifact("vocabulary").folder, "word", "content")
-    words = spread(table.filter(table["content"])["word"].to_pylist(), _SAMPLE_WORDS)
+    words = sample_words(table.filter(table["content"])["word"].to_pylist(), _SAMPLE_WORDS)
     found = {name: nearest_words(build.space(name), words) for name in build.names("spaces")}
     rows = {w: {name: nearest[w] for name, nearest in found.items() if w in nearest} for w in words}
     return {word: row for word, row in rows.items() if row}

@@ -9,10 +9,10 @@ from semdist.vectors.words import WordVectors
 
 
 def space_html(space: WordVectors) -> str:
-    return render("space", space=space, samples=nearest_words(space, spread(space.words, 5)))
+    return render("space", space=space, samples=nearest_words(space, sample_words(space.words, 5)))
 
 
-def spread(words: Sequence[str], count: int) -> list[str]:
+def sample_words(words: Sequence[str], count: int) -> list[str]:
     """A few words from a list by frequency: neither the commonest, if it is long, nor rare ones."""
     last = min(len(words), 3000)
     ranks = np.geomspace(max(1, last / 15), max(1, last), count).astype(int) - 1

@@ -207,7 +207,10 @@ class Folder:
         path: str,
         stub: Mapping[str, Any] | None = None,
     ) -> bool:
-        """A closure that called itself would keep `data` alive until the collector next ran."""
+        """One attempt at `create`. stub: the empty object of a cut upload, to be replaced.
+
+        It is a method, since a recursive closure would keep `data` alive until a collection.
+        """
         inherited = getattr(filesystem.pipe_file, "__func__", None)
         if not self.is_local and inherited is AbstractFileSystem.pipe_file:
             # fsspec's default looks for the file and then writes it, so two writers both win.

@@ -18,7 +18,7 @@ _QUOTE = re.compile(r',? such as ".* \.\.\."', re.DOTALL)
 # An error message quotes a malformed record, or lists a table's first row as its columns.
 _ERROR_QUOTE = re.compile(r"""(?<!\w)b?['"].*['"](?!\w)|(?<=to one of: )[^\n]*""", re.DOTALL)
 FAILED_NIGHT = "night-"
-"""How the folder begins that holds the quotes of a night without a build."""
+"""The prefix of the folder that holds the quotes of a night without a build."""
 
 
 def now() -> str:
@@ -81,6 +81,7 @@ class History:
         self.append(lambda _: event)
 
     def _set_aside(self, owner: str, reasons: list[str], bare: list[str]) -> list[str]:
+        """Store `reasons` outside the log, which gets `bare`: the same without quotes."""
         if bare != reasons:
             self.quotes(owner).write_json(f"{fingerprint(bare)}.json", reasons)
         return bare
@@ -94,7 +95,7 @@ class History:
         return bare
 
     def quotes(self, owner: str) -> Folder:
-        """owner: a build's id, or a failed night's name."""
+        """Where reasons that quote the corpus lie. owner: a build's id, or a failed night's."""
         return self.folder / "quotes" / owner
 
     def events(self) -> list[Json]:
@@ -105,7 +106,7 @@ class History:
         return known
 
     def _length(self) -> int:
-        """The highest number. A listing taken while two writers append may skip a lower one."""
+        """The last event's number. A listing during two appends may skip a lower one."""
         stems = (name.removesuffix(".json") for name in (self.folder / "log").names())
         return max((int(stem) for stem in stems if stem.isdigit()), default=0)
 

@@ -1,4 +1,4 @@
-"""The state of a recipe's builds, as its log gives it."""
+"""What has become of each of a recipe's builds."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ class Ledger:
     promoted: the builds that were made current and not rolled back. The last is current.
     trusted: those since a person last chose the current build, which the gate compares with.
     last_events: by build, other than pins. Oldest first, which no rollback changes.
-    rolled_back: by build, when it was, unless it has been promoted since. Pruning does not clear this.
+    rolled_back: by build, the time of that, until it is promoted. Pruning does not clear this.
     last_used: when each build was last current, or was held.
     rollbacks: the `rolled_back` events, unless their build has been promoted since.
     accepted: the rolled-back files and settings that a person let back in by promoting a build.

@@ -145,7 +145,7 @@ class Store:
         return self._slot(address)
 
     def addresses(self) -> list[Address]:
-        """Those of all the artifacts, finished or not."""
+        """The address of every artifact, finished or not."""
         artifacts = self.root / "artifacts"
         paths = [
             f"{kind}/{key}" for kind in artifacts.names() for key in (artifacts / kind).names()

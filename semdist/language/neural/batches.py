@@ -16,7 +16,7 @@ PART_TOKENS = 2_000_000
 TASK_WORDS = 8_000_000
 # A longer sentence is dealt in runs of this length, so that parts are even.
 _LONGEST_RUN = 1000
-# A batch is this many tokens of each of up to LANES runs of sentences.
+# A batch has STEPS tokens from each of up to LANES streams of sentences, which are read in step.
 STEPS, LANES = 32, 32
 # A small text gets fewer lanes, for an epoch to have about this many batches.
 _FEWEST_BATCHES = 200

@@ -85,7 +85,7 @@ class Neural(OwnVocabulary):
         return self._cost(text.word_matrix(self.min_count, self.max_words, self.dimensions))
 
     def _cost(self, size: Size) -> Cost:
-        """size: that of the embeddings."""
+        """The cost of training embeddings of this size."""
         token = 1.5e-5 + 9e-10 * self.hidden * (self.dimensions + self.hidden)
         return Cost(
             size,

@@ -26,17 +26,19 @@ _BLOCK_CELLS = 2**22
 
 @dataclass(frozen=True)
 class Recurrent:
+    """A network whose state is that of one of CELLS."""
+
     cell: str
 
     def initial(self, rng: np.random.Generator, dimensions: int, hidden: int) -> Weights:
         return CELLS[self.cell].initial(rng, dimensions, hidden)
 
     def width(self, weights: Weights) -> int:
-        """That of a state."""
+        """The number of columns in a state."""
         return CELLS[self.cell].parts * len(weights["hidden"])
 
     def enter(self, weights: Weights, embedded: Array) -> Array:
-        """The part of a step that needs no state."""
+        """The inputs of `step`. They need no state, so one product serves a whole batch."""
         return project(weights, embedded)
 
     def step(self, weights: Weights, state: Array, entered: Array) -> Array:

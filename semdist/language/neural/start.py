@@ -42,10 +42,9 @@ def start_from(
     used = np.flatnonzero(variances > 1e-9)[::-1][: embeddings.shape[1]]
     if len(used):
         axes = axes[:, used] * embeddings.std() / np.sqrt(variances[used].mean())
-        for first, block in enumerate(_unit_blocks(matrix, rows[known], sketch)):
-            embeddings[known[first * _BLOCK_ROWS :][: len(block)], : len(used)] = (
-                block - mean
-            ) @ axes
+        for index, block in enumerate(_unit_blocks(matrix, rows[known], sketch)):
+            ids = known[index * _BLOCK_ROWS :][: len(block)]
+            embeddings[ids, : len(used)] = (block - mean) @ axes
     return len(known)
 
 

@@ -24,7 +24,7 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 """From (texts, tokens, dimensions), without padding, to a vector for each text."""
 _FLAG = "pooling_mode_"
-# BERT's, for a model that states none. Its tokeniser's settings then hold 1e30.
+# BERT's limit serves for a model that states none. Its tokeniser's settings then hold 1e30.
 _USUAL_TOKENS, _MOST_TOKENS = 512, 10**6
 
 

@@ -76,9 +76,8 @@ class StoredEncoder(Stage):
     def run(self, job: Job) -> Json:
         folder = self.found.get("folder") or self._fetch(self.found["commit"])
         files = {_stored_name(path): read_bytes(f"{folder}/{path}") for path in self.found["paths"]}
-        if {n: hashlib.sha256(data).hexdigest() for n, data in files.items()} != self.found[
-            "sha256"
-        ]:
+        hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+        if hashes != self.found["sha256"]:
             raise SemdistError(f"{self._named}: {folder} changed while it was read. Build again.")
         dimensions = Encoder(self._named, files, 1, **self.found["settings"]).dimensions
         for name, data in files.items():

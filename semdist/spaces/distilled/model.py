@@ -172,7 +172,7 @@ class _Start:
         return directions, -np.log1p(counts[rows] / counts.sum() / _HALF_WEIGHT, dtype=np.float32)
 
     def _joined(self, task: Task, rows: np.ndarray) -> np.ndarray:
-        """A zero row says nothing of its word, and is not centred."""
+        """The blocks side by side, centred and weighted. A zero row stays zero."""
         blocks = []
         for index, block in enumerate(self._blocks(rows)):
             block[block.any(axis=1)] -= task.scratch.read_array(f"centre-{index}.npy")

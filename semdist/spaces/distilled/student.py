@@ -15,7 +15,7 @@ from semdist.vectors.rows import dots, lengths, unit
 BATCH = 512
 TEMPERATURE = 0.08
 RATES = {"directions": 0.1, "by_family": 0.1, "by_meaning": 0.3, "matrix": 0.1}
-"""AdaGrad's, for each of the student's parameters."""
+"""AdaGrad's learning rate for each of the student's parameters."""
 # A batch is made of clusters of about this many like sentences, which are sought in pools.
 _CLUSTER, _POOL = 64, 100_000
 # Keeps a rare word's first step small, unless its gradient is large.
@@ -39,7 +39,7 @@ class Student:
         self.matrix = np.eye(start.shape[1], dtype=np.float32)
 
     def train(self, bags: Rows, targets: np.ndarray, epochs: int, seed: int) -> list[float]:
-        """Returns each epoch's mean divergence.
+        """Fit the parameters in place. Returns each epoch's mean divergence.
 
         bags: sparse (sentences, words), their counts. targets: the teacher's vectors.
         """
@@ -122,7 +122,7 @@ def _log_softmax(vectors: np.ndarray) -> np.ndarray:
 
 
 def _batches(targets: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """One epoch's. Random sentences are seldom alike, so each goes with others near one centre."""
+    """One epoch's batches. Random sentences are seldom alike, so they are clustered first."""
     for pool in _even(random.permutation(len(targets)), _POOL):
         centres = targets[pool[::_CLUSTER]].T
         nearest = [(targets[rows] @ centres).argmax(axis=1) for rows in _even(pool, 8 * BATCH)]

@@ -15,7 +15,7 @@ from semdist.store.matrix import Matrix, Part, write_part
 from semdist.vectors import ridge
 from semdist.vectors.rows import lengths, paired_cosines, unit
 
-# Rows of these tables end in their weight and a spare column, as the kernels' do.
+# A row of these tables is a vector, its weight, and a column for the kernels' own use.
 _CONTEXTS, _MAPPED, _DRIFT = "contexts.npy", "mapped_contexts.npy", "drift.npy"
 _ROUNDING, _SHORTEST = 1e-6, 0.25
 # A document that uses a word n times counts as n to this power, so that no single one decides.

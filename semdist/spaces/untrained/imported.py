@@ -40,7 +40,7 @@ class Imported(SpaceModel):
     max_words: PositiveInt | None = None
     """Read only this many vectors from the file's start, where the most frequent words are."""
     encoding: Encoding = "utf-8"
-    """That of the file's keys."""
+    """The text encoding of the file's keys."""
 
     _sha256: str = PrivateAttr("")
     _dimensions: int = PrivateAttr(1)

@@ -134,11 +134,8 @@ class Joined(Derived):
 
         blocks, spaces = [], list(map(open_vectors, members))
         for index, rows in enumerate(member_rows(task)[:, slice(*span)]):
-            space, known, lacking = (
-                spaces[index],
-                np.flatnonzero(rows >= 0),
-                np.flatnonzero(rows < 0),
-            )
+            space = spaces[index]
+            known, lacking = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
             block = space.matrix.take(rows[known])
             if space.can_infer and len(lacking):
                 tokens = read_words(task.out).take(span[0] + lacking).to_pylist()

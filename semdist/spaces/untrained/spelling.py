@@ -43,7 +43,7 @@ class Spelling(SpaceModel):
     shortest: _Length = 2
     """The fewest characters in an n-gram. A word's start and its end each count as one."""
     longest: _Length = 4
-    """The most."""
+    """The most characters in an n-gram."""
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:

@@ -61,7 +61,7 @@ class SubwordSpace(Space):
 
     def inferred(self, tokens: Sequence[str]) -> np.ndarray:
         vectors = _predict(self._index, self._ngrams, tokens)
-        # A slip spoils most of a word's long n-grams, which are those that tell its meaning.
+        # A typo spoils most of a word's long n-grams, which are those that tell its meaning.
         rows = np.array(list(map(self._typos.intended, tokens)), np.int64)
         vectors[rows >= 0] += unit(self.matrix.take(rows[rows >= 0]))
         return unit(vectors) * np.float32(self.info["length"])
@@ -125,22 +125,21 @@ class Subword(Derived):
     def _rows(
         self, source: Artifact, table: Json, length: float, task: Task, span: tuple[int, int]
     ) -> np.ndarray:
-        own = dense(Matrix.of(source).take(np.arange(*span)))
+        trained = dense(Matrix.of(source).take(np.arange(*span)))
         # A zero row says nothing of its word.
-        missing = ~own.any(axis=1)
-        own[~missing] -= task.scratch.read_array(_MEAN)
+        missing = ~trained.any(axis=1)
+        trained[~missing] -= task.scratch.read_array(_MEAN)
         words = read_words(source.folder)[slice(*span)].to_pylist()
         predicted = _predict(_read_index(task.out), Matrix(task.out, **table, name="ngrams"), words)
         doubt = missing.astype(float)
         if self.half_count and source.kind != "imported":
             counts = read_column(source.folder, "count")[slice(*span)]
             doubt = doubt.clip(self.half_count / (self.half_count + counts))
-        shares = ((self.share + (1 - self.share) * doubt) * predicted.any(axis=1)).astype(
-            np.float32
-        )
-        mixed = scaled(unit(own), 1 - shares) + scaled(predicted, shares)
+        shares = (self.share + (1 - self.share) * doubt) * predicted.any(axis=1)
+        shares = shares.astype(np.float32)
+        mixed = scaled(unit(trained), 1 - shares) + scaled(predicted, shares)
         # Lengths weigh words in a sum, and a rare word's is as doubtful as its direction.
-        return scaled(unit(mixed), (1 - doubt) * lengths(own) + doubt * length)
+        return scaled(unit(mixed), (1 - doubt) * lengths(trained) + doubt * length)
 
 
 def _read_index(folder: Folder) -> NgramIndex:
@@ -159,7 +158,7 @@ def _predict(index: NgramIndex, table: Matrix, words: Sequence[str]) -> np.ndarr
 
 
 def _shared_ngrams(words: Sequence[str]) -> list[str]:
-    """Those of the most words come first, and of those the shorter."""
+    """The n-grams that several words have, the commonest first, and among equals the shorter."""
     ngrams, table = ngram_table(words, SHORTEST, LONGEST)
     uses = np.bincount(table.indices, minlength=len(ngrams))
     order = np.argsort(-uses, kind="stable")[:MAX_NGRAMS]

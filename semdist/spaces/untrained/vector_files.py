@@ -69,15 +69,12 @@ def _entries(file: File) -> tuple[int | None, Iterator[Entry]]:
     if not first:
         return None, iter(())
     if not (header := _HEADER.fullmatch(first)):
-        if len(fields := first.split()) > 2 and fields[1:] == [
-            b"%d" % n for n in range(len(fields) - 1)
-        ]:
+        values = first.split()[1:]
+        if len(values) > 1 and values == [b"%d" % n for n in range(len(values))]:
             raise SemdistError(
                 f"{file.name} starts with a row of column numbers, not a vector. Save it without."
             )
-        return None, _text(
-            file, chain([(number, first)], lines), _width(file, len(first.split()) - 1)
-        )
+        return None, _text(file, chain([(number, first)], lines), _width(file, len(values)))
     rows, width = int(header[1]), _width(file, int(header[2]))
     head, stream = peeked(file.stream)
     rest = File(file.name, None, head, stream, file.raw)
@@ -116,9 +113,8 @@ def _is_number(field: bytes) -> bool:
 
 def _lines(file: File, before: int = 0) -> Iterator[tuple[int, bytes]]:
     """The lines that are not blank, with their numbers."""
-    for number, line in enumerate(
-        iter(lambda: file.stream.readline(_MAX_LINE_BYTES), b""), before + 1
-    ):
+    lines = iter(lambda: file.stream.readline(_MAX_LINE_BYTES), b"")
+    for number, line in enumerate(lines, before + 1):
         if len(line) == _MAX_LINE_BYTES or b"\r" in line.strip():
             raise SemdistError(
                 f"{file.name}, line {number:,}: it does not end in a line feed after one vector."
