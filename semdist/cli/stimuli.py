@@ -41,7 +41,7 @@ def surprisal(
     build: BuildId = None,
 ) -> None:
     """Write a table of stimuli back with a row for each word, and its surprisal and entropy."""
-    from semdist.files.frames import as_spreadsheet
+    from semdist.files.frames import as_spreadsheet, with_distinct_names
     from semdist.files.locations import resolve
     from semdist.query.build import open_build
     from semdist.vectors.export import created
@@ -68,7 +68,7 @@ def surprisal(
     with created(resolve(output), overwrite) if output else nullcontext(sys.stdout.buffer) as out:
         table = chosen.surprisal(frame, entropy=entropy, **columns)
         if output and suffix == ".parquet":
-            table.to_parquet(out, index=False)
+            with_distinct_names(table).to_parquet(out, index=False)
         else:
             out.write(as_spreadsheet(table, "," if suffix == ".csv" else "\t"))
     _tell(table, table.iloc[:, frame.shape[1] :])

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import chain, count
 
 import pandas as pd
 import pyarrow as pa
@@ -39,6 +40,15 @@ def as_spreadsheet(frame: pd.DataFrame, delimiter: str) -> bytes:
 
     safe = frame.map(inert).rename(columns=inert)
     return safe.to_csv(sep=delimiter, index=False, lineterminator="\n").encode()
+
+
+def with_distinct_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """For Parquet, which has each name once: a second column `note` becomes `note_2`."""
+    names: list[str] = []
+    for name in frame.columns:
+        numbered = chain([name], (f"{name}_{number}" for number in count(2)))
+        names.append(next(free for free in numbered if free not in names))
+    return frame.set_axis(names, axis=1)
 
 
 def as_parquet(frame: pd.DataFrame) -> bytes:

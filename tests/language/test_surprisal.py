@@ -111,6 +111,9 @@ def test_the_command_reads_files_as_saved_and_writes_no_formula(
     (tmp_path / "lines.txt").write_text("\n".join(TEXTS))
     printed = pd.read_csv(io.StringIO(semdist_cli(*command, "lines.txt").stdout), sep="\t")
     np.testing.assert_allclose(printed["surprisal"], expected)
+    (tmp_path / "blank.csv").write_text("sentence,,\nSoup and bread,,\n")
+    semdist_cli(*command, "blank.csv", "-o", "out.parquet")
+    assert list(pd.read_parquet(tmp_path / "out.parquet"))[:3] == ["sentence", "", "_2"]
 
 
 def test_reading_times_gain_what_two_regressions_say(planted, build, tmp_path):
