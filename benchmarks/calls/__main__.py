@@ -4,7 +4,7 @@
     python -m benchmarks.calls FOLDER/small FOLDER/large [-k REGEX] [--cpu]
 
 Cases with a peer come first, from the one furthest below its target, and then the others, from the
-slowest. `first` is a run on a build that was just opened, and `best` the best of a few runs.
+slowest first run. `first` is a run on a build that was just opened, and `best` the best of a few.
 """
 
 import argparse
@@ -26,7 +26,9 @@ from semdist.errors import NotFoundError
 
 MOST_RUNS = 5
 SECONDS_A_CASE = 0.6
-"""No further run starts after this long, but a race that takes under five times this gets two."""
+"""No further run starts after this long."""
+SECONDS_A_SIDE = 1.5
+"""But a second one does, unless the first took longer than this."""
 
 
 def cpu_time():
@@ -45,7 +47,7 @@ def measure(case, subject, clock):
             started = clock()
             results[side] = side()
             seconds[side].append(clock() - started)
-        if clock() - began > SECONDS_A_CASE * (1 if run else 5):
+        if clock() - began > (SECONDS_A_CASE if run else SECONDS_A_SIDE * len(sides)):
             break
     ours, *theirs = ([1e3 * s / race.calls for s in seconds[side]] for side in sides)
     row = {"call": case.name, "store": subject.store.name, "first": ours[0], "best": min(ours)}
@@ -59,7 +61,7 @@ def measure(case, subject, clock):
 def show(rows):
     columns = ["call", "store", "first", "best", "peer", "its best", "ratio", "target"]
     table = pd.DataFrame(rows, columns=[*columns, "of target", "note"])
-    table = table.sort_values(["of target", "best"], ascending=[True, False])
+    table = table.sort_values(["of target", "first"], ascending=[True, False])
     table["call"] = table["call"].str.ljust(table["call"].str.len().max())
     print("Times are in milliseconds. A ratio above 1 is in semdist's favour.")
     print(table[columns].to_string(index=False, na_rep="", float_format=_figure))
@@ -87,6 +89,8 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             subject = Subject(store.resolve(), Path(scratch))
             for case in chosen:
+                if case.once and store != options.stores[0]:
+                    continue
                 if sys.stderr.isatty():
                     print(f"\033[K{store}: {case.name}", end="\r", file=sys.stderr)
                 try:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,7 @@ class Case:
     detail: str
     peer: str
     target: float
+    once: bool
     prepare: Callable
 
     @property
@@ -43,21 +44,32 @@ class Case:
 CASES = []
 
 
-def case(calls, detail="", peer="", target=1):
+def case(calls, detail="", peer="", target=1, once=False):
     """Declare a function from a `Subject` to a `Race`, or to the one function to time.
 
     calls: the public names that it times, between commas, as `coverage.py` spells them.
     target: how many times as fast as the peer semdist should be.
+    once: whether it does not depend on the store, and so is timed only with the first.
 
     The function itself is not timed. If the build lacks a table that it opens, the case is listed
     as skipped.
     """
 
     def declare(prepare):
-        CASES.append(Case(calls.split(", "), detail, peer, target, prepare))
+        CASES.append(Case(calls.split(", "), detail, peer, target, once, prepare))
         return prepare
 
     return declare
+
+
+def cases_on(open, calls):
+    """Declare a case without a peer for each of `calls`, which maps "names: detail" to a function.
+
+    That is timed on what `open` gets from a build.
+    """
+    for name, call in calls.items():
+        names, _, detail = name.partition(": ")
+        case(names, detail)(lambda subject, call=call: partial(call, open(subject.build)))
 
 
 def each(function, *columns):
