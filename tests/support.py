@@ -4,9 +4,12 @@ import gc
 import hashlib
 import os
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import cloudpickle
@@ -92,8 +95,8 @@ def small_cluster(workers):
 class Pickling(SerialExecutor):
     """Tasks run in this process, but they and their results travel as they would to a worker."""
 
-    def submit(self, label, function, *futures, **placement):
-        done = super().submit(label, pickle.loads(cloudpickle.dumps(function)), *futures)
+    def submit(self, label, function, **about):
+        done = super().submit(label, pickle.loads(cloudpickle.dumps(function)))
         return Finished(pickle.loads(cloudpickle.dumps(done.result)))
 
 
@@ -113,19 +116,40 @@ class Shaped(Pickling):
             f"w{n}": count for n, count in enumerate(self.shapes[self.rounds % len(self.shapes)])
         }
 
-    def submit_all(self, label, calls, **options):
-        futures = []
-        for call in calls:
-            with pytest.MonkeyPatch.context() as patched:
-                patched.setattr(threads._cores, "count", self.threads().get(call.worker, 1))
-                futures += super().submit_all(label, [call], **options)
-        kind, _, step = label.partition(" ")
-        if step == "save" or (step == "train" and len(calls) == 1 and calls[0].worker):
-            self.groups.add(len(calls))
-            self.rounds += 1
-            if self.rounds - 1 in self.kills.get(kind, ()):
-                raise InterruptedError
-        return futures
+    def run_gang(self, label, plan, meanwhile):
+        calls, listeners = plan(), {}
+        together = threading.Barrier(len(calls), timeout=60)
+
+        def run(member):
+            def listen(*callbacks):
+                listeners[member] = callbacks
+                with threads.waiting():
+                    together.wait()
+
+            def send(other, message):
+                listeners[other][0](message)
+
+            function = pickle.loads(cloudpickle.dumps(calls[member].function))
+            try:
+                return function(SimpleNamespace(member=member, listen=listen, send=send))
+            except Exception as error:
+                for _, fail in listeners.values():
+                    fail(error)
+                raise
+
+        with (
+            pytest.MonkeyPatch.context() as patched,
+            self._libraries.limit(limits=1, user_api="blas"),
+            ThreadPoolExecutor(len(calls)) as pool,
+        ):
+            patched.setattr(threads._cores, "count", max(self.threads().values()))
+            results = list(pool.map(run, range(len(calls))))
+        self.groups.add(sum(map(len, results)))
+        self.rounds += 1
+        if self.rounds - 1 in self.kills.get(label.partition(" ")[0], ()):
+            raise InterruptedError
+        meanwhile()
+        return pickle.loads(pickle.dumps(results))
 
 
 def planted_documents(count, seed=0):

@@ -40,7 +40,12 @@ class Block:
 
     def __reduce__(self):
         count(passed=self.size)
-        return Block, (self.size,)
+        return _arrive, (self.size,)
+
+
+def _arrive(size):
+    wait(size / COPYING)
+    return Block(size)
 
 
 @lru_cache(8)
@@ -66,10 +71,6 @@ class _Sleeper(Trainer):
     def blocks(self, round, group):
         number = len(self.blocks_in(round, group))
         return [[Block(size / self.partitions) for _ in range(number)] for size in self.sizes]
-
-    def copy(self, row, column):
-        wait((row.size + column.size) / COPYING)
-        return Block(row.size), Block(column.size)
 
     def train(self, tile, row, column, records):
         work(self.seconds / self.partitions**2)
@@ -148,11 +149,6 @@ class _Lda(_Sleeper):
             )
         self.pack(round, group)
         return self.blocks(round, group)
-
-    def copy(self, row, column):
-        """Only the passages' counts of topics are copied."""
-        wait(_PASSAGE_BYTES / self.partitions / COPYING)
-        return row, Block(column.size)
 
     def save(self, last, rows, columns):
         folder = self.checkpoint(last.round)

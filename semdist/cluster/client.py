@@ -67,7 +67,7 @@ def connect(
             stack.enter_context(_quiet(name))
         cluster: Any = address or options.scheduler
         if cluster is not None:
-            client, most = stack.enter_context(_open_client(cluster, security)), 1
+            client, least, most = stack.enter_context(_open_client(cluster, security)), 1, 1
         else:
             # Its scheduler may be in this process, and would keep each worker's last 1,000 tasks.
             stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 16}))
@@ -81,7 +81,12 @@ def connect(
         checks = [check]
         if isinstance(cluster, SpecCluster):
             checks.append(_Reaper(cluster))
-        executor = DaskExecutor(client, needs or Needs(), options.wait, checks, most)
+
+        def keep(workers: int) -> None:
+            if least < most:
+                cluster.adapt(minimum=min(max(workers, least), most), maximum=most)
+
+        executor = DaskExecutor(client, needs or Needs(), options.wait, checks, most, keep)
         stack.callback(executor.close)
         yield executor
 

@@ -69,11 +69,13 @@ class Deaths:
 
     It hears of them in the client's event loop, and finds their causes when asked to `report`.
     latest: a sentence or two on the latest death.
+    departures: by address, how often a worker has left, for any reason.
     """
 
     def __init__(self, client: Client, run: str) -> None:
         """run: ends its tasks' labels, and is the topic where workers announce themselves."""
         self.latest = ""
+        self.departures: Counter[str] = Counter()
         self._client = client
         self._run = run
         self._living: dict[str, _Worker] = {}
@@ -109,6 +111,7 @@ class Deaths:
         when, message = event
         if not isinstance(message, dict) or message.get("action") != "remove-worker":
             return
+        self.departures[message["worker"]] += 1
         worker = self._living.pop(message["worker"], _Worker(message["worker"]))
         keys = (key for key in message["processing-tasks"] if not isinstance(key, str))
         ours = sorted(key[1:] for key in keys if str(key[0]).endswith(self._run))

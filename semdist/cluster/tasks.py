@@ -5,10 +5,12 @@ import math
 import operator
 import pkgutil
 import queue
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import cloudpickle
@@ -17,6 +19,7 @@ from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker
 
 from semdist.cluster.deaths import task_key
+from semdist.cluster.gangs import GangBroken, Member, Unreachable
 from semdist.cluster.watch import WATCH_SECONDS, Watch
 from semdist.cluster.worker import Envelope, Needs, lacking
 from semdist.errors import SemdistError
@@ -30,12 +33,17 @@ _RUN = Task("run", pkgutil.resolve_name, "semdist.cluster.worker:run")
 _ADMIT = "admit"
 # A message to the scheduler holds about this many bytes of tasks at most.
 _MESSAGE_BYTES = 2**22
+# Results that come within this time of each other are fetched in one request.
+_COLLECT_SECONDS = 0.1
+# As often as Dask tries a task whose workers die.
+_GANG_TRIES = 4
 
 
 class DaskExecutor:
     """The `Executor` that runs tasks on Dask. A run's stages share it, each from its thread.
 
     wait, checks: as for `Watch`. most: how many workers the cluster may grow to.
+    keep: tells an adaptive cluster how many workers are needed, whatever its tasks suggest.
     """
 
     def __init__(
@@ -45,10 +53,12 @@ class DaskExecutor:
         wait: float,
         checks: Sequence[Callable[[], None]],
         most: int,
+        keep: Callable[[int], object] = lambda workers: None,
     ) -> None:
         self._client = client
         self._needs = needs
         self._most = most
+        self._keep, self._reserved, self._reserving = keep, 0, threading.Lock()
         self._run = uuid.uuid4().hex
         self._numbers = itertools.count()
         self._watch = Watch(client, self._run, self._admit, wait, checks)
@@ -68,6 +78,20 @@ class DaskExecutor:
     def memory(self) -> float:
         self._watch.look()
         return min((worker.memory for worker in self._watch.workers().values()), default=math.inf)
+
+    @contextmanager
+    def reserve(self, cores: int) -> Iterator[None]:
+        def change(by: int) -> None:
+            threads = max((worker.threads for worker in self._watch.workers().values()), default=1)
+            with self._reserving:
+                self._reserved += by
+                self._keep(math.ceil(self._reserved / threads))
+
+        change(cores)
+        try:
+            yield
+        finally:
+            change(-cores)
 
     def stop(self) -> None:
         """Make every job that waits or submits raise."""
@@ -96,13 +120,53 @@ class DaskExecutor:
         except Exception as error:
             raise self._explain(error) from error
 
+    def run_gang(
+        self, label: str, plan: Callable[[], Sequence[Call]], meanwhile: Callable[[], object]
+    ) -> list[Any]:
+        for _ in range(_GANG_TRIES):
+            try:
+                return self._try_gang(label, plan(), meanwhile)
+            except GangBroken as error:
+                self._watch.look(now=True)
+                unreachable = str(error) if isinstance(error, Unreachable) else ""
+        raise SemdistError(unreachable) if unreachable else self._watch.deaths.explain_lost_task()
+
+    def _try_gang(
+        self, label: str, calls: Sequence[Call], meanwhile: Callable[[], object]
+    ) -> list[Any]:
+        """Each try has a name of its own, so that no message of an earlier one can reach it."""
+        gang, workers = uuid.uuid4().hex, [str(call.worker) for call in calls]
+        departures = self._watch.deaths.departures
+        before = [departures[worker] for worker in workers]
+
+        def require_whole() -> None:
+            if [departures[worker] for worker in workers] != before:
+                raise GangBroken("One of its workers is gone.")
+
+        members = [
+            call._replace(function=Member(call.function, gang, workers, number))
+            for number, call in enumerate(calls)
+        ]
+        futures = self.submit_all(label, members, releases_gil=True)
+        try:
+            meanwhile()
+            results = dict(self.completed(futures, require_whole))
+        finally:
+            for future in futures:
+                future.release()
+        return [results[number] for number in range(len(calls))]
+
     def _admit(self, workers: list[str]) -> list[Future]:
         return self._send(_ADMIT, [Call(int, worker=worker) for worker in workers], 1, True)
 
     def _send(
         self, label: str, calls: Sequence[Call], priority: int, releases_gil: bool
     ) -> list[Future]:
-        """Send few messages. Dask needs tasks with a worker and without one in separate ones."""
+        """Send few messages. Dask needs tasks with a worker and without one in separate ones.
+
+        The first holds one task for each core, so that none waits until all the tasks are sent.
+        """
+        cores = sum(worker.threads for worker in self._watch.workers().values())
         code = code_digest(), loaded_plugins()
         futures: list[Future] = []
         held: list[tuple[Call, bytes]] = []
@@ -116,6 +180,7 @@ class DaskExecutor:
             if (
                 size > _MESSAGE_BYTES
                 or not following
+                or (len(held) == cores and not futures)
                 or bool(following.worker) != bool(call.worker)
             ):
                 futures += self._map(label, held, priority, code)
@@ -129,13 +194,15 @@ class DaskExecutor:
         keys = [task_key(f"{label}-{self._run}", next(self._numbers), c.about) for c in calls]
         workers = {key: call.worker for key, call in zip(keys, calls, strict=True)}
         shared = ([argument] * len(calls) for argument in (_RUN, *code))
-        given = [list(call.futures) for call in calls]
         with dask.annotate(workers=workers.get) if calls[0].worker else nullcontext():
             return self._client.map(
-                operator.call, *shared, envelopes, given, key=keys, priority=priority, pure=False
+                operator.call, *shared, envelopes, key=keys, priority=priority, pure=False
             )
 
-    def completed(self, futures: Sequence[Future]) -> Iterator[tuple[int, Any]]:
+    def completed(
+        self, futures: Sequence[Future], check: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[int, Any]]:
+        """check: is called now and then while results are late, and may raise."""
         done: queue.SimpleQueue[int] = queue.SimpleQueue()
         for index, future in enumerate(futures):
             future.add_done_callback(lambda _, index=index: done.put(index))
@@ -145,10 +212,15 @@ class DaskExecutor:
             try:
                 indices = [done.get(timeout=0.2)]
             except queue.Empty:
+                check()
                 continue
-            indices += [done.get() for _ in range(min(done.qsize(), at_once - 1))]
+            due = time.monotonic() + _COLLECT_SECONDS
+            with suppress(queue.Empty):
+                while len(indices) < min(waiting, at_once):
+                    indices.append(done.get(timeout=max(0, due - time.monotonic())))
             results = self._fetch([futures[index] for index in indices])
             if results is None:
+                check()
                 for index in indices:
                     done.put(index)
                 # They may just be too many to arrive in time, and would be so at every try.

@@ -16,6 +16,7 @@ from distributed import get_worker, secede
 from distributed.utils import sync
 
 from semdist.cluster.deaths import deadly_task
+from semdist.cluster.gangs import open_to_gangs
 from semdist.cluster.helpers import HelperDied, Helpers
 from semdist.cluster.tuning import tune_helper, tuned, unlimited_blas
 from semdist.errors import SemdistError
@@ -52,7 +53,7 @@ class Envelope:
     is_admission: whether this is the empty task with which each new worker is checked.
     """
 
-    function: Callable[..., Any]
+    function: Callable[[], Any]
     needs: Needs
     topic: str
     about: str
@@ -64,10 +65,10 @@ class _Unfit(Exception):
     """Why a worker cannot take part, as the rest of a sentence that names it."""
 
 
-def run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
+def run(code: str, plugins: str, pickled: bytes) -> Any:
     """The one function that Dask runs, on `code_digest`, `loaded_plugins` and an Envelope."""
     try:
-        return _check_and_run(code, plugins, pickled, args)
+        return _check_and_run(code, plugins, pickled)
     except ImportError as error:
         raise lacking(f"The worker {get_worker().address}", error) from None
     except _Unfit as cause:
@@ -81,35 +82,35 @@ def lacking(worker: str, error: ImportError) -> SemdistError:
     )
 
 
-def _check_and_run(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
+def _check_and_run(code: str, plugins: str, pickled: bytes) -> Any:
     _check_source(code)
     worker: Any = get_worker()
+    open_to_gangs(worker)
     with tuned(worker):
         envelope = _open(plugins, pickled)
         _admit(envelope.needs)
         if envelope.is_admission:
             _announce(worker, envelope)
-        if not envelope.about:
-            return envelope.function(*args)
+            return None
         cores = worker.state.nthreads
         with threads.task(cores, secede):
             if next(_begun(envelope.topic)) < _ANNOUNCED_TASKS * cores:
                 _announce(worker, envelope)
             if envelope.releases_gil or cores == 1:
-                return envelope.function(*args)
+                return envelope.function()
             for _ in range(_HELPER_TRIES):
                 try:
-                    return _helpers(worker).call(_run_in_helper, code, plugins, pickled, args)
+                    return _helpers(worker).call(_run_in_helper, code, plugins, pickled)
                 except HelperDied as death:
                     _announce(worker, envelope, fate := str(death))
             raise deadly_task(envelope.about, fate, worker.memory_manager.memory_limit)
 
 
-def _run_in_helper(code: str, plugins: str, pickled: bytes, args: list[Any]) -> Any:
+def _run_in_helper(code: str, plugins: str, pickled: bytes) -> Any:
     """A helper imports semdist later than its worker did, so it is checked too."""
     _check_source(code)
     tune_helper()
-    return _open(plugins, pickled).function(*args)
+    return _open(plugins, pickled).function()
 
 
 def _check_source(code: str) -> None:

@@ -1,26 +1,40 @@
 """What a job needs of a cluster. Jobs see only this, so importing one imports no Dask."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from semdist.errors import SemdistError
 
-# A handle on a result that stays on the cluster. As a task's argument it becomes that result.
+# A handle on a task's result.
 Future = Any
 
 
 class Call(NamedTuple):
-    """A task: `function` of the results of `futures`.
+    """A task.
 
-    about: names the task and its input, should it kill workers. One that only passes data on has
-    no name, and takes none of its worker's cores.
+    about: names the task and its input, should it kill workers.
     worker: the address at which it runs, for as long as that worker lives.
     """
 
     function: Callable[..., Any]
-    futures: tuple[Future | None, ...] = ()
     about: str = ""
     worker: str | None = None
+
+
+class Link(Protocol):
+    """How one of a gang's tasks reaches the others. A message is a list of buffers."""
+
+    member: int
+    """The task's place among the gang's calls."""
+
+    def listen(
+        self, receive: Callable[[Sequence[Any]], None], fail: Callable[[Exception], None]
+    ) -> None:
+        """Have other threads call `receive` on each message, and `fail` if the task must end."""
+
+    def send(self, member: int, message: Sequence[Any]) -> None:
+        """Send a message in the background, after `listen`. Its buffers must not change."""
 
 
 class Stopped(Exception):
@@ -48,6 +62,18 @@ class Executor(Protocol):
         low_priority: whether they should wait for a worker that has nothing else to do.
         releases_gil: whether they may share their worker's process with other tasks.
         """
+
+    def run_gang(
+        self, label: str, plan: Callable[[], Sequence[Call]], meanwhile: Callable[[], object]
+    ) -> list[Any]:
+        """Run tasks at once, each on its `worker` and with a `Link` as its argument.
+
+        They must be thread-safe. If a worker is lost, all are called off and planned again.
+        meanwhile: is called after each start. Returns their results.
+        """
+
+    def reserve(self, cores: int) -> AbstractContextManager[None]:
+        """In this context, an adaptive cluster keeps so many cores, however few its tasks are."""
 
     def threads(self) -> dict[str, int]:
         """By address, the threads of each worker that is there now. No result may depend on it."""

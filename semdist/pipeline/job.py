@@ -140,11 +140,22 @@ class Job:
         self, step: str, calls: Sequence[Call], low_priority: bool = False
     ) -> list[Future]:
         """Start tasks that leave no receipt, in one message to the scheduler."""
-        named = [c._replace(about=c.about and f"[{self.name}] {step}, {c.about}") for c in calls]
-        label = f"{self._spec.kind} {step}"
         return self.executor.submit_all(
-            label, named, low_priority=low_priority, releases_gil=self.releases_gil
+            f"{self._spec.kind} {step}",
+            self._named(step, calls),
+            low_priority=low_priority,
+            releases_gil=self.releases_gil,
         )
+
+    def run_gang(
+        self, step: str, plan: Callable[[], Sequence[Call]], meanwhile: Callable[[], object]
+    ) -> list[Any]:
+        """As `Executor.run_gang`. Its tasks leave no receipt."""
+        label = f"{self._spec.kind} {step}"
+        return self.executor.run_gang(label, lambda: self._named(step, plan()), meanwhile)
+
+    def _named(self, step: str, calls: Sequence[Call]) -> list[Call]:
+        return [call._replace(about=f"[{self.name}] {step}, {call.about}") for call in calls]
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         results = dict(self.executor.completed(futures))

@@ -1,23 +1,29 @@
 """How a round's blocks are grouped, and which worker holds each group. It decides no byte."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from math import ceil, log2
+from math import ceil, log2, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from semdist.pipeline.executor import Executor
 
-_SCHEDULED_TASKS_PER_SECOND = 250
-_ALWAYS_USEFUL_GROUPS = 8
+# About what it takes to hand small columns over, which W workers do W times a sweep.
+_HAND_OVER_SECONDS = 0.002
+_ALWAYS_USEFUL_WORKERS = 8
 # Beside the blocks, a worker holds the libraries, and each of its threads a share of the data.
 _WORKER_BYTES, _THREAD_BYTES = 400e6, 100e6
 _USABLE_MEMORY = 0.9
-# A group is at most this share of a worker's memory, since a task copies it.
-_GROUP_SHARE = 1 / 8
+# With several workers, each also holds the columns that are on their way in and out.
+EXCHANGE_FACTOR = 1.5
+# A worker that spills keeps one group in memory, of at most this share of it.
+_GROUP_SHARE = 1 / 4
+# The groups are small enough that no worker has more than this many times its due.
+_IMBALANCE = 1.15
 
 
 class Demand(NamedTuple):
@@ -34,14 +40,14 @@ class Demand(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """workers: each group's address, if known. spills: whether the blocks overfill their memory."""
+    """workers: each group's address. spills: whether the blocks overfill their memory."""
 
-    workers: list[str | None]
+    workers: list[str]
     spills: bool
 
 
 # The workers that each running trainer of this process has for its current round.
-_in_use: dict[object, set[str | None]] = {}
+_in_use: dict[object, set[str]] = {}
 _lock = threading.Lock()
 
 
@@ -54,74 +60,64 @@ def placing(executor: Executor, partitions: int) -> Iterator[Callable[[Demand], 
     trainer = object()
 
     def place_round(demand: Demand) -> Placement:
-        awaited, threads, memory = executor.workers(), executor.threads(), executor.memory()
-        awaited = max(0, awaited - sum(threads.values()))
+        # The executor raises if none comes in time.
+        while not (threads := executor.threads()):
+            time.sleep(0.1)
+        memory = executor.memory()
         with _lock:
             others = [held for key, held in _in_use.items() if key is not trainer]
             users = Counter(worker for held in others for worker in held)
             share = max(1, len(threads) // (len(others) + 1), len(threads.keys() - users.keys()))
             ranked = sorted(threads, key=lambda worker: (users[worker], -threads[worker], worker))
-            offered: dict[str | None, int] = {worker: threads[worker] for worker in ranked}
-            placement = place(demand, partitions, offered or {None: 1}, memory, share, awaited)
+            offered = {worker: threads[worker] for worker in ranked}
+            placement = place(demand, partitions, offered, memory, share)
             _in_use[trainer] = set(placement.workers)
         return placement
 
     try:
-        yield place_round
+        with executor.reserve(partitions):
+            yield place_round
     finally:
         with _lock:
             _in_use.pop(trainer, None)
 
 
-def useful_groups(seconds: float) -> int:
-    """The most groups that speed up a sweep which takes one core so long: a power of two.
-
-    G groups take 2 G² tasks, and past this number the scheduler needs longer than the workers.
-    """
-    balance = (max(seconds, 1) * _SCHEDULED_TASKS_PER_SECOND / 2) ** (1 / 3)
-    return max(_ALWAYS_USEFUL_GROUPS, 2 ** round(log2(balance)))
-
-
 def place(
-    demand: Demand,
-    partitions: int,
-    workers: Mapping[str | None, int],
-    memory: float,
-    share: int,
-    awaited: int = 0,
+    demand: Demand, partitions: int, workers: Mapping[str, int], memory: float, share: int
 ) -> Placement:
     """Spread a round over as few workers as give it all the cores that it can use.
 
     workers: the threads of each, best worker first. memory: the bytes of each.
     share: how many of them it may take, unless it needs the memory of more.
-    awaited: how many more cores an adaptive cluster would start if it had tasks for them.
     """
     addresses, threads = list(workers)[:partitions], list(workers.values())[:partitions]
-    cores, useful = np.cumsum(threads), min(partitions, useful_groups(demand.seconds))
+    cores = np.cumsum(threads)
 
     def fits(size: float, count: int) -> bool:
-        """A lone worker trains in place. Others hold their shares twice, since tasks copy them."""
-        each = _THREAD_BYTES + min(count, 2) * size / cores[count - 1]
+        each = _THREAD_BYTES + (EXCHANGE_FACTOR if count > 1 else 1) * size / cores[count - 1]
         return bool(_WORKER_BYTES + each * max(threads[:count]) <= _USABLE_MEMORY * memory)
 
+    # Past this number, another worker adds more time in handing over than it saves in training.
+    balance = int(sqrt(demand.seconds / threads[0] / _HAND_OVER_SECONDS))
+    useful = max(_ALWAYS_USEFUL_WORKERS, balance)
     count = min(len(threads), share, useful, int(np.searchsorted(cores, partitions)) + 1)
     while count < len(threads) and not fits(demand.size, count):
         count += 1
     spills = not fits(demand.size, count)
     if spills and demand.streamed and fits(demand.size - demand.streamed, 1):
-        # That reads the disk once a sweep, where Dask's spilling would read it at every step.
+        # That reads the disk once a sweep, where spilling would read it at every step of groups.
         return Placement(addresses[:1], spills)
 
-    wanted: float = count + (cores[-1] < partitions) * ceil(awaited / threads[0])
-    # With two groups a worker, one trains while the other's columns and data are on their way.
-    # Three workers would also share four tasks no faster than two do.
-    if wanted > 1 and (max(threads) > 1 or not log2(wanted).is_integer()):
-        wanted *= 2
-    wanted = max(count, min(wanted, useful))
-    if wanted > 1 or spills:
-        at_once = max(threads) if spills else 1
-        wanted = max(wanted, at_once * demand.size / (_GROUP_SHARE * memory))
-    groups = min(partitions, 2 ** ceil(log2(wanted)))
-    # Neighbouring groups exchange columns most often, so each worker gets a run of them.
-    owners = np.searchsorted(cores[:count] / cores[count - 1], (np.arange(groups) + 0.5) / groups)
-    return Placement([addresses[owner] for owner in owners], spills)
+    # With two groups a worker, one trains while the other's columns are on their way.
+    overlaps = count > 1 and max(threads) > 1 and 2 * cores[count - 1] <= partitions
+    wanted: float = 2 * count if overlaps else count
+    if spills:
+        wanted = max(wanted, demand.size / (_GROUP_SHARE * memory))
+    groups, shares = min(partitions, 2 ** ceil(log2(wanted))), cores[:count] / cores[count - 1]
+    while True:
+        # Neighbouring groups exchange columns most often, so each worker gets a run of them.
+        owners = np.searchsorted(shares, (np.arange(groups) + 0.5) / groups)
+        load = np.bincount(owners, minlength=count) / groups / np.diff(shares, prepend=0)
+        if groups == partitions or load.max() <= _IMBALANCE:
+            return Placement([addresses[owner] for owner in owners], spills)
+        groups *= 2

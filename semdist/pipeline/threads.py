@@ -7,7 +7,7 @@ one from its start. A task that has work for several threads borrows the cores t
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -119,51 +119,66 @@ def map_in_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
         results[index] = function(items[index])
         return ()
 
-    drain(call, range(len(items)))
+    backlog = Backlog(len(items))
+    backlog.add(range(len(items)))
+    backlog.drain(call, len(items))
     return results
 
 
-def drain(function: Callable[[Any], Iterable[Any]], ready: Iterable[Any]) -> None:
-    """Call `function` on each ready item, least first, and on the items that it returns.
+class Backlog:
+    """A known number of items, which threads work off as they become ready, least first."""
 
-    It starts as many threads as there are cores, or ready items if those are fewer. After an error
-    no more calls begin, and the first error is raised.
-    """
-    heap, changed, rank = sorted(ready), threading.Condition(), next(_tickets)
-    errors: list[BaseException] = []
-    running = 0
+    def __init__(self, total: int) -> None:
+        self._unbegun = total
+        self._ready: list[Any] = []
+        self._error: BaseException | None = None
+        self._changed = threading.Condition()
 
-    def work() -> None:
-        nonlocal running
+    def add(self, items: Sequence[Any]) -> None:
+        with self._changed:
+            for item in items:
+                heapq.heappush(self._ready, item)
+            self._changed.notify(len(items))
+
+    def fail(self, error: BaseException) -> None:
+        """Let no more calls begin. `drain` raises the first such error."""
+        with self._changed:
+            self._error = self._error or error
+            self._changed.notify_all()
+
+    def drain(self, function: Callable[[Any], Sequence[Any]], most: int) -> None:
+        """Call `function` on every item, in up to `most` threads. It returns newly ready items."""
+        arguments = function, next(_tickets)
+        threads = [
+            threading.Thread(target=self._work, args=arguments, daemon=True)
+            for _ in range(min(count(), most))
+        ]
+        with waiting():
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        if self._error:
+            raise self._error
+
+    def _work(self, function: Callable[[Any], Sequence[Any]], rank: int) -> None:
         _thread.rank = rank
+        released: Sequence[Any] = ()
         while True:
-            with changed:
-                while running and not (heap or errors):
-                    changed.wait()
-                if errors or not heap:
+            with self._changed:
+                for item in released:
+                    heapq.heappush(self._ready, item)
+                # This thread takes one of them itself.
+                self._changed.notify(max(0, len(released) - 1))
+                while self._unbegun and not (self._ready or self._error):
+                    self._changed.wait()
+                if self._error or not self._unbegun:
+                    self._changed.notify_all()
                     return
-                item = heapq.heappop(heap)
-                running += 1
-            released = []
+                item = heapq.heappop(self._ready)
+                self._unbegun -= 1
             try:
                 with core():
-                    released = list(function(item))
+                    released = function(item)
             except BaseException as error:
-                errors.append(error)
-            with changed:
-                running -= 1
-                for item in released:
-                    heapq.heappush(heap, item)
-                # This thread takes the first of them itself.
-                changed.notify(max(0, len(released) - 1))
-                if errors or not (heap or running):
-                    changed.notify_all()
-
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(count(), len(heap)))]
-    with waiting():
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    if errors:
-        raise errors[0]
+                self.fail(error)

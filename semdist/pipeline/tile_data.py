@@ -1,7 +1,7 @@
 """The training data of a rotation's tiles, in files from which any group can read its share.
 
 Tiles are numbered in Z-order, so those where two aligned runs of blocks meet are one range of a
-file, however long the runs are. A file is the tiles' offsets in bytes, as int64, and their data.
+file, however long the runs are. Each tile is one of its pieces (see `store/pieces.py`).
 
 Every reader needs a range of every file, and both grow in number with the data. So many files are
 first merged: each bundle of files is cut into strips of tiles, and a reader needs only one strip.
@@ -17,6 +17,7 @@ import numpy as np
 
 from semdist.errors import DamagedError
 from semdist.pipeline import threads
+from semdist.store import pieces
 from semdist.store.folder import Folder
 
 # More files than this are merged.
@@ -47,9 +48,15 @@ class TileData:
 
     @property
     def _strips(self) -> int:
-        """How many strips the tiles are cut into, and how many files form a bundle."""
-        wanted = 2 ** round(log2(self.files) / 2) if self.files > MAX_FILES else 1
+        """How many strips the tiles are cut into. With one, nothing is merged."""
+        wanted = 2 ** int(log2(self.files) / 2) if self.files > MAX_FILES else 1
         return min(wanted, self.partitions**2)
+
+    @property
+    def _bundles(self) -> list[range]:
+        """The runs of files that are merged. One strip of a bundle is as large as two files."""
+        files, size = range(self.files), 2 * self._strips if self._strips > 1 else 1
+        return [files[first : first + size] for first in files[::size]]
 
     @property
     def _strip_tiles(self) -> int:
@@ -67,25 +74,31 @@ class TileData:
     @property
     def merges(self) -> range:
         """The items to call `merge` on, between writing and reading."""
-        return range(-(-self.files // self._strips) * self._strips if self._strips > 1 else 0)
+        return range(len(self._bundles) * self._strips if self._strips > 1 else 0)
 
     def merge(self, item: int) -> None:
         bundle, strip = divmod(item, self._strips)
-        files = range(self.files)[bundle * self._strips :][: self._strips]
-        tiles = strip * self._strip_tiles, self._strip_tiles
-        merged = _read(self.unmerged, [f"{file}-0" for file in files], *tiles)
+        names = [f"{file}-0" for file in self._bundles[bundle]]
+        merged = _read(self.unmerged, names, strip * self._strip_tiles, self._strip_tiles)
         _write(self.folder, f"{bundle}-{strip}", *merged)
 
     def square_side(self, most: int) -> int:
         """How many blocks of each side this worker should read the tiles of at a time."""
-        tile_bytes = max(self.size, 1) / self.partitions**2
-        tiles = min(self._strip_tiles, threads.count() * READ_BYTES / tile_bytes)
+        tiles = min(self._strip_tiles, self._tiles_at_once)
         return min(most, 2 ** int(log2(max(tiles, 1)) / 2))
+
+    def squares_ahead(self, side: int) -> int:
+        """How many such squares it may read while it trains one."""
+        return max(1, int(self._tiles_at_once / side**2))
+
+    @property
+    def _tiles_at_once(self) -> float:
+        return threads.count() * READ_BYTES / max(self.size, 1) * self.partitions**2
 
     def read(self, row: int, column: int, side: int) -> list[list[np.ndarray]]:
         """The records, as uint32, of each tile of the square that starts at these two blocks."""
         strip, first = divmod(int(sum(tile_keys(row, column))), self._strip_tiles)
-        names = [f"{bundle}-{strip}" for bundle in range(-(-self.files // self._strips))]
+        names = [f"{bundle}-{strip}" for bundle in range(len(self._bundles))]
         records, bounds = _read(self.folder, names, first, side**2)
         ends, numbers = bounds.tolist(), np.add.outer(*tile_keys(range(side), range(side)))
         return [[records[ends[n] : ends[n + 1]] for n in line] for line in numbers.tolist()]
@@ -93,10 +106,9 @@ class TileData:
 
 def _write(folder: Folder, name: str, records: np.ndarray, bounds: np.ndarray) -> None:
     size = records.itemsize * int(np.prod(records.shape[1:]))
-    offsets = (8 * len(bounds) + size * bounds).astype("<i8")
-    data = np.concatenate([offsets.view(np.uint8), records.reshape(-1).view(np.uint8)])
+    data = pieces.cut(records.reshape(-1).view(np.uint8), size * bounds)
     with threads.waiting():
-        folder.create(name, data.data)
+        folder.create(name, data)
 
 
 def _read(
@@ -106,10 +118,10 @@ def _read(
     from semdist.kernels.scatter import append_runs
 
     with threads.waiting():
-        heads = folder.read_ranges([(name, 8 * first, 8 * (first + count + 1)) for name in names])
-        offsets = np.array([np.frombuffer(head, "<i8") for head in heads])
-        # The kernel checks no index, and a blank header must not pass for tiles without records.
-        if offsets.min() <= 0 or np.diff(offsets).min() < 0 or (offsets % 4).any():
+        tiles = range(first, first + count)
+        offsets = np.array(folder.piece_offsets([(name, tiles) for name in names]))
+        # The kernel checks no index.
+        if (offsets % 4).any():
             raise DamagedError.of(folder.url)
         used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
         starts, stops = offsets[:, 0].tolist(), offsets[:, -1].tolist()

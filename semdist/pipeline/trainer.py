@@ -1,4 +1,4 @@
-"""A model that is trained by block rotation, and how one task trains its tiles on threads.
+"""A model that is trained by block rotation, as `rotation.rotate` sees it.
 
 A model is cut into P row blocks and P column blocks, and its training data into the P² tiles where
 they meet. In step s, row block i meets column block i XOR s. For P = 4, the tiles' steps are:
@@ -13,15 +13,13 @@ A tile waits only for the tiles before it in its row and its column, and any ord
 this gives the same bytes. A sweep is P steps. A round loads the blocks, runs some sweeps and saves
 a checkpoint.
 
-A task holds a group of neighbouring blocks of each side. The groups follow the same schedule, as
-the quarters above do, and each block still meets its partners in the same order.
+Blocks are loaded and saved in groups of neighbours. The groups follow the same schedule, as the
+quarters above do.
 """
 
-import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import log2
 from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
@@ -29,7 +27,6 @@ from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from semdist.pipeline import threads
 from semdist.pipeline.placement import Demand
 from semdist.pipeline.tile_data import TileData
 from semdist.store.artifact import Json
@@ -39,8 +36,6 @@ R = TypeVar("R")
 C = TypeVar("C")
 
 MAX_PARTITIONS = 256
-# A task reads this many squares of tiles at once, ahead of its threads.
-_READERS = 2
 
 
 def _power_of_two(value: int) -> int:
@@ -58,7 +53,7 @@ def partitions_for(work: float, per_tile: float) -> int:
 
 
 class Tile(NamedTuple):
-    """Where and when a row meets a column: two blocks, or else the two groups of a task.
+    """Where and when a row meets a column: two blocks, or for `save` two groups.
 
     `step` counts from 0 through all the sweeps of the round.
     """
@@ -73,7 +68,7 @@ class Tile(NamedTuple):
 class Trainer(ABC, Generic[R, C]):
     """A model that `rotate` trains. It is sent with every task, so it holds settings and paths.
 
-    R and C are its types for one row block and for one column block.
+    R and C are its types for one row block and for one column block. They are pickled to travel.
 
     scratch: the job's scratch folder.
     partitions: P, the number of blocks of each side. It decides the bytes.
@@ -97,10 +92,6 @@ class Trainer(ABC, Generic[R, C]):
         """The row blocks and the column blocks of a group, as the round starts."""
 
     @abstractmethod
-    def copy(self, row: R, column: C) -> tuple[R, C]:
-        """Blocks that `train` may change, while these stay as they are for a retry."""
-
-    @abstractmethod
     def train(self, tile: Tile, row: R, column: C, records: np.ndarray) -> tuple[R, C]:
         """Train one tile, in place or not, and return its blocks. Threads call this side by side.
 
@@ -109,7 +100,7 @@ class Trainer(ABC, Generic[R, C]):
 
     @abstractmethod
     def save(self, last: Tile, rows: list[R], columns: list[C]) -> Any:
-        """Write the groups of one of a round's last tasks to `checkpoint`. Returns small JSON."""
+        """Write two groups that met in the round's last step to `checkpoint`. Returns JSON."""
 
     def data(self, round: int) -> TileData | None:
         """What the round's tiles are trained on, unless the blocks hold that."""
@@ -145,6 +136,10 @@ class Trainer(ABC, Generic[R, C]):
     def round_data(self, round: int) -> Folder:
         return self._unflushed(self.scratch / f"round-data-{round}")
 
+    def reports(self, round: int) -> Folder:
+        """Where the round's progress is noted."""
+        return self.round_data(round) / "progress"
+
     def _unflushed(self, folder: Folder) -> Folder:
         """A crash may cut its files short, so each attempt has a folder of its own."""
         return replace(folder / self.attempt, durable=False)
@@ -152,105 +147,3 @@ class Trainer(ABC, Generic[R, C]):
     def blocks_in(self, round: int, group: int) -> range:
         size = self.partitions // self.groups[round]
         return range(group * size, (group + 1) * size)
-
-
-def train_tiles(
-    trainer: Trainer[R, C],
-    task: Tile,
-    rows: list[R],
-    columns: list[C],
-    *,
-    alone: bool,
-    report: Callable[[int], None] = lambda step: None,
-) -> tuple[list[R], list[C]]:
-    """Train a task's tiles on the worker's threads, each as soon as both its blocks are free.
-
-    alone: whether the task is the whole round. It then runs all the sweeps, and changes the given
-    blocks. Otherwise it runs one step of its groups, on a copy.
-    report: is told each step that the first row begins.
-    """
-    size, lock = len(rows), threading.Lock()
-    steps = size * (trainer.sweeps(task.round) if alone else 1)
-    # How many steps each block has finished.
-    row_steps, column_steps = [0] * size, [0] * size
-
-    def queued(step: int, i: int) -> tuple[int, int, int]:
-        """Earlier squares go first, so that the records of only a few are held at a time."""
-        return squares.number(step, i), step, i
-
-    def train(item: tuple[int, int, int]) -> list[tuple[int, int, int]]:
-        _, step, i = item
-        if not i:
-            report(step)
-        j = i ^ step % size
-        tile = Tile(
-            task.round, task.step * size + step, task.row * size + i, task.column * size + j
-        )
-        rows[i], columns[j] = trainer.train(tile, rows[i], columns[j], squares.take(step, i))
-        step += 1
-        with lock:
-            row_steps[i] = column_steps[j] = step
-            return [
-                queued(step, row)
-                for row in {i, j ^ step % size}
-                if row_steps[row] == column_steps[row ^ step % size] == step < steps
-            ]
-
-    with threads.waiting(), ThreadPoolExecutor(_READERS) as readers:
-        squares = _Squares(trainer.data(task.round), task, size, steps, readers)
-        if not alone:
-            copies = threads.map_in_threads(
-                lambda i: trainer.copy(rows[i], columns[i]), range(size)
-            )
-            rows, columns = map(list, zip(*copies, strict=True))
-            del copies
-        threads.drain(train, [queued(0, i) for i in range(size)])
-    return rows, columns
-
-
-class _Squares:
-    """A task's records, read in the background a square of tiles at a time, and dropped once used.
-
-    A square is `side` rows in `side` steps. Squares are numbered by step, and then by row.
-    """
-
-    def __init__(
-        self, data: TileData | None, task: Tile, size: int, steps: int, readers: ThreadPoolExecutor
-    ) -> None:
-        self._data, self._task, self._size, self._readers = data, task, size, readers
-        self._side = data.square_side(size) if data else 1
-        self._count = steps * size // self._side**2
-        self._lock = threading.Lock()
-        self._begun = 0
-        self._reads: dict[int, Future[list[list[np.ndarray]]]] = {}
-        self._tiles_left: dict[int, int] = {}
-        self._read_through(0)
-
-    def number(self, step: int, i: int) -> int:
-        return step // self._side * (self._size // self._side) + i // self._side
-
-    def take(self, step: int, i: int) -> np.ndarray:
-        """The records of row i's tile in this step."""
-        if not self._data:
-            return np.empty(0, np.uint32)
-        number = self.number(step, i)
-        with self._lock:
-            self._read_through(number + 1)
-            read = self._reads[number]
-            self._tiles_left[number] -= 1
-            if not self._tiles_left[number]:
-                del self._reads[number], self._tiles_left[number]
-        if not read.done():
-            with threads.waiting():
-                read.result()
-        return read.result()[i % self._side][(i ^ step) % self._side]
-
-    def _read_through(self, last: int) -> None:
-        (_, _, row, column), size, side = self._task, self._size, self._side
-        while self._data and self._begun <= min(last, self._count - 1):
-            read = threads.core()(self._data.read)
-            step, i = (n * side for n in divmod(self._begun, size // side))
-            corner = row * size + i, column * size + (i ^ step % size)
-            self._reads[self._begun] = self._readers.submit(read, *corner, side)
-            self._tiles_left[self._begun] = side**2
-            self._begun += 1

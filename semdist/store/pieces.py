@@ -1,6 +1,7 @@
 """Scratch files of pieces, any run of which can be read by its range of bytes.
 
-A file of n pieces starts with n + 1 offsets, as int64. Each piece is an Arrow stream of one batch.
+A file of n pieces starts with n + 1 offsets, as int64. `encode` makes each piece an Arrow stream of
+one batch, and `cut` takes raw bytes.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,6 +44,12 @@ def join(encoded: Sequence[Any]) -> memoryview:
     return data
 
 
+def cut(data: np.ndarray, bounds: np.ndarray) -> memoryview:
+    """The file whose pieces lie between these bounds in an array of bytes. They may be empty."""
+    offsets = (_OFFSET.itemsize * len(bounds) + bounds).astype(_OFFSET)
+    return np.concatenate([offsets.view(np.uint8), data]).data
+
+
 def _allocate(sizes: list[int]) -> tuple[memoryview, list[np.ndarray]]:
     """A file's bytes with only the offsets filled in, and the part of them for each piece."""
     offsets = np.cumsum([_OFFSET.itemsize * (len(sizes) + 1), *sizes], dtype=_OFFSET)
@@ -59,7 +66,7 @@ def offsets_span(pieces: range) -> tuple[int, int]:
 def parse_offsets(data: bytes) -> np.ndarray:
     """Raises ValueError if they are damaged."""
     offsets = np.frombuffer(data, _OFFSET)
-    if offsets[0] <= 0 or offsets[-1] > _MAX_BYTES or (offsets[1:] <= offsets[:-1]).any():
+    if offsets[0] <= 0 or offsets[-1] > _MAX_BYTES or (offsets[1:] < offsets[:-1]).any():
         raise ValueError("The offsets are not those of pieces.")
     return offsets
 

@@ -24,7 +24,6 @@ from semdist.cluster.client import capacity
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Capacity, Cost, Size, amount, duration, require_memory
-from semdist.pipeline.placement import useful_groups
 from semdist.pipeline.stage import Stage
 from semdist.recipe import load_recipe
 from semdist.spaces.trained.skipgram import SkipGram
@@ -431,14 +430,6 @@ def test_a_task_is_not_sent_its_inputs_manifests(whole):
     sent = pickle.dumps(counts)
     assert b"sha256" not in sent
     assert pickle.loads(sent) == counts
-
-
-def test_a_sweep_is_not_cut_into_more_tasks_than_the_scheduler_can_start():
-    def seconds(groups):
-        return max(1600 / groups, 2 * groups**2 / 250)
-
-    best = min(map(seconds, (2**power for power in range(9))))
-    assert seconds(useful_groups(1600)) == best
 
 
 def test_amounts_and_durations_have_two_digits():

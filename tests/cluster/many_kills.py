@@ -27,10 +27,10 @@ class Noting(Pickling):
         super().__init__()
         self.kinds = {}
 
-    def submit(self, label, function, *futures, about="", **placement):
+    def submit(self, label, function, about=""):
         if about:
             self.kinds[about.split()[0]] = label.split()[0]
-        return super().submit(label, function, *futures, **placement)
+        return super().submit(label, function)
 
 
 def main():

@@ -13,8 +13,9 @@ from itertools import chain
 from pathlib import Path
 from threading import get_ident
 
-from semdist.cluster import worker
-from semdist.pipeline import job, rotation, trainer
+from semdist.cluster import gangs, worker
+from semdist.pipeline import job
+from semdist.pipeline.rotation import sweeps
 from semdist.store.folder import Folder
 from tests.support import shrink
 
@@ -36,9 +37,9 @@ def _keep_diary(path):
         function = pickle.loads(pickled).function
         if isinstance(function, job._Work):
             note(function.scratch, function.receipt)
-        elif getattr(function, "func", None) in (rotation._train, rotation._run_alone):
-            trainer, task = function.args
-            note(trainer.scratch, f"round-{task.round}.json")
+        elif isinstance(function, gangs.Member):
+            trainer, round, _ = function.function.args
+            note(trainer.scratch, f"round-{round}.json")
         return plain(code, plugins, pickled, *args)
 
     plain, worker.run = worker.run, run
@@ -56,7 +57,7 @@ def _set_traps(traps):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     def take(squares, step, i):
-        if squares._task.step * squares._size + step >= 2:
+        if step >= 2:
             spring(midway=True)
         return take_records(squares, step, i)
 
@@ -82,7 +83,7 @@ def _set_traps(traps):
 
     plain, worker.run = worker.run, run
     write, Folder.create = Folder.create, create
-    take_records, trainer._Squares.take = trainer._Squares.take, take
+    take_records, sweeps._Squares.take = sweeps._Squares.take, take
 
 
 def _text(trap):

@@ -8,6 +8,7 @@ import logging
 import multiprocessing
 import os
 import platform
+import queue
 import re
 import resource
 import signal
@@ -88,6 +89,17 @@ def first_time(marker, action):
     return task
 
 
+def holding(size):
+    """A task that holds so many bytes until it is killed."""
+
+    def task():
+        meal = np.ones(size, np.uint8)
+        time.sleep(60)
+        return meal
+
+    return task
+
+
 def signal_self(number):
     return lambda: os.kill(os.getpid(), number)
 
@@ -95,11 +107,7 @@ def signal_self(number):
 def test_each_death_is_told_with_its_cause_and_only_frequent_kills_for_memory_end_a_run(
     tmp_path, log, monkeypatch
 ):
-    def overeat():
-        meal = np.ones(400_000_000, np.uint8)
-        time.sleep(60)
-        return meal
-
+    overeat = holding(400_000_000)
     causes = {
         "exited with status 7": partial(os._exit, 7),
         r"was killed by signal 9 \(Killed": signal_self(signal.SIGKILL),
@@ -159,11 +167,7 @@ def test_local_workers_are_threads_with_helper_processes_that_die_alone(tmp_path
         assert [threads for _, threads in done.values()] == [{1}, {1}]
         return {pid for pid, _ in done.values()}
 
-    def overeat():
-        meal = np.ones(700_000_000, np.uint8)
-        time.sleep(60)
-        return meal
-
+    overeat = holding(700_000_000)
     causes = {
         "exited with status 7": partial(os._exit, 7),
         "was dropped, since it had stalled": signal_self(signal.SIGSTOP),
@@ -367,15 +371,16 @@ def test_a_worker_without_a_nanny_is_dropped_and_does_no_harm_on_waking(
 def test_a_worker_that_joins_late_trains_from_the_next_round_and_changes_no_byte(
     shared_cluster, tmp_path, serial, monkeypatch, model
 ):
-    def run_round(round):
-        """A worker with two threads joins during the first round, and dies before the third."""
-        addresses.append(set(round.workers))
-        if round.round == 0:
+    def tasks_of(trainer, round, place):
+        """A worker with two threads joins during the first round, and dies as the third starts."""
+        calls = plain(trainer, round, place)
+        gangs.append((round, len(calls)))
+        if gangs == [(0, 1)]:
             late.append(start("--no-nanny", "--nthreads", 2))
             wait_until(lambda: len(executor.threads()) == 2)
-        if round.round == 2:
+        if gangs[-1] == (2, 2):
             late[0].kill()
-        return plain(round)
+        return calls
 
     def built(name, on):
         recipe = f'store = "{name}"\n{CORPUS}[counts.near]\nwindow = 2\n[spaces.s]\n'
@@ -389,12 +394,47 @@ def test_a_worker_that_joins_late_trains_from_the_next_round_and_changes_no_byte
     # The client plans the rounds, and here gives GloVe one for each epoch.
     monkeypatch.setattr(glove, "ROUND_CELLS", 1)
     monkeypatch.setattr(lda, "FIT_EVERY", 1)
-    expected, addresses, late, plain = built("alone", serial), [], [], rotation._Round.run
-    monkeypatch.setattr(rotation._Round, "run", run_round)
+    expected, gangs, late, plain = built("alone", serial), [], [], rotation._tasks
+    monkeypatch.setattr(rotation, "_tasks", tasks_of)
     with connect(cluster) as executor:
         wait_until(executor.threads)
         assert built("joined", executor) == expected
-    assert [len(workers) for workers in addresses[:3]] == [1, 2, 2]
+    assert gangs[:4] == [(0, 1), (1, 2), (2, 2), (2, 1)]
+
+
+def test_a_gang_starts_again_without_a_member_that_died_and_ends_at_an_error(
+    shared_cluster, tmp_path
+):
+    def exchange(act, link):
+        """Member 1 acts on a message from member 0, which waits until it is called off."""
+        inbox = queue.SimpleQueue()
+        link.listen(inbox.put, inbox.put)
+        if link.member:
+            assert bytes(*inbox.get()) == b"go"
+            act()
+        elif len(workers[-1]) > 1:
+            link.send(1, [b"go"])
+            (tmp_path / f"{type(inbox.get()).__name__}-{len(workers)}").touch()
+        return "alone"
+
+    def fail():
+        raise ValueError("diverged")
+
+    def plan(act):
+        workers.append(list(executor.threads()))
+        return [Call(partial(exchange, act), "train", worker) for worker in workers[-1]]
+
+    (_, cluster, start), workers = shared_cluster, []
+    for _ in range(2):
+        start("--no-nanny")
+    with connect(cluster) as executor:
+        wait_until(lambda: len(executor.threads()) == 2)
+        with pytest.raises(ValueError, match="diverged"):
+            executor.run_gang("t", partial(plan, fail), int)
+        wait_until((tmp_path / "GangBroken-1").exists, 20)
+        assert executor.run_gang("t", partial(plan, partial(os._exit, 1)), int) == ["alone"]
+        wait_until((tmp_path / "GangBroken-2").exists, 20)
+    assert [len(gang) for gang in workers] == [2, 2, 1]
 
 
 def test_a_worker_whose_blas_cannot_be_limited_is_refused(shared_cluster):

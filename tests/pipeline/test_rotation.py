@@ -9,10 +9,11 @@ import pytest
 
 from semdist.builds.progress import Display
 from semdist.errors import DamagedError
-from semdist.pipeline import pace, tile_data
+from semdist.pipeline import placement, tile_data
 from semdist.pipeline.job import Job
 from semdist.pipeline.placement import Demand, place, placing
-from semdist.pipeline.rotation import rotate
+from semdist.pipeline.rotation import pace, rotate
+from semdist.pipeline.rotation.shelf import Shelf, pack, unpack
 from semdist.pipeline.serial import SerialExecutor
 from semdist.pipeline.tile_data import TileData, tile_keys
 from semdist.pipeline.trainer import Trainer, partitions_for
@@ -66,9 +67,6 @@ def diary_trainer(job, size, files=3, trap=""):
                 assert self.checkpoint(round - 1).read_json(f"{block}") == round - 1
             return [[block] for block in blocks], [[block] for block in blocks]
 
-        def copy(self, row, column):
-            return row.copy(), column.copy()
-
         def train(self, tile, row, column, records):
             assert (row[0], column[0]) == (tile.row, tile.column)
             assert len(row) == len(column) == tile.step + 1
@@ -120,6 +118,30 @@ def test_each_round_follows_the_workers_and_keeps_the_order_of_tiles(
     assert [len(result["saved"]) for result in results] == [1, 1, 4, 8, 2, 1]
 
 
+@pytest.mark.parametrize("workers", ["aaaa", "aabb"])
+def test_blocks_that_do_not_fit_wait_on_disk(tmp_path, progress, monkeypatch, workers):
+    def put(shelf, *block):
+        plain(shelf, *block)
+        held.append(len(shelf._kept))
+
+    held, plain = [], Shelf.put
+    monkeypatch.setattr(Shelf, "put", put)
+    monkeypatch.setattr(placement, "place", lambda *_: placement.Placement([*workers], True))
+    job = make_job(Shaped([2, 2]), tmp_path, progress)
+    assert_in_order(rotate(job, diary_trainer(job, 8), [range(3)] * 2), 8)
+    assert 4 <= max(held) <= 5
+
+
+def test_arrays_arrive_aligned_and_as_writable_as_they_were():
+    arrays = [np.arange(9.0)[1:], np.frombuffer(b"abc", np.uint8), np.zeros((0, 3))]
+    copies = unpack(pack(arrays))
+    for array, copy in zip(arrays, copies, strict=True):
+        np.testing.assert_array_equal(array, copy, strict=True)
+        assert array.flags.writeable == copy.flags.writeable
+    assert copies[0].ctypes.data % 64 == 0
+    assert not np.shares_memory(arrays[0], copies[0])
+
+
 def test_training_resumes_after_its_last_durable_round_on_more_workers(
     executor, tmp_path, progress
 ):
@@ -155,7 +177,7 @@ def test_requests_for_tiles_follow_the_data_and_not_the_partitions(tmp_path, mon
     )
     monkeypatch.setattr(tile_data, "MAX_FILES", 16)
     assert requests(16, 16) == requests(64, 16) == 2 * 16 * 16
-    assert requests(16, 64) == 2 * 64 * 64 / 4
+    assert requests(16, 64) == 2 * (64 * 8 + 64 * 4)
 
 
 def test_progress_moves_within_a_round_that_is_one_task(tmp_path, progress, monkeypatch):
@@ -198,21 +220,21 @@ def test_two_trainers_part_the_workers_between_them():
 
 
 @pytest.mark.parametrize(
-    ("threads", "memory", "demand", "awaited", "groups", "spills"),
+    ("threads", "memory", "demand", "groups", "spills"),
     [
-        ([64], 64e9, Demand(1700, 2.4e9), 0, [1], False),
-        ([8] * 8, 16e9, Demand(1700, 2.4e9), 0, [2] * 8, False),
-        ([8] * 32, 16e9, Demand(1700, 2.4e9), 0, [2] * 32, False),
-        ([24, 8], inf, Demand(1700, 2.4e9), 0, [3, 1], False),
-        ([8] * 32, 16e9, Demand(1, 1e8), 0, [1] * 8, False),
-        ([1], inf, Demand(1700, 2.4e9), 3, [4], False),
-        ([1], 2e9, Demand(1700, 2.4e9), 0, [16], True),
-        ([2, 2], 4e9, Demand(100, 9e9, streamed=8e9), 0, [1], True),
+        ([64], 64e9, Demand(1700, 2.4e9), [1], False),
+        ([8] * 8, 16e9, Demand(1700, 2.4e9), [2] * 8, False),
+        ([8] * 32, 16e9, Demand(165, 2.4e9), [1] * 32, False),
+        ([24, 8], inf, Demand(1700, 2.4e9), [3, 1], False),
+        ([8] * 7, inf, Demand(1700, 2.4e9), [5, 4, 5, 4, 5, 4, 5], False),
+        ([8] * 32, 16e9, Demand(1, 1e8), [2] * 8, False),
+        ([1], 2e9, Demand(1700, 2.4e9), [8], True),
+        ([2, 2], 4e9, Demand(100, 9e9, streamed=8e9), [1], True),
     ],
 )
-def test_groups_follow_machines_and_their_memory(threads, memory, demand, awaited, groups, spills):
+def test_groups_follow_machines_and_their_memory(threads, memory, demand, groups, spills):
     workers = {f"worker-{n}": count for n, count in enumerate(threads)}
-    placement = place(demand, 256, workers, memory, len(workers), awaited)
+    placement = place(demand, 256, workers, memory, len(workers))
     assert (list(Counter(placement.workers).values()), placement.spills) == (groups, spills)
 
 

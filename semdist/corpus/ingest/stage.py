@@ -91,7 +91,9 @@ class Corpus(Stage):
         calls = []
         for pack in queue:
             copy, stored = unpacked.get(pack.sources[0].sha256), pack.stored(self.earlier)
-            calls.append(Call(partial(pack.write, job.store, copy, stored, parses), (), str(pack)))
+            calls.append(
+                Call(partial(pack.write, job.store, copy, stored, parses), about=str(pack))
+            )
         for _ in job.executor.completed(job.submit_all("read", calls)):
             job.progress.advance()
         _require_unchanged(job, [pack for pack in queue if pack.piece])
