@@ -237,12 +237,14 @@ class DaskExecutor:
     def _fetch(self, futures: list[Future]) -> list[Any] | None:
         """The results of finished tasks, or None if they are late, as when one is made again."""
         client: Any = self._client
+        # An error is here already, and a busy client must not report a timeout in its place.
+        failed = [future for future in futures if future.status == "error"]
         try:
-            return client.sync(client._gather, futures, callback_timeout=WATCH_SECONDS)
+            timeout = None if failed else WATCH_SECONDS
+            return client.sync(client._gather, failed or futures, callback_timeout=timeout)
         except Exception as error:
             # Dask raises the second in place of the first if this process was suspended.
-            late = isinstance(error, TimeoutError | UnboundLocalError)
-            if late and all(future.status != "error" for future in futures):
+            if not failed and isinstance(error, TimeoutError | UnboundLocalError):
                 return None
             raise self._explain(error) from error.__cause__
 

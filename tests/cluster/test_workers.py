@@ -242,6 +242,12 @@ def test_results_that_are_too_many_to_arrive_in_time_come_a_few_at_once(executor
     assert dict(executor.completed(futures)) == {number: number for number in range(20)}
 
 
+def test_a_client_too_busy_to_fetch_in_time_still_raises_the_tasks_error(executor, monkeypatch):
+    monkeypatch.setattr(tasks, "WATCH_SECONDS", 1e-9)
+    with pytest.raises(ZeroDivisionError):
+        run(executor, lambda: 1 / 0)
+
+
 def in_a_fork(function, *arguments):
     process = multiprocessing.get_context(forks.prepare()).Process(target=function, args=arguments)
     process.start()
