@@ -299,11 +299,6 @@ class _Trainer(Trainer[_Words, np.ndarray]):
             sides.append(rows[np.argsort(self.assignment(side).ids)][: self.words])
         task.out.write_array(_STATE, np.stack(sides))
 
-    def copy(self, row: _Words, column: np.ndarray) -> tuple[_Words, np.ndarray]:
-        from semdist.kernels.simd import aligned_copy
-
-        return _Words(aligned_copy(row.parameters), row.losses.copy()), aligned_copy(column)
-
     def train(
         self, tile: Tile, row: _Words, column: np.ndarray, records: np.ndarray
     ) -> tuple[_Words, np.ndarray]:
