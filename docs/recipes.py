@@ -31,7 +31,11 @@ Table = type[Settings]
 
 # Each table of a recipe: its own keys, its models, and what is said above them.
 TABLES: dict[str, tuple[Table | None, Registry | None, str]] = {
-    "corpus": (CorpusTable, None, "[Corpora](corpora.md) has the formats and the token rules."),
+    "corpus": (
+        CorpusTable,
+        None,
+        "See [Corpora](corpora.md) and [Tokens and sentences](tokens.md).",
+    ),
     "vocabulary": (Vocabulary, None, ""),
     "counts.NAME": (CountsTable, None, "[Counts](models.md#counts) explains the contexts."),
     "spaces.NAME": (None, SPACES, "[Models](models.md) explains the spaces."),
@@ -57,7 +61,11 @@ TABLES: dict[str, tuple[Table | None, Registry | None, str]] = {
     "cluster": (ClusterOptions, None, "See [Clusters](clusters.md)."),
     "nightly": (NightlyTable, None, "What a [nightly run](nightly.md) keeps of the current build."),
     "gate": (GateTable, None, "When a [nightly run](nightly.md) holds a build back."),
-    "retention": (Retention, None, "With this table, a [nightly run](nightly.md) also prunes."),
+    "retention": (
+        Retention,
+        None,
+        "With this table, a nightly run also [prunes](history.md#pruning).",
+    ),
 }
 _HEADER = "| Key | Default | Takes | Meaning |\n|---|---|---|---|"
 _TYPES = {"string": "text", "object": "table", "array": "list", "boolean": "`true`, `false`"}

@@ -1,4 +1,4 @@
-# Dask, Prefect and an S3 server on one machine. See docs/clusters.md.
+# Dask, Prefect and an S3 server on one machine. See docs/deployment.md.
 name: semdist
 
 x-semdist: &semdist

@@ -177,7 +177,7 @@ def test_every_shipped_recipe_is_valid(path):
 def test_the_readme_lists_every_page_and_the_pages_every_command_and_option():
     for page in PAGES[1:]:
         assert f"(docs/{page.name})" in PAGES[0].read_text()
-    text = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", "nightly.md"))
+    text = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", "history.md"))
     for name, command in get_command(app).commands.items():
         assert f"`semdist {name} " in text
         for option in command.params:
