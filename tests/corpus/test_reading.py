@@ -95,8 +95,9 @@ def test_damaged_archives_are_refused(path, compress):
 def test_every_bz2_stream_is_read_or_the_file_is_refused(path):
     first, second = bz2.compress(b"Owls hunt.\n"), bz2.compress(b"Mice hide.")
     assert sentences(path, first + second) == EXPECTED
-    with pytest.raises(SemdistError, match="MY CORPUS cannot be read"):
-        sentences(path, first + b"??" + second[2:])
+    for rest in b"??" + second[2:], second + b"junk", second[:4], second[:-1], second[:-11]:
+        with pytest.raises(SemdistError, match="MY CORPUS cannot be read"):
+            sentences(path, first + rest)
 
 
 def test_blank_lines_end_documents(path):

@@ -3,25 +3,41 @@
 A block holds up to 900 kB and depends on no other. It starts at any bit, with a 48-bit mark, and
 carries a checksum of its content. Another mark ends each stream. So a single stream and many
 streams are cut alike, and no index is needed.
+
+indexed_bzip2 decodes several times as fast as libbz2, but is given only one block at a time. Given
+a file, it takes a stream whose header is damaged for trailing bytes, and drops all that follows.
 """
 
 import bz2
+import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import BinaryIO
+
+import indexed_bzip2
+import numpy as np
 
 _BLOCK, _END = 0x314159265359, 0x177245385090
 _MARK_BITS, _CHECKSUM_BITS = 48, 32
-_WINDOW_BYTES = 1 << 19
+_WINDOW_BYTES = 1 << 16
 # Even random bytes compress to about 905 kB a block.
 _MAX_BLOCK_BYTES = 1 << 21
 # A mark's bits may occur inside a block by chance, about once in 30 TB.
 _MAX_FALSE_MARKS = 2
 _NEXT_STREAM = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)|\Z")
+# Wherever a mark starts, one of the file's pairs of bytes starts in its first 16 bits. By the value
+# of such a pair: the marks that it may be part of, and how many of their bits come before it.
+_CLUES: dict[int, list[tuple[int, int]]] = defaultdict(list)
+for _kind, _before in product((_BLOCK, _END), range(16)):
+    _CLUES[_kind >> _MARK_BITS - 16 - _before & 0xFFFF].append((_kind, _before))
+_IS_CLUE = np.zeros(1 << 16, bool)
+_IS_CLUE[list(_CLUES)] = True
 
 
-def blocks(raw: BinaryIO, start: int) -> Iterator[tuple[int, bytes]]:
-    """Yield each block from the byte `start` on: the byte that it starts in, and its content.
+def blocks(raw: BinaryIO, start: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Yield each block from the byte `start`, where `raw` stands: its first byte and its content.
 
     Raises OSError for damage, but for that of a block at the very start, which cannot
     be told from a false mark. Whoever reads the block before that one finds it out.
@@ -30,18 +46,25 @@ def blocks(raw: BinaryIO, start: int) -> Iterator[tuple[int, bytes]]:
     if not start and (scan.mark(0) or (0, 0))[0] != 8 * len(b"BZh9"):
         raise _Damage("its first bz2 block is damaged")
     unproven = _MAX_FALSE_MARKS if start else 0
+    # The checksum of the stream's blocks so far, if it was read from its start.
+    combined = None if start else 0
     while mark := scan.mark(0):
         bit, kind = mark
         try:
-            content, used = (b"", _end(scan, bit)) if kind == _END else _block(scan, bit)
+            content, used = (b"", _end(scan, bit, combined)) if kind == _END else _block(scan, bit)
         except _Damage:
             if not unproven:
                 raise
             unproven, used = unproven - 1, 1
         else:
-            unproven = 0
-            if kind == _BLOCK:
+            if kind == _END:
+                combined = 0
+            else:
+                if combined is not None:
+                    rotated = (combined << 1 | combined >> 31) & 0xFFFFFFFF
+                    combined = rotated ^ scan.bits(bit + _MARK_BITS, _CHECKSUM_BITS)
                 yield bit // 8, content
+            unproven = 0
         scan.advance(used)
 
 
@@ -57,23 +80,29 @@ def _block(scan: "_Scan", bit: int) -> tuple[bytes, int]:
         size = following[0] - bit
         if size < _MARK_BITS + _CHECKSUM_BITS:
             continue
-        block = scan.bits(bit, size)
         # The checksum of a stream of one block is that block's.
-        checksum = block >> size - _MARK_BITS - _CHECKSUM_BITS & (1 << _CHECKSUM_BITS) - 1
-        stream = block << _MARK_BITS + _CHECKSUM_BITS | _END << _CHECKSUM_BITS | checksum
-        size += _MARK_BITS + _CHECKSUM_BITS
+        ending = _END << _CHECKSUM_BITS | scan.bits(bit + _MARK_BITS, _CHECKSUM_BITS)
+        whole, rest = divmod(size, 8)
+        ending |= scan.bits(bit + 8 * whole, rest) << _MARK_BITS + _CHECKSUM_BITS
+        rest += _MARK_BITS + _CHECKSUM_BITS
+        stream = b"BZh9" + scan.shifted(bit, whole) + (ending << -rest % 8).to_bytes(-(-rest // 8))
         try:
-            return bz2.decompress(b"BZh9" + (stream << -size % 8).to_bytes(-(-size // 8))), used
-        except (OSError, ValueError):
+            # indexed_bzip2 lacks the randomised blocks of old compressors, such as Hadoop's.
+            if scan.bits(bit + _MARK_BITS + _CHECKSUM_BITS, 1):
+                return bz2.decompress(stream), used
+            with indexed_bzip2.open(io.BytesIO(stream), parallelization=1) as decoded:
+                return decoded.read(), used
+        except (OSError, RuntimeError, ValueError):
             continue
     raise _Damage(f"the bz2 block at byte {bit // 8:,} is damaged")
 
 
-def _end(scan: "_Scan", bit: int) -> int:
-    """Check that a stream's end is the file's, or that another stream follows at once."""
+def _end(scan: "_Scan", bit: int, combined: int | None) -> int:
+    """Check a stream's checksum, and that the file ends with it or another follows at once."""
     after = -(-(bit + _MARK_BITS + _CHECKSUM_BITS) // 8)
     following = scan.take(after - 1, 11)
-    if not following or not _NEXT_STREAM.match(following, 1):
+    ends_well = following and _NEXT_STREAM.match(following, 1)
+    if not ends_well or combined not in (None, scan.bits(bit + _MARK_BITS, _CHECKSUM_BITS)):
         raise _Damage(f"the bz2 stream that ends at byte {after:,} is damaged")
     return 1
 
@@ -82,7 +111,6 @@ class _Scan:
     """The marks of a file from some byte on, and its bytes from the first of those marks."""
 
     def __init__(self, raw: BinaryIO, start: int) -> None:
-        raw.seek(start)
         self._raw, self._start, self._data = raw, start, b""
         self._marks: list[tuple[int, int]] = []
 
@@ -110,19 +138,23 @@ class _Scan:
         data = self._data[bit // 8 - self._start : -(-end // 8) - self._start]
         return int.from_bytes(data) >> -end % 8 & (1 << size) - 1
 
+    def shifted(self, bit: int, size: int) -> bytes:
+        """`size` bytes from any bit on."""
+        pairs = np.ndarray(size, ">u2", self._data, bit // 8 - self._start, strides=(1,))
+        return (pairs >> 8 - bit % 8).astype(np.uint8).tobytes()
+
     def _read(self) -> bool:
         seen = len(self._data)
         self._data = data = self._data + self._raw.read(_WINDOW_BYTES)
         found = []
-        for kind in _BLOCK, _END:
-            for shift in range(8):
-                # Whatever its shift, a mark fills the five bytes after its first.
-                whole = (kind << 8 - shift).to_bytes(7)[1:6]
-                at = max(seen - 6, 0)
-                while (at := data.find(whole, at + 1)) > 0:
-                    bit = 8 * (self._start + at - 1) + shift
-                    end = bit + _MARK_BITS - 8 * self._start
-                    if 8 * seen < end <= 8 * len(data) and self.bits(bit, _MARK_BITS) == kind:
-                        found.append((bit, kind))
+        first = max(seen - 6, 0)
+        pairs = np.frombuffer(data, ">u2", (len(data) - first) // 2, first)
+        for index in np.flatnonzero(_IS_CLUE.take(pairs)).tolist():
+            for kind, before in _CLUES[int(pairs[index])]:
+                start = 8 * (first + 2 * index) - before
+                bit, end = 8 * self._start + start, start + _MARK_BITS
+                is_new = start >= 0 and 8 * seen < end <= 8 * len(data)
+                if is_new and self.bits(bit, _MARK_BITS) == kind:
+                    found.append((bit, kind))
         self._marks += sorted(found)
         return len(data) > seen

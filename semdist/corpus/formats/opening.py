@@ -17,6 +17,7 @@ from zipfile import BadZipFile
 
 import pyarrow as pa
 
+from semdist.corpus.formats import bzip
 from semdist.errors import DamagedError, SemdistError, StorageError, UnreadableError
 from semdist.files.access import is_transient, locate
 
@@ -33,9 +34,9 @@ _MAGIC = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
 _DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    # `bz2.open` and `lzma.open` take a corrupt later stream for trailing bytes, and stop silently.
-    "bz2": lambda stream: pa.CompressedInputStream(stream, "bz2"),
+    "bz2": lambda stream: _Bz2(stream),
     "gzip": gzip.open,
+    # `lzma.open` takes a corrupt later stream for trailing bytes, and stops silently.
     "xz": lambda stream: _Xz(stream),
     "zstd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
@@ -159,6 +160,27 @@ class _RawStream(io.RawIOBase):
         self._position += len(data)
         buffer[: len(data)] = data
         return len(data)
+
+
+class _Bz2:
+    """All the streams of a bz2 file."""
+
+    def __init__(self, compressed: BinaryIO) -> None:
+        self._blocks, self._block = bzip.blocks(compressed), io.BytesIO()
+        self._error: Exception | None = None
+
+    def read(self, size: int) -> bytes:
+        while not (data := self._block.read(size)):
+            # A generator that has failed seems to have ended, to whoever asks again.
+            if self._error:
+                raise self._error
+            try:
+                self._block = io.BytesIO(next(self._blocks)[1])
+            except StopIteration:
+                break
+            except Exception as error:
+                self._error = error
+        return data
 
 
 class _Xz:

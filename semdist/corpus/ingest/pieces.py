@@ -79,10 +79,11 @@ class Piece:
         start, end = (share := self._share(total)).start, share.stop
         if unpacked:
             yield from ((index < end, unpacked.chunk(index)) for index in range(start, total))
-        elif file.compression == "bz2":
+            return
+        file.raw.seek(start)
+        if file.compression == "bz2":
             yield from ((at < end, content) for at, content in bzip.blocks(file.raw, start))
         else:
-            file.raw.seek(start)
             while chunk := file.raw.read(min(_CHUNK_BYTES, end - start if start < end else size)):
                 yield start < end, chunk
                 start += len(chunk)

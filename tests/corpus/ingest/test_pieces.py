@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import random
+import re
 from itertools import chain
 
 import fsspec
@@ -75,7 +76,23 @@ def test_a_mark_inside_a_block_is_passed_over():
     packed = bz2.compress(content) * 2
     assert f"{int.from_bytes(packed):b}".count(f"{0x314159265359:048b}") == 4
     assert [block for _, block in bzip.blocks(io.BytesIO(packed), 0)] == [content] * 2
-    assert [block for _, block in bzip.blocks(io.BytesIO(packed), 6)] == [content]
+    assert [block for _, block in bzip.blocks(io.BytesIO(packed[6:]), 6)] == [content]
+
+
+def test_a_randomised_block_is_read():
+    # Randomising changes nothing in a block's first 600 bytes, so its flag can just be set.
+    packed = bytearray(bz2.compress(b"Owls hunt."))
+    packed[14] |= 0x80
+    assert list(bzip.blocks(io.BytesIO(packed))) == [(4, b"Owls hunt.")]
+
+
+def test_a_stream_that_lacks_a_whole_block_is_refused():
+    bits = "0" + f"{int.from_bytes(FORMS['one stream']):b}"
+    _, second, third, *_ = (mark.start() for mark in re.finditer(f"{0x314159265359:048b}", bits))
+    bits = bits[:second] + bits[third : bits.rindex(f"{0x177245385090:048b}") + 80]
+    packed = (int(bits, 2) << -len(bits) % 8).to_bytes(-(-len(bits) // 8))
+    with pytest.raises(OSError, match=r"the bz2 stream that ends at byte .* is damaged"):
+        list(bzip.blocks(io.BytesIO(packed)))
 
 
 def test_damage_at_any_byte_is_found_or_changes_nothing(tmp_path):
