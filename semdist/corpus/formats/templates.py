@@ -8,7 +8,8 @@ which are no part of a sentence.
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
+from itertools import pairwise
 
 Arguments = dict[str, str]
 Form = str | Callable[[Arguments], str]
@@ -36,7 +37,6 @@ _LINK_TOPIC = re.compile(r"(?:en|aux?|dans|à) ")
 _BLOCK = "\n\n{text|quote|texto|testo|tekst|текст|treść|citação|1}\n\n"
 
 
-@lru_cache(maxsize=4096)
 def find_form(name: str, language: str | None) -> Form | None:
     """The form of the template of this lower-case name, or None if it is not known.
 
@@ -61,20 +61,26 @@ def expand(form: Form, name: str, text: str) -> str:
     arguments = _parse_arguments(text)
     if callable(form):
         return form(arguments)
-    arguments |= {"0": name, "*": " ".join(_positional(arguments))}
+    arguments["0"] = name
+    if "*" in form:
+        arguments["*"] = " ".join(_positional(arguments))
     return _fill(form, arguments)
 
 
 def _parse_arguments(text: str) -> Arguments:
     """Arguments by lower-case name or, from "1", by position."""
-    bars = [match.start() for match in _BAR_OR_LINK.finditer(text) if match[1]]
+    if "[[" in text:
+        bars = [match.start() for match in _BAR_OR_LINK.finditer(text) if match[1]]
+        parts = [text[start + 1 : end] for start, end in pairwise([-1, *bars, len(text)])]
+    else:
+        parts = text.split("|")
     arguments, position = {}, 0
-    for start, end in zip([-1, *bars], [*bars, len(text)], strict=True):
-        if named := _NAMED.match(text, start + 1, end):
-            arguments[named[1].strip().lower()] = text[named.end() : end].strip()
+    for part in parts:
+        if "=" in part and (named := _NAMED.match(part)):
+            arguments[named[1].strip().lower()] = part[named.end() :].strip()
         else:
             position += 1
-            arguments[str(position)] = text[start + 1 : end].strip()
+            arguments[str(position)] = part.strip()
     return arguments
 
 

@@ -1,16 +1,17 @@
 """Wikitext to the prose that a reader sees, in time linear in its length.
 
 Each pass is linear: patterns cannot run past the next opening of their own kind, and brackets are
-paired once, with a stack, and then entered only to a fixed depth.
+paired once, with a stack, and then entered only to a fixed depth. A pattern that starts with a
+literal is found several times as fast as one that starts with a choice, so most do.
 """
 
 import html
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import lru_cache, partial
 from itertools import dropwhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semdist.corpus.formats import templates
 from semdist.corpus.formats.variants import choose_variants
@@ -37,20 +38,26 @@ _HTML = (
 _BLOCKS = r"blockquote|br|caption|center|d[dlt]|div|h[1-6r]|li|[ou]l|p|poem|t[dhr]|table|tbody"
 _ATTRIBUTES = r"(?:[\s/][^<>]*+)?>"
 
-_COMMENT_OR_OPAQUE = re.compile(rf"<(?:!--|({_OPAQUE}){_ATTRIBUTES})", re.IGNORECASE | re.ASCII)
+# The first choice is a shortcut for most references: those that hold no other tag.
+_COMMENT_OR_OPAQUE = re.compile(
+    rf"<(?:(?-i:(ref(?: [^<>]*+(?<![/ ]))?>[^<]*+</ref>))|!--|({_OPAQUE}){_ATTRIBUTES})",
+    re.IGNORECASE | re.ASCII,
+)
 _NEXT_OF_KIND = {
     name: re.compile(rf"<(/?){name}{_ATTRIBUTES}(?<!/>)(?<!/ >)", re.IGNORECASE)
     for name in _OPAQUE.split("|")
 }
 _LITERAL = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}|<>'=*_!:"}
-_BRACES = re.compile(r"\{\{(?<!-\{\{(?=\{))()|\}\}")
+_BRACES = re.compile(r"\{\{(?<!-\{\{(?=\{))()"), re.compile(r"\}\}")
 _TEMPLATE_NAME = re.compile(r"\s*+(?i:template:)?([^|:{}]{1,40}+)\s*+(?:[|:]|(?=\}\}))")
-_TABLES = re.compile(r"\n[ \t:]*+(?:\{\|()|\|\})|<table\b[^<>]*+>()|</table>")
-_BRACKETS = re.compile(r"\[\[()|\]\]")
+_TABLES = re.compile(r"\n[ \t:]*+(?:\{\|()|\|\})"), re.compile(r"<(?:table\b[^<>]*+>()|/table>)")
+_BRACKETS = re.compile(r"\[\[()"), re.compile(r"\]\]")
 _PLAIN_LINK = re.compile(r"\[\[(?:[^\[\]|:\n]*+\||(?=[^\[\]|:\n]*+\]))([^\[\]|\n]++)\]\]")
 _SCHEME = r"(?:(?:https?|ftps?|ircs?)://|//|mailto:|news:)"
 _EXTERNAL_LINK = re.compile(rf"\[{_SCHEME}[^\s\[\]]*+ ?([^\[\]\n]*+)\]", re.IGNORECASE)
-_URL = re.compile(r"(?:https?|ftp)://[^\s<>\[\]]*[^\s<>\[\].,;:!?)]")
+_URL_AFTER_SCHEME = re.compile(
+    r"://(?:(?<=https...)|(?<=http...)|(?<=ftp...))[^\s<>\[\]]*[^\s<>\[\].,;:!?)]"
+)
 _MEDIA_FILE = re.compile(
     r"(?i)\.(?:jpe?g|png|svg|gif|tiff?|webp|xcf|og[gav]|opus|webm|wav|mp3|flac|midi?|pdf|djvu)\s*$"
 )
@@ -71,11 +78,11 @@ _REST_OF_LINK = re.compile(r"[^\[\]|:\n]*+(?::\S[^\n]*+|\|)|")
 _HEADING = r"=[^\n]*=[ \t]*+(?=\n)"
 # Rows outlive their table where a template opened or closed it.
 _TABLE_ROW = r"[ \t]*+(?:[|!]|\{\|)[^\n]*+"
-_TIDYING = [
+_TIDYING: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (rf"\n(?:{_HEADING}|{_TABLE_ROW}|-{{4,}}+)", "\n\n"),
-        (r"\n[ \t]*+[*#:;][*#:; \t]*+([^\n]*+)", r"\n\n\1\n"),
+        (r"\n[ \t]*+[*#:;][*#:; \t]*+([^\n]*+)", lambda item: f"\n\n{item[1]}\n"),
         (r"<sup>(?<=\d<sup>)(?=[-−\d])", " "),
         (rf"</?(?i:{_BLOCKS}){_ATTRIBUTES}", "\n\n"),
         (rf"</?(?i:{_HTML}|{_OPAQUE}){_ATTRIBUTES}", ""),
@@ -91,7 +98,7 @@ _TIDYING = [
 # Brackets that held only a pronunciation, or began with one.
 _EMPTY_BRACKETS = re.compile(r"\([ ,;]*+\)")
 _BRACKET_START = re.compile(r"\([ ,;]++")
-# A preformatted line, and a poem. Apart, each starts with a literal and is found much faster.
+# A preformatted line, and a poem.
 _FIXED_LINES = re.compile(r"\n [^\n]*+"), re.compile(r"<poem\b(?s:(?!</?poem).)*+")
 _LINE_OF_NOTES = re.compile(rf"\n{_GAP}[{_GAP} ]*+(?=\n)")
 _BLANK_LINES = re.compile(r"\n[^\S\n]*+\n\s*+")
@@ -134,7 +141,7 @@ def strip_wikitext(text: str, hidden: Collection[str] = (), language: str | None
     text = "".join(_PLAIN_LINK.split(text))
     text = "".join(_EXTERNAL_LINK.split(text))
     text = _rewrite(text, _BRACKETS, partial(_link, hidden), _REST_OF_LINK)
-    text = _URL.sub("", text) + "\n"
+    text = _drop_urls(text) + "\n"
     for pattern, replacement in _TIDYING:
         text = pattern.sub(replacement, text)
     text = "\n".join(lines.replace("\n", " ").strip() for lines in _BLANK_LINES.split(text))
@@ -151,7 +158,10 @@ def _drop_opaque(text: str) -> str:
     while opening := _COMMENT_OR_OPAQUE.search(text, position):
         kept.append(text[position : opening.start()])
         position = opening.end()
-        name = (opening[1] or "").lower()
+        if opening.lastindex == 1:
+            kept.append(_GAP)
+            continue
+        name = (opening[2] or "").lower()
         if not name:
             closed = position <= last_comment_end
             position = text.find("-->", position) + 3 if closed else text.find("\n", position)
@@ -175,9 +185,15 @@ def _drop_opaque(text: str) -> str:
     return "".join(kept) + text[position:]
 
 
+def _drop_urls(text: str) -> str:
+    *before, last = _URL_AFTER_SCHEME.split(text)
+    schemes = "https", "http", "ftp"
+    return "".join(t.removesuffix(next(filter(t.endswith, schemes))) for t in before) + last
+
+
 def _rewrite(
     text: str,
-    brackets: re.Pattern[str],
+    brackets: tuple[re.Pattern[str], ...],
     show: Callable[[str, int, int, Callable[[int], str]], str],
     unclosed: re.Pattern[str],
 ) -> str:
@@ -187,27 +203,32 @@ def _rewrite(
     `rewritten_from(position)` gives it from there on with inner pairs replaced. An opening that
     is never closed goes, with as much after it as `unclosed` matches.
     """
-    marks = list(brackets.finditer(text))
-    starts = [mark.start() for mark in marks]
-    closings, stack = {}, []
+    marks = [mark for pattern in brackets for mark in pattern.finditer(text)]
+    marks.sort(key=re.Match.start)
+    starts = [*map(re.Match.start, marks), len(text)]
+    ends = list(map(re.Match.end, marks))
+    closings, stack = [0] * len(marks), []
     for i, mark in enumerate(marks):
         if mark.lastindex:
             stack.append(i)
         elif stack:
-            closings[stack.pop()] = mark
+            closings[stack.pop()] = i
 
     def rewritten(depth: int, end: int, position: int) -> str:
         kept = []
-        while (i := bisect_left(starts, position)) < len(starts) and starts[i] < end:
+        i = bisect_left(starts, position)
+        while starts[i] < end:
             kept.append(text[position : starts[i]])
-            position = marks[i].end()
-            if closing := closings.get(i):
+            position = ends[i]
+            if closing := closings[i]:
                 if depth < _MAX_DEPTH:
-                    inner = partial(rewritten, depth + 1, closing.start())
-                    kept.append(show(text, position, closing.start(), inner))
-                position = closing.end()
-            elif marks[i].lastindex and (rest := unclosed.match(text, position, end)):
+                    inner = partial(rewritten, depth + 1, starts[closing])
+                    kept.append(show(text, position, starts[closing], inner))
+                position, i = ends[closing], closing + 1
+                continue
+            if marks[i].lastindex and (rest := unclosed.match(text, position, end)):
                 position = rest.end()
+            i = bisect_left(starts, position)
         return "".join(kept) + text[position:end]
 
     return rewritten(0, len(text), 0)
@@ -218,11 +239,16 @@ def _template(
 ) -> str:
     if not (opening := _TEMPLATE_NAME.match(text, start)):
         return _UNKNOWN
-    name = opening[1].strip().replace("_", " ")
-    form = templates.find_form(name.lower(), language)
+    name, form = _name_and_form(opening[1], language)
     if form is None:
         return _UNKNOWN
     return (templates.expand(form, name, rewritten_from(opening.end())) if form else "") or _GAP
+
+
+@lru_cache(maxsize=4096)
+def _name_and_form(written: str, language: str | None) -> tuple[str, templates.Form | None]:
+    name = written.strip().replace("_", " ")
+    return name, templates.find_form(name.lower(), language)
 
 
 def _link(
