@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from semdist.composition import relations
 from semdist.composition.units import Constituents, Dependencies, Shape
 from semdist.errors import SemdistError
-from semdist.text.dependencies import depths
+from semdist.text.dependencies import require_trees
 from semdist.text.tokenizer import Tokenizer
 from semdist.text.trees import parse_tree
 
@@ -46,7 +46,7 @@ class Text:
         if self.relation is not None:
             raise SemdistError("A tree says which word is the head, so it takes no relation.")
         try:
-            depths(links)
+            require_trees(links)
             leaves = len(links) if self.parents is None else len({*range(len(links))} - {*links})
             if leaves != len(self.tokens):
                 raise ValueError(f"it has {leaves} words for {len(self.tokens)} tokens")

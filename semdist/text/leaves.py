@@ -1,6 +1,6 @@
 """The words of a treebank, as tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 
 from semdist.text.markup import ADDRESS
@@ -13,31 +13,39 @@ _REMEMBERED = 100_000
 _ESCAPES = ("\\/", "/"), ("\\*", "*"), ("``", '"'), ("''", '"')
 
 
-def read_leaves(words: Iterable[str], tokenizer: Tokenizer) -> dict[str, Leaf]:
+def read_leaves(words: Sequence[str], tokenizer: Tokenizer) -> list[Leaf]:
     """Undo each word's Penn escapes, and tokenise it as plain text would be. Best given many."""
-    known, wanted = _known(tokenizer), set(words)
+    shown, leaves = [_unescape(word) for word in words], []
+    for text, line in zip(shown, tokenizer.spelled(shown), strict=True):
+        tokens = line.split()
+        if not tokens and ADDRESS.fullmatch(text):
+            # It has a place in its tree, so it stays, whole.
+            tokens = [text.lower() if tokenizer.lowercase else text]
+        leaves.append((text, tokens))
+    return leaves
+
+
+def recall_leaves(words: Sequence[str], tokenizer: Tokenizer) -> list[Leaf]:
+    """As `read_leaves`, for the few words of a query, most of which earlier queries had."""
+    known = _known(tokenizer)
     # Looked up once, since another thread may empty the table.
-    found = {word: leaf for word in wanted if (leaf := known.get(word))}
-    if new := list(wanted - found.keys()):
+    found = {word: known.get(word) for word in words}
+    if new := [word for word, leaf in found.items() if not leaf]:
         if len(known) > _REMEMBERED:
             known.clear()
-        shown = [_unescape(word) for word in new]
-        for word, text, line in zip(new, shown, tokenizer.spelled(shown), strict=True):
-            tokens = line.split()
-            if not tokens and ADDRESS.fullmatch(text):
-                # It has a place in its tree, so it stays, whole.
-                tokens = [text.lower() if tokenizer.lowercase else text]
-            found[word] = known[word] = text, tokens
-    return found
+        for word, leaf in zip(new, read_leaves(new, tokenizer), strict=True):
+            found[word] = known[word] = leaf
+    return [leaf for word in words if (leaf := found[word])]
 
 
 @lru_cache(maxsize=2)
 def _known(tokenizer: Tokenizer) -> dict[str, Leaf]:
-    """A treebank's thousands of small files share one table."""
     return {}
 
 
 def _unescape(word: str) -> str:
+    if word.isalnum():
+        return word
     word = unescape_brackets(" ".join(word.split()))
     for written, read in _ESCAPES:
         word = word.replace(written, read)

@@ -1,26 +1,17 @@
 """Bracketed trees in the notation of the Penn Treebank."""
 
-import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import NamedTuple
 
 from semdist.errors import SemdistError
-from semdist.text.leaves import Leaf, read_leaves
+from semdist.text import brackets
+from semdist.text.leaves import recall_leaves
 from semdist.text.tokenizer import Tokenizer
 
 COMMENTS = ("*x*", "#", "<", "%", ";")
 """How the lines between trees start that are not trees."""
 
-# A whole preterminal, an opening bracket with its label, a closing bracket, or bare words.
-_PIECE = re.compile(
-    r"\(\s*+([^\s()]++)\s++([^()]++)\)|(\()\s*+([^\s()]*+)|(\))|([^\s()][^()]*+)", re.ASCII
-)
-# The Penn historical corpora add CODE and ID, and put their traces under ordinary labels.
-_NO_WORD = frozenset(["-NONE-", "CODE", "ID"])
-_TRACE = re.compile(r"\*[A-Za-z]+\*(-\d+)?")
+_COMMENT = re.compile(rf"\n(?:{'|'.join(map(re.escape, COMMENTS))}).*")
 _NESTED = re.compile(r"\(\s*+[^\s()]*+\s*+\(")
 _WORDS_FIRST = re.compile(r"\(\s*(?:[A-Z][^\sa-z()]*|\d)\s++[^()]++\(")
 # Without inner brackets, only a treebank's label tells a tree from "(I loved it)" or "(NOT good)".
@@ -43,17 +34,7 @@ class Tree:
     """Each node's parent, or -1 for the root."""
 
 
-class Parse(NamedTuple):
-    """A tree, the sentence that it spells, its leaves, those without a token, and its traces."""
-
-    tree: Tree
-    text: str
-    leaves: int
-    punctuation: int
-    traces: int
-
-
-class BrokenTreeError(SemdistError):
+class _BrokenTreeError(Exception):
     """Brackets that make no tree."""
 
 
@@ -63,99 +44,52 @@ def parse_tree(text: str, tokenizer: Tokenizer) -> Tree | None:
     if not any(shape.match(text) for shape in (_NESTED, _WORDS_FIRST, _FLAT)):
         return None
     try:
-        (parses,) = parse_each([text], tokenizer)
-        if isinstance(parses, BrokenTreeError):
-            raise parses
-        if len(parses) > 1:
-            raise BrokenTreeError(f"it has {len(parses)} roots")
-        if not parses[0].tree.tokens:
-            raise BrokenTreeError("it has no words")
-        # Otherwise "((old person) (elderly lady))" would lose two words as labels.
-        for label in (label for label in parses[0].tree.labels if label != label.upper()):
-            raise BrokenTreeError(f"'{label}' stands where a label in capitals should")
-    except BrokenTreeError as error:
+        return _parse(text, tokenizer)
+    except _BrokenTreeError as error:
         shown = text if len(text) <= 80 else text[:77] + "..."
         raise SemdistError(
             f"'{shown}' is not a tree: {error}. Write one like (NP (JJ old) (NN person))."
         ) from None
-    return parses[0].tree
 
 
 def looks_like_trees(head: str) -> bool:
     """Whether the start of a file is mostly nested, labelled brackets."""
-    lines = [line.strip() for line in io.StringIO(head, newline=None)]
-    body = "\n".join(line for line in lines if not line.startswith(COMMENTS))
-    opens = any(_NESTED.match(body, line.start()) for line in re.finditer(r"(?m)^\(", body))
-    brackets = body.count("(")
+    if "(" not in head:
+        return False
+    body = _COMMENT.sub("", "\n".join(["", *map(str.strip, head.split("\n"))]))
+    opens = any(_NESTED.match(body, line.start() + 1) for line in re.finditer(r"\n\(", body))
+    opened = body.count("(")
     # The head of a very deep tree holds no preterminal.
-    labelled = brackets > 100 or bool(_PRETERMINAL.search(body))
-    return opens and labelled and len(body.split()) <= 3 * brackets
+    labelled = opened > 100 or bool(_PRETERMINAL.search(body))
+    return opens and labelled and len(body.split()) <= 3 * opened
 
 
-def parse_each(texts: Sequence[str], tokenizer: Tokenizer) -> list[list[Parse] | BrokenTreeError]:
-    """Read each text as a run of trees, less their punctuation and empty elements."""
-    # Unlike `findall`, this makes no tuples, which would keep the garbage collector busy.
-    split = [_PIECE.split(text) for text in texts]
-    words = {word for pieces in split for word in chain(pieces[2::7], pieces[6::7])}
-    read = read_leaves(words - {None}, tokenizer)
-    results: list[list[Parse] | BrokenTreeError] = []
-    for pieces in split:
-        try:
-            results.append(_parse(pieces, read))
-        except BrokenTreeError as error:
-            results.append(error)
-    return results
+def _parse(text: str, tokenizer: Tokenizer) -> Tree:
+    """One tree, less its punctuation and empty elements."""
+    data = f"{text} ".encode(errors="surrogatepass")
+    nodes, faults = [[0] * len(data) for _ in range(6)], [0]
+    count = brackets.find_nodes(data, brackets.classify(data), [0, len(data)], nodes, [0], faults)
+    parents, kinds, label_starts, label_ends, word_starts, word_ends = (n[:count] for n in nodes)
+    if faults[0]:
+        raise _BrokenTreeError(brackets.FAULTS[faults[0]])
+    if (roots := parents.count(-1)) > 1:
+        raise _BrokenTreeError(f"it has {roots} roots")
 
+    def texts(starts: list[int], ends: list[int], which: list[int]) -> list[str]:
+        return [data[starts[n] : ends[n]].decode("utf-8", "surrogatepass") for n in which]
 
-def _parse(pieces: list[str], read: dict[str, Leaf]) -> list[Parse]:
-    parses = []
-    tokens: list[str] = []
-    labels: list[str] = []
-    parents: list[int] = []
-    surface: list[str] = []
-    path = [-1]
-    punctuation = traces = 0
-    childless = False
-    for tag, leaf, opening, label, closing, bare in zip(
-        *(pieces[n::7] for n in range(1, 7)), strict=True
-    ):
-        if opening:
-            parents.append(path[-1])
-            path.append(len(labels))
-            labels.append(label)
-            childless = True
-            continue
-        if closing:
-            if len(path) == 1:
-                raise BrokenTreeError("it closes a bracket that is not open")
-            if childless:
-                raise BrokenTreeError("a pair of its brackets holds no word")
-            # A node that is still the last one has lost all its children.
-            if path.pop() == len(labels) - 1:
-                del labels[-1], parents[-1]
-        elif bare and len(path) == 1:
-            raise BrokenTreeError("it has words outside its brackets")
-        elif tag in _NO_WORD or (leaf and leaf[0] == "*" and _TRACE.fullmatch(leaf)):
-            traces += 1
-        else:
-            shown, leaf_tokens = read[leaf or bare]
-            surface.append(shown)
-            parent = path[-1]
-            if tag and len(leaf_tokens) > 1:
-                labels.append(tag)
-                parents.append(parent)
-                parent = len(labels) - 1
-            for word in leaf_tokens:
-                tokens.append(word)
-                labels.append(tag or labels[parent])
-                parents.append(parent)
-            punctuation += not leaf_tokens
-        childless = False
-        if len(path) == 1:
-            tree = Tree(tokens, labels, parents)
-            parses.append(Parse(tree, " ".join(surface), len(surface), punctuation, traces))
-            tokens, labels, parents, surface = [], [], [], []
-            punctuation = traces = 0
-    if len(path) > 1:
-        raise BrokenTreeError("a bracket is never closed")
-    return parses
+    leaves = [node for node, kind in enumerate(kinds) if kind >= brackets.TAGGED]
+    words = recall_leaves(texts(word_starts, word_ends, leaves), tokenizer)
+    sizes, tokens = [0] * count, []
+    for node, (_, leaf_tokens) in zip(leaves, words, strict=True):
+        sizes[node] = len(leaf_tokens)
+        tokens += leaf_tokens
+    if not tokens:
+        raise _BrokenTreeError("it has no words")
+    sources, links = pruned = [[0] * (count + len(tokens)) for _ in range(2)]
+    count = brackets.prune(parents, kinds, sizes, [0] * count, pruned)
+    labels = texts(label_starts, label_ends, sources[:count])
+    # Otherwise "((old person) (elderly lady))" would lose two words as labels.
+    for label in (label for label in labels if label != label.upper()):
+        raise _BrokenTreeError(f"'{label}' stands where a label in capitals should")
+    return Tree(tokens, labels, links[:count])

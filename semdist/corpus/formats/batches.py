@@ -1,9 +1,9 @@
 """Batches of whole documents, as Arrow tables of their sentences."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,10 @@ import pyarrow as pa
 from semdist.corpus.fields import CELLS, MAX_CELL_CHARACTERS, Cell
 from semdist.corpus.formats.passages import Passage
 from semdist.pipeline.tally import Tally
-from semdist.store.artifact import Json
 from semdist.text.tokenizer import Tokenizer
-
-Story = tuple[int, str | None]
-"""A document of a treebank: a number that sets it apart from the one before, and its id."""
 
 MAX_DOCUMENT_WORDS = 50_000
 _BATCH_CHARACTERS = 300_000
-_BATCH_WORDS = 100_000
 
 DOCUMENTS = pa.schema([("id", pa.string()), ("title", pa.string()), ("sentences", pa.int32())])
 OPTIONAL = pa.schema([("fields", CELLS), ("member", pa.string())])
@@ -39,6 +34,17 @@ SENTENCES = pa.schema(
 ANNOTATIONS = ("lemmas", "tags", "heads", "relations")
 
 T = TypeVar("T")
+
+
+class Described(Protocol):
+    """What a file says of a document."""
+
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def title(self) -> str | None: ...
+    @property
+    def fields(self) -> tuple[Cell, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -67,10 +73,10 @@ def text_batches(
         tally.drop(unit, "empty", empty)
         if texts:
             tokens = _token_lists(lines)
-            bare = [pa.nulls(len(texts), field.type) for field in list(SENTENCES)[2:]]
-            sentences = pa.table([pa.array(texts, pa.string()), tokens, *bare], schema=SENTENCES)
-            documents = _split_documents(group, counts, tokens.offsets.to_numpy(), tally)
-            yield DocumentBatch(documents, sentences)
+            sentences = sentence_table({"text": pa.array(texts, pa.string()), "tokens": tokens})
+            runs = zip(group, counts.tolist(), strict=True)
+            documents = split_documents(runs, tokens.offsets.to_numpy().tolist())
+            yield DocumentBatch(document_table(documents, tally), sentences)
     tally.drop(unit, "empty", int(wordless))
 
 
@@ -79,31 +85,25 @@ def _characters(passage: Passage) -> int:
     return len(passage.text) + 10 + sum([len(cell.value) for cell in passage.fields])
 
 
-def _with_fields(documents: pa.Table, fields: list[tuple[Cell, ...]], tally: Tally) -> pa.Table:
+def sentence_table(columns: Mapping[str, pa.Array]) -> pa.Table:
+    """Rows of SENTENCES, with nulls in the columns that are not given."""
+    rows = len(columns["tokens"])
+    arrays = [columns[f.name] if f.name in columns else pa.nulls(rows, f.type) for f in SENTENCES]
+    return pa.Table.from_arrays(arrays, schema=SENTENCES)
+
+
+def document_table(documents: Sequence[tuple[Described, int]], tally: Tally) -> pa.Table:
+    """Rows of DOCUMENTS, with their fields if any has some. Each comes with its sentence count."""
+    columns = [d.id for d, _ in documents], [d.title for d, _ in documents]
+    table = pa.table([*columns, [size for _, size in documents]], schema=DOCUMENTS)
+    fields = [document.fields for document, _ in documents]
     if not any(fields):
-        return documents
+        return table
     short = [[c for c in cells if len(c.value) <= MAX_CELL_CHARACTERS] or None for cells in fields]
     kept = sum(map(len, filter(None, short)))
     tally.keep("fields", kept)
     tally.drop("fields", "too_long", sum(map(len, fields)) - kept)
-    return documents.append_column("fields", pa.array(short, CELLS))
-
-
-def treebank_batches(
-    sentences: Iterable[tuple[Story, Json]], tally: Tally
-) -> Iterator[DocumentBatch]:
-    """sentences: each one's document, and its row of SENTENCES, perhaps with a title and fields."""
-    for group in groups(_stories(sentences), lambda story: story[2], _BATCH_WORDS):
-        documents = [
-            {"id": id, "title": rows[0].get("title"), "sentences": len(rows)}
-            for id, rows, _ in group
-        ]
-        rows = [row for _, story, _ in group for row in story]
-        fields = [story[0].get("fields", ()) for _, story, _ in group]
-        yield DocumentBatch(
-            _with_fields(pa.Table.from_pylist(documents, DOCUMENTS), fields, tally),
-            pa.Table.from_pylist(rows, SENTENCES),
-        )
+    return table.append_column("fields", pa.array(short, CELLS))
 
 
 def _token_lists(lines: str) -> pa.ListArray:
@@ -119,41 +119,21 @@ def _token_lists(lines: str) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.append(0, line_ends).astype(np.int32), tokens)
 
 
-def _split_documents(
-    passages: list[Passage], counts: np.ndarray, offsets: np.ndarray, tally: Tally
-) -> pa.Table:
-    """List documents, given each passage's number of sentences and each sentence's first word."""
-    ids, titles, sizes, fields = [], [], [], []
-    words_before = offsets.tolist()
-    start = 0
-    for passage, end in zip(passages, np.cumsum(counts).tolist(), strict=True):
+def split_documents(runs: Iterable[tuple[T, int]], offsets: list[int]) -> list[tuple[T, int]]:
+    """Split texts that are too long, and drop the empty. Each comes with its sentence count.
+
+    offsets: the bounds of all the sentences' words.
+    """
+    documents = []
+    start = end = 0
+    for text, count in runs:
+        end += count
         while start < end:
-            fitting = bisect_right(words_before, words_before[start] + MAX_DOCUMENT_WORDS) - 1
+            fitting = bisect_right(offsets, offsets[start] + MAX_DOCUMENT_WORDS) - 1
             size = max(min(fitting, end) - start, 1)
-            ids.append(passage.id)
-            titles.append(passage.title)
-            sizes.append(size)
-            fields.append(passage.fields)
+            documents.append((text, size))
             start += size
-    return _with_fields(pa.table([ids, titles, sizes], schema=DOCUMENTS), fields, tally)
-
-
-def _stories(
-    sentences: Iterable[tuple[Story, Json]],
-) -> Iterator[tuple[str | None, list[Json], int]]:
-    """Gather sentences into documents: their id, their rows and their number of words."""
-    current: Story = 0, None
-    rows: list[Json] = []
-    words = 0
-    for story, row in sentences:
-        if rows and (story != current or words + len(row["tokens"]) > MAX_DOCUMENT_WORDS):
-            yield current[1], rows, words
-            rows, words = [], 0
-        current = story
-        rows.append(row)
-        words += len(row["tokens"])
-    if rows:
-        yield current[1], rows, words
+    return documents
 
 
 def groups(items: Iterable[T], size: Callable[[T], int], enough: int) -> Iterator[list[T]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import BinaryIO, cast
 
+from semdist.corpus.formats.annotated.tagged import find_tag_separator, find_word_column
 from semdist.corpus.formats.archives import ZIP_STARTS, is_tar, members, zip_names
 from semdist.corpus.formats.delimited import DELIMITERS, find_layout, sheet_layouts
 from semdist.corpus.formats.opening import HEAD_BYTES, File, file_name, open_file, peeked, unpacked
@@ -21,7 +22,6 @@ from semdist.corpus.formats.rows import (
     parquet_names,
 )
 from semdist.corpus.formats.subtitles import looks_like_subtitles
-from semdist.corpus.formats.tagged import find_tag_separator, find_word_column
 from semdist.corpus.formats.wikipedia import is_dump, read_header
 from semdist.corpus.settings import ReadingSettings
 from semdist.errors import SemdistError
@@ -60,7 +60,7 @@ _ZIP_NAME = re.compile(r"(?i)[^.]*$|.*\.(zip|xls|ods)")
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 # Office keeps a lock file beside each open document.
 _HIDDEN_PATH = re.compile(r"(^|/)(\.(?!\./)|~\$|__MACOSX/)")
-_CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
+_CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1A)])
 _FORMATS = {
     "wikiextractor": re.compile(r"\s*<doc id="),
     "conllu": re.compile(r"(#.*\n|[^\S\n]*\n)*+(1|1-\d+|0\.1)(\t[^\t\n]*){9}\n?(?!\t)"),
@@ -259,7 +259,8 @@ def _by_content(file: File, settings: ReadingSettings) -> Kind:
     if is_dump(head) and settings.format in (None, "wikipedia"):
         return Kind("wikipedia", read_header(file).language)
     text = head_text(file, settings)
-    if len(_CONTROL.findall(text)) > len(text) / 50:
+    encoded = text.encode(errors="replace")
+    if len(encoded) - len(encoded.translate(None, _CONTROLS)) > len(text) / 50:
         # UTF-16 is text under the wrong `encoding`; reading it says so, where skipping would not.
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return Kind(settings.format or "text")
@@ -288,6 +289,8 @@ def _by_text(text: str, whole: bool, suffix: str, settings: ReadingSettings) -> 
     column = settings.text_column
     table = partial(find_layout, text, "".join(DELIMITERS.values()), column, suffix in DELIMITERS)
     format = next((format for format, start in _FORMATS.items() if start.match(text)), None)
+    if not format and not _CONLLU_COMMENT.match(text) and looks_like_trees(text):
+        return Kind("trees")
     if format in (None, "wikiextractor") and (annotated := _annotated(text, settings)):
         # A table of single words is still a table, if its first row names the text column.
         layout = table()
@@ -299,8 +302,6 @@ def _by_text(text: str, whole: bool, suffix: str, settings: ReadingSettings) -> 
             return Kind(None, reason=f"JSON Lines {lacks_column(keys, column)}")
     if format or _CONLLU_COMMENT.match(text):
         return Kind(format or "conllu")
-    if looks_like_trees(text):
-        return Kind("trees")
     for reason, pattern in _UNREAD.items():
         if pattern.match(text):
             return Kind(None, reason=reason)

@@ -2,16 +2,17 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from semdist.corpus.formats.annotated.words import tokenize_words
 from semdist.corpus.formats.batches import ANNOTATIONS, SENTENCES, DocumentBatch
 from semdist.pipeline.tally import Tally
 from semdist.store.artifact import Json
-from semdist.text.dependencies import Word, annotations
-from semdist.text.leaves import read_leaves
+from semdist.text.dependencies import Words, annotations
 from semdist.text.spacy_models import pipeline, split
 from semdist.text.tokenizer import NUMBER, Tokenizer
 
@@ -41,8 +42,7 @@ def parsed(
     if new := [rows[at] for at in fitting if at not in known]:
         nlp = pipeline(parser)
         documents = nlp.pipe(_one_sentence_each(nlp, new), batch_size=_SENTENCES_AT_ONCE)
-        for row, document in zip(new, documents, strict=True):
-            row.update(_aligned(document, row["tokens"], tokenizer))
+        _annotate(new, documents, tokenizer)
     table = batch.sentences
     for name in ANNOTATIONS:
         column = pa.array([row[name] for row in rows], SENTENCES.field(name).type)
@@ -58,8 +58,34 @@ def _one_sentence_each(nlp: Any, rows: list[Json]) -> Iterator[Any]:
         yield document
 
 
-def _aligned(document: Any, tokens: list[str], tokenizer: Tokenizer) -> Json:
-    text = _folded(document.text)
+def _annotate(rows: list[Json], documents: Iterable[Any], tokenizer: Tokenizer) -> None:
+    """Give each row the annotations of the spaCy document of its text."""
+    numbers, names, parsed_rows = [], [], []
+    tokens_before = 0
+    for row, document in zip(rows, documents, strict=True):
+        starts, ends = _spans(_folded(document.text), row["tokens"])
+        words_before = len(numbers)
+        for word in document:
+            start = tokens_before + bisect_right(ends, word.idx)
+            end = tokens_before + bisect_left(starts, word.idx + len(word))
+            numbers.append(
+                (start, end, -1 if word.head.i == word.i else words_before + word.head.i)
+            )
+            relation = "root" if word.dep_ == "ROOT" else word.dep_
+            names.append((word.lemma_, word.pos_ or word.tag_ or None, relation))
+        tokens_before += len(row["tokens"])
+        parsed_rows.append(document.has_annotation("DEP"))
+    firsts, lasts, heads = np.array(numbers, np.int64).reshape(-1, 3).T
+    lemmas, tags, relations = (pa.array([n[at] for n in names], pa.string()) for at in range(3))
+    words = Words(firsts, lasts, tokenize_words(lemmas, tokenizer)[1], tags, heads, relations)
+    tokens = pa.array([row["tokens"] for row in rows], SENTENCES.field("tokens").type)
+    found = pa.table(annotations(tokens, words)).to_pylist()
+    for row, columns, is_parsed in zip(rows, found, parsed_rows, strict=True):
+        row.update(columns if is_parsed else columns | {"heads": None, "relations": None})
+
+
+def _spans(text: str, tokens: list[str]) -> tuple[list[int], list[int]]:
+    """Where each token starts and ends in a folded text."""
     starts, ends = [], [0]
     for token in tokens:
         if token == NUMBER and (number := _NUMBER.search(text, ends[-1])):
@@ -69,20 +95,7 @@ def _aligned(document: Any, tokens: list[str], tokenizer: Tokenizer) -> Json:
             start, end = (start, start + len(folded)) if start >= 0 else (ends[-1], ends[-1])
         starts.append(start)
         ends.append(end)
-    del ends[0]
-    lemmas = read_leaves([word.lemma_ for word in document], tokenizer)
-    words = [
-        Word(
-            range(bisect_right(ends, word.idx), bisect_left(starts, word.idx + len(word))),
-            lemmas[word.lemma_][1],
-            word.pos_ or word.tag_ or None,
-            -1 if word.head.i == word.i else word.head.i,
-            "root" if word.dep_ == "ROOT" else word.dep_,
-        )
-        for word in document
-    ]
-    unparsed = {} if document.has_annotation("DEP") else {"heads": None, "relations": None}
-    return annotations(tokens, words) | unparsed
+    return starts, ends[1:]
 
 
 def _folded(text: str) -> str:

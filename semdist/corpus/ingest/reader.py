@@ -7,9 +7,10 @@ from itertools import chain
 import pyarrow as pa
 
 from semdist.corpus.formats import wikitext
+from semdist.corpus.formats.annotated.stories import story_batches
+from semdist.corpus.formats.annotated.tagged import read_tagged
 from semdist.corpus.formats.archives import members
-from semdist.corpus.formats.batches import DocumentBatch, text_batches, treebank_batches
-from semdist.corpus.formats.conllu import read_conllu
+from semdist.corpus.formats.batches import DocumentBatch, text_batches
 from semdist.corpus.formats.delimited import read_delimited, read_workbook
 from semdist.corpus.formats.detect import Kind, head_text
 from semdist.corpus.formats.extractor import read_extracted
@@ -24,8 +25,6 @@ from semdist.corpus.formats.opening import (
 from semdist.corpus.formats.passages import Passage, as_prose, bounded, plain_chunks, read_plain
 from semdist.corpus.formats.rows import read_json_lines, read_parquet
 from semdist.corpus.formats.subtitles import read_subtitles
-from semdist.corpus.formats.tagged import read_tagged
-from semdist.corpus.formats.treebanks import read_treebank
 from semdist.corpus.formats.wikipedia import Chunks, Header, read_dump, read_header, whole_chunks
 from semdist.corpus.formats.wrapping import Wrapping
 from semdist.corpus.ingest.earlier import Parses
@@ -211,13 +210,18 @@ class Reader:
             return
         head = head_text(file, self.settings)
         with file.text(self.settings.encoding) as text:
+            # The first two are imported late, since they load Numba.
             if format == "trees":
-                yield from treebank_batches(read_treebank(text, name, self.tokenizer, tally), tally)
+                from semdist.corpus.formats.annotated.penn import read_treebank
+
+                yield from story_batches(read_treebank(text, name, self.tokenizer, tally), tally)
             elif format == "conllu":
-                yield from treebank_batches(read_conllu(text, name, self.tokenizer, tally), tally)
+                from semdist.corpus.formats.annotated.conllu import read_conllu
+
+                yield from story_batches(read_conllu(text, name, self.tokenizer, tally), tally)
             elif format in ("vertical", "tagged"):
                 sentences = read_tagged(text, name, head, format, self.tokenizer, tally)
-                yield from treebank_batches(sentences, tally)
+                yield from story_batches(sentences, tally)
             elif format == "subtitles":
                 yield from self._texts(read_subtitles(text, name, head), name, "transcripts", tally)
             elif format == "wikiextractor":

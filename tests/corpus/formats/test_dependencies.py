@@ -2,13 +2,15 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from semdist import read_corpus
 from semdist.errors import SemdistError
-from semdist.text.dependencies import Word, annotations, depths
+from semdist.text.dependencies import Words, annotations, require_trees
 from semdist.text.tokenizer import Tokenizer
 from tests.corpus.support import tables
 
@@ -80,13 +82,15 @@ def test_a_real_treebank(shared):
 def test_any_alignment_of_words_and_tokens_gives_a_forest(data, shapes):
     order = data.draw(st.permutations(range(len(shapes))))
     heads = {w: data.draw(st.sampled_from(order[:i] or [-1])) for i, w in enumerate(order)}
-    words, end = [], 0
-    for place, (size, shares) in enumerate(shapes):
+    spans, end = [], 0
+    for size, shares in shapes:
         start = end - bool(shares and end and size)
-        end = start + size
-        words.append(Word(range(start, end), [], "X", heads[place], "dep"))
-    found = annotations(["a"] * end, words)
-    assert len(depths(found["heads"])) == end
+        spans.append((start, end := start + size))
+    tags, lists = pa.array(["X"] * len(shapes)), pa.list_(pa.string())
+    links = np.array([heads[word] for word in sorted(heads)])
+    words = Words(*np.array(spans).T, pa.array([[]] * len(shapes), lists), tags, links, tags)
+    (found,) = pa.table(annotations(pa.array([["a"] * end], lists), words)).to_pylist()
+    require_trees(found["heads"])
     assert found["tags"] == ["X"] * end
 
 

@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from html import unescape
 from typing import NamedTuple, TextIO
 
-from semdist.corpus.formats.batches import Story, groups
+import numpy as np
+import pyarrow as pa
+
+from semdist.corpus.formats.annotated.stories import Annotated, Story, read_words, with_words
+from semdist.corpus.formats.batches import groups
 from semdist.corpus.formats.passages import record_lines
 from semdist.corpus.tally import FileTally
-from semdist.store.artifact import Json
-from semdist.text.leaves import read_leaves
 from semdist.text.tokenizer import Tokenizer
 
 _WORDS_AT_ONCE = 5_000
@@ -109,20 +111,16 @@ def find_tag_separator(head: str) -> str | None:
 
 def read_tagged(
     stream: TextIO, name: str, head: str, format: str, tokenizer: Tokenizer, tally: FileTally
-) -> Iterator[tuple[Story, Json]]:
-    """Yield each sentence that has words, after the line and the id of its document."""
+) -> Iterator[Annotated]:
+    """Yield the sentences that have words."""
     lines = (line.strip().lstrip("\ufeff") for line in record_lines(stream, name))
     sentences = (_vertical if format == "vertical" else _horizontal)(lines, head, tally)
     for group in groups(sentences, lambda sentence: len(sentence[1]) + 1, _WORDS_AT_ONCE):
-        read = read_leaves((word for _, words in group for word in words), tokenizer)
-        for document, words in group:
-            leaves = [read[word] for word in words]
-            kept = sum(bool(tokens) for _, tokens in leaves)
-            tally.keep("leaves", kept)
-            tally.drop("leaves", "punctuation", len(leaves) - kept)
-            if kept:
-                tokens = [token for _, tokens in leaves for token in tokens]
-                yield document, {"text": " ".join(text for text, _ in leaves), "tokens": tokens}
+        words = pa.array([word for _, words in group for word in words], pa.string())
+        bounds = np.cumsum([0, *(len(words) for _, words in group)])
+        _, columns = read_words(words, bounds, tokenizer, tally)
+        # Only its leaves are counted: its marks and blank lines make many empty sentences.
+        yield with_words([story for story, _ in group], columns, "sentences", FileTally())
 
 
 def _vertical(
@@ -134,7 +132,7 @@ def _vertical(
     stops = sum(not _STOPS.isdisjoint(word) for word in sample)
     blanks = sum(not line.strip() for line in head.strip().split("\n"))
     marked = bool(_SENTENCE_MARK.search(head)) or 2 * blanks >= stops > 0
-    document: Story = 0, None
+    document = Story()
     words: list[str] = []
     for number, line in enumerate(lines, 1):
         if line and not _MARK.match(line):
@@ -149,7 +147,7 @@ def _vertical(
             yield document, words
             words = []
         if _NEW_DOCUMENT.match(line):
-            document = number, found[1] if (found := _ID.search(line)) else None
+            document = Story(number, found[1] if (found := _ID.search(line)) else None)
     yield document, words
 
 
@@ -171,12 +169,12 @@ def _horizontal(
         for word in [] if _MARK.match(line) and line.count("<") == 1 else words_of(line):
             words.append(word)
             if len(words) >= _WORDS_AT_ONCE or (not by_line and word in _STOPS):
-                yield (0, None), words
+                yield Story(), words
                 words = []
         if by_line:
-            yield (0, None), words
+            yield Story(), words
             words = []
-    yield (0, None), words
+    yield Story(), words
 
 
 def _untag(token: str, separator: str) -> tuple[str, str]:
