@@ -1,7 +1,7 @@
 """Metrics with 95% intervals. Items are resampled, never single ratings."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,14 @@ _Z = 1.959964
 
 def _weighted_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Centred mean ranks, as if each value occurred `weights` times. weights: (draws, n)."""
-    order = np.argsort(values, kind="stable")
-    _, starts, group = np.unique(values[order], return_index=True, return_inverse=True)
-    sizes = np.add.reduceat(weights[:, order], starts, axis=1)
-    ends = np.cumsum(sizes, axis=1)
-    return (ends - sizes / 2 - ends[:, -1:] / 2)[:, group[np.argsort(order)]]
+    order = np.argsort(values)
+    below = np.zeros((1 + len(values), len(weights)))
+    np.cumsum(weights.T[order], axis=0, out=below[1:])
+    below -= below[-1] / 2
+    below /= 2
+    ranks = below[np.searchsorted(values[order], values)]
+    ranks += below[np.searchsorted(values[order], values, "right")]
+    return ranks.T
 
 
 def _centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -34,8 +37,8 @@ _SCALES = {"spearman": _weighted_ranks, "pearson": _centred}
 
 def _correlation(metric: str, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     a, b = _SCALES[metric](x, weights), _SCALES[metric](y, weights)
-    scale = np.sqrt((weights * a * a).sum(axis=1) * (weights * b * b).sum(axis=1))
-    return (weights * a * b).sum(axis=1) / np.where(scale > 0, scale, np.nan)
+    aa, bb, ab = (np.einsum("di,di,di->d", weights, *two) for two in ((a, a), (b, b), (a, b)))
+    return ab / np.where(aa * bb > 0, np.sqrt(aa * bb), np.nan)
 
 
 def correlation_draws(
@@ -47,12 +50,15 @@ def correlation_draws(
     All are NaN with fewer than three covered items. Without a `seed`, nothing is resampled.
     """
     covered = ~np.isnan(predictions[items])
-    x, y = predictions[items][covered], ratings[covered]
     distinct, owner = np.unique(items[covered], return_inverse=True)
     if len(distinct) < 3:
         return np.full(1 if seed is None else 1 + RESAMPLES, np.nan)
-    batches = resamples(len(distinct), seed)
-    return np.concatenate([_correlation(metric, x, y, w[:, owner]) for w in batches])
+    # Many people give an item the same rating, which then counts once with their number.
+    values, level = np.unique(ratings[covered], return_inverse=True)
+    cells, counts = np.unique(owner * len(values) + level, return_counts=True)
+    owner, level = np.divmod(cells, len(values))
+    x, y, batches = predictions[distinct[owner]], values[level], resamples(len(distinct), seed)
+    return np.concatenate([_correlation(metric, x, y, w[:, owner] * counts) for w in batches])
 
 
 def spearman_draws(
@@ -70,6 +76,14 @@ def agreement_draws(
     everyone else's single ratings of the same items. The result is the mean over the raters who
     share three items with others and do not give them all one rating.
     """
+    # It depends on a model only through the items that it covers, which are mostly the same.
+    columns = (tuple(column.tolist()) for column in (ratings, items, raters))
+    return _agreement_draws(*columns, seed=seed).copy()
+
+
+@lru_cache(16)
+def _agreement_draws(*columns: tuple[float | str, ...], seed: int) -> np.ndarray:
+    ratings, items, raters = map(np.array, columns)
     if len(np.unique(ratings)) <= _LEVELS:
         return _agreement(ratings, items, raters, seed)
     # Resampling a slider's every value would be slow, so the spread comes from a coarser scale.

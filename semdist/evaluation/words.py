@@ -8,6 +8,8 @@ import pandas as pd
 from semdist.spaces.space import Space
 from semdist.store.matrix import Matrix, Rows
 
+HELD_CELLS = 2**22
+
 
 def each_row(matrix: Matrix, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """For each of `rows` that is not -1: its index, and its stored columns and float64 values."""
@@ -24,18 +26,29 @@ def each_pair(
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
     """For each covered pair of `pair_rows`: its index, the second word's columns, and each word's
     values in those."""
-    order = np.argsort(rows[0], kind="stable")
-    order = order[rows[0, order] >= 0]
-    parts, offsets = matrix.locate(rows[0, order])
-    first, filled = np.zeros(matrix.columns), np.empty(0, np.intp)
-    for index in np.unique(parts):
-        part, in_part, held = matrix.part(index), np.flatnonzero(parts == index), -1
-        for at, columns, second in each_row(matrix, rows[1, order[in_part]]):
-            if offsets[in_part[at]] != held:
-                first[filled], held = 0, offsets[in_part[at]]
-                filled, values = _cells(part, held)
+    words, word_of = np.unique(rows[0], return_inverse=True)
+    order = np.argsort(word_of, kind="stable")
+    first, filled, current = np.zeros(matrix.columns), np.empty(0, np.intp), -1
+    for held in _held_rows(matrix, words):
+        pairs = order[np.isin(word_of[order], list(held))]
+        for at, columns, second in each_row(matrix, rows[1, pairs]):
+            if word_of[pairs[at]] != current:
+                first[filled], current = 0, word_of[pairs[at]]
+                filled, values = held[current]
                 first[filled] = values
-            yield order[in_part[at]], columns, first[columns], second
+            yield pairs[at], columns, first[columns], second
+
+
+def _held_rows(matrix: Matrix, rows: np.ndarray) -> Iterator[dict[int, tuple[np.ndarray, ...]]]:
+    """`each_row` in batches, so that the matrix is opened once for many rows' partners."""
+    held: dict[int, tuple[np.ndarray, ...]] = {}
+    cells = 0
+    for at, columns, values in each_row(matrix, rows):
+        held[at] = columns, values
+        if (cells := cells + len(values)) > HELD_CELLS:
+            yield held
+            held, cells = {}, 0
+    yield held
 
 
 def _cells(part: Rows, row: int) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +70,7 @@ def row_lengths(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
 def find_rows(space: Space, words: Iterable[str]) -> np.ndarray:
     """Each word's row; -1 if the space lacks it, or if its vector has no direction."""
     inverse, distinct = pd.factorize(np.array(list(words), object))
-    rows = np.array([space.lexicon.find(word) for word in distinct], np.int64)
+    rows = np.array(space.lexicon.find_each(distinct.tolist()), np.int64)
     lengths = row_lengths(space.matrix, rows)
     return np.where(np.isfinite(lengths) & (lengths > 0), rows, -1)[inverse]
 

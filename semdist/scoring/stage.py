@@ -1,6 +1,7 @@
 """The stages that score a space or a composed table, and the one that joins all scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -121,6 +122,8 @@ def _score(
         items = inputs["data"].folder.read_table(f"{name}.parquet").to_pandas()
     composer, composition = None, None
     if function:
+        # Each batch of texts takes rows from most parts.
+        space.matrix = replace(space.matrix, kept=True)
         composer = composer_for(space, composition_of(function.settings), function.fitted)
         composition = function.settings["model"]
     answers, scores = scored(benchmark, items, space, composer)

@@ -1,8 +1,14 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import semdist
+from semdist.composed.tuning import _Repeating
+from semdist.composition.composer import Composer
 from semdist.composition.composers import Composers
+from semdist.composition.functions.dilation import Dilation
+from semdist.composition.functions.weighted import Combined, WeightedAdditive
+from semdist.spaces.in_memory import space_in_memory
 from tests import harness
 from tests.support import CORPUS, TOPIC_OF, write_planted
 
@@ -121,3 +127,18 @@ def test_a_given_parameter_is_never_tuned(tuned):
         (space.compose("owl hull", "dilation", relation="adjective-noun", lam=8), 8),
     ]:
         np.testing.assert_allclose(found, (u @ u) * v + (lam - 1) * (u @ v) * u, rtol=1e-5)
+
+
+@pytest.mark.parametrize("function", [Dilation(), WeightedAdditive(), Combined()])
+def test_tuning_sees_the_cosines_that_queries_give_in_a_wide_space(function):
+    random = np.random.default_rng(0)
+    vectors = random.random((12, 5000), np.float32) * (random.random((12, 5000)) < 0.005)
+    vectors *= np.float32(10) ** np.arange(-6, 6, dtype=np.float32)[:, None]
+    vectors[0] = 0
+    space = space_in_memory("s", list("abcdefghijkl"), csr_array(vectors))
+    sides = [[" ".join(random.permutation(space.words)[:2]) for _ in range(20)] for _ in "ab"]
+    plain, repeating = Composer(space, function), _Repeating(space, function)
+    for parameters in list(function.grid())[1::9]:
+        expected, found = (c.varied(parameters).similarities(*sides) for c in (plain, repeating))
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+        assert (found[expected == 0] == 0).all()

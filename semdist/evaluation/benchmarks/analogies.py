@@ -1,6 +1,6 @@
 """Word analogies, answered by 3CosAdd among the most frequent words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,12 +13,16 @@ from semdist.evaluation.metrics import accuracy_score
 from semdist.evaluation.scores import Score
 from semdist.evaluation.words import find_rows
 from semdist.spaces.space import Space
-from semdist.store.matrix import Matrix, Rows, dense
+from semdist.store.matrix import Matrix, Rows
 from semdist.vectors.rows import lengths, unit
 
 # The cosines of the questions' words with a block of candidates, and the sums that stay in cache.
-BLOCK_CELLS = 2**23
-_BATCH_CELLS = 2**16
+BLOCK_CELLS = 2**22
+_BATCH_CELLS = 2**17
+# So many candidates share one upper bound.
+_RUN = 32
+# BLAS multiplies a sparse space's columns that over this share of the questions' words have.
+_FULL = 0.3
 _WORDS = ["a", "b", "c", "answer"]
 _PARTS_OF_SPEECH = {"JJ": "adjectives", "NN": "nouns", "VB": "verbs"}
 
@@ -32,48 +36,81 @@ def solve(matrix: Matrix, questions: np.ndarray, candidates: int) -> np.ndarray:
     if not len(questions):
         return answers
     words, word_of = np.unique(questions, return_inverse=True)
-    times, width = _products_with(unit(matrix.take(words)))
-    step = max(1, BLOCK_CELLS // max(len(words), width))
-    for first, part in matrix.blocks():
-        stop = min(first + part.shape[0], candidates)
-        for start in range(first, stop, step):
-            block = part[start - first : min(start + step, stop) - first]
-            cosines = times(unit(block))
-            # Infinities rule out a question's own words, and those without a direction.
-            added, taken = cosines, cosines.copy()
-            added[:, lengths(block) == 0] = -np.inf
-            asked = np.flatnonzero((words >= start) & (words < start + block.shape[0]))
-            added[asked, words[asked] - start], taken[asked, words[asked] - start] = -np.inf, np.inf
-            batch = max(1, _BATCH_CELLS // block.shape[0])
-            for at in range(0, len(questions), batch):
-                a, b, c = word_of[at : at + batch].T
-                totals = added[b]
-                totals -= taken[a]
-                totals += added[c]
-                found = totals.argmax(axis=1)
-                scores = totals[np.arange(len(found)), found]
-                better = np.flatnonzero(scores > best[at : at + batch])
-                answers[at + better], best[at + better] = start + found[better], scores[better]
-        if stop == candidates:
-            break
+    pairs, pair_of = np.unique(word_of[:, :2] @ [len(words), 1], return_inverse=True)
+    a, b = np.divmod(pairs, len(words))
+    cosines_with, width = _cosines_with(unit(matrix.take(words)))
+    step = max(1, BLOCK_CELLS // max(len(words), len(pairs), width))
+    for start, block in _blocks(matrix, candidates, step):
+        size = block.shape[0]
+        # Infinities rule out a question's own words, and those without a direction.
+        cosines = np.full((len(words), -(-size // _RUN) * _RUN), -np.inf, np.float32)
+        cosines[:, :size], length = cosines_with(block)
+        cosines[:, np.flatnonzero(length == 0)] = -np.inf
+        asked = np.flatnonzero((words >= start) & (words < start + size))
+        cosines[asked, words[asked] - start] = -np.inf
+        taken = cosines[a]
+        taken[taken == -np.inf] = np.inf
+        for better, found in _improve(best, cosines[b] - taken, pair_of, cosines, word_of[:, 2]):
+            answers[better] = start + found
     return answers
 
 
-def _products_with(queries: Rows) -> tuple[Callable[[Rows], np.ndarray], int]:
-    """What gives (queries, rows) for some rows, and how many of their columns it makes dense.
+def _blocks(matrix: Matrix, rows: int, step: int) -> Iterator[tuple[int, Rows]]:
+    """The first `rows`, at most `step` at a time, with the number of each block's first."""
+    for index, first in enumerate(matrix.starts[:-1][matrix.starts[:-1] < rows].tolist()):
+        part = matrix.part(index)
+        stop = min(part.shape[0], rows - first)
+        for start in range(0, stop, step):
+            yield first + start, part[start : min(start + step, stop)]
 
-    The fullest columns of a sparse space have nearly all the work, and BLAS does that far faster
-    than a product of two sparse matrices.
+
+def _improve(
+    best: np.ndarray, x: np.ndarray, x_of: np.ndarray, y: np.ndarray, y_of: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Raise each of `best` to the maximum of x[x_of] + y[y_of]. Yields which rose, and where.
+
+    No sum in a run of columns exceeds that of its two maxima, so few runs need to be added up.
     """
+    x, y = (rows.reshape(len(rows), -1, _RUN) for rows in (x, y))
+    x_tops, y_tops = x.max(axis=2), y.max(axis=2)
+    batch = max(1, _BATCH_CELLS // max(x.shape[1:]))
+    for at in range(0, len(best), batch):
+        i, j, floors = x_of[at : at + batch], y_of[at : at + batch], best[at : at + batch]
+        bounds = x_tops[i] + y_tops[j]
+        runs = bounds.argmax(axis=1)
+        reached = np.maximum(floors, (x[i, runs] + y[j, runs]).max(axis=1))
+        rows, runs = np.divmod(np.flatnonzero(bounds >= reached[:, None]), bounds.shape[1])
+        bounds[rows, runs] = (x[i[rows], runs] + y[j[rows], runs]).max(axis=1)
+        better = np.flatnonzero(bounds.max(axis=1) > floors)
+        runs = bounds[better].argmax(axis=1)
+        floors[better] = bounds[better, runs]
+        yield at + better, runs * _RUN + (x[i[better], runs] + y[j[better], runs]).argmax(axis=1)
+
+
+def _cosines_with(queries: Rows) -> tuple[Callable[[Rows], tuple[np.ndarray, np.ndarray]], int]:
+    """What gives (queries, rows) and the rows' lengths, and how many columns it makes dense."""
     if isinstance(queries, np.ndarray):
-        return lambda rows: queries @ rows.T, 0
-    uses = np.bincount(queries.indices, minlength=queries.shape[1])
-    fullest = np.sort(np.argsort(-uses, kind="stable")[: BLOCK_CELLS // queries.shape[0]])
-    head, tail = queries[:, fullest].toarray(), queries.copy()
-    tail.data[np.isin(tail.indices, fullest)] = 0
-    tail.eliminate_zeros()
-    tail = tail.T.tocsr()
-    return lambda rows: head @ dense(rows[:, fullest]).T + dense(rows @ tail).T, len(fullest)
+        return lambda rows: (queries @ unit(rows).T, lengths(rows)), 0
+    from semdist.evaluation.kernels import split_product
+
+    count, tail = queries.shape[0], queries.T.tocsr()
+    uses = np.diff(tail.indptr)
+    full = np.argsort(-uses, kind="stable")[: BLOCK_CELLS // count]
+    full = np.sort(full[uses[full] > _FULL * count])
+    places, head = np.full(len(uses), -1, np.int32), tail[full].toarray()
+    places[full] = np.arange(len(full))
+
+    def cosines(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        copied, out = (np.zeros((rows.shape[0], n), np.float32) for n in (len(full), count))
+        length = split_product(_arrays(rows), places, _arrays(tail), copied, out)
+        return (out + copied @ head).T, length
+
+    return cosines, len(full)
+
+
+def _arrays(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ends, columns = (np.asarray(a, np.int32).view(np.uint32) for a in (rows.indptr, rows.indices))
+    return ends, columns, rows.data
 
 
 @dataclass(frozen=True)
@@ -102,7 +139,7 @@ class Analogies(Benchmark):
     def predict(self, items: pd.DataFrame, space: Space, composer: Composer | None) -> np.ndarray:
         """1 for a right answer and 0 for a wrong one."""
         found = self.find(space, self.words(items))
-        rows = items[_WORDS].map(found.__getitem__).to_numpy()
+        rows = np.array([list(map(found.__getitem__, items[w].tolist())) for w in _WORDS], int).T
         asked = (rows >= 0).all(axis=1)
         predictions = np.full(len(items), np.nan)
         predictions[asked] = self.answer(space, rows[asked, :3]) == rows[asked, 3]
@@ -110,7 +147,7 @@ class Analogies(Benchmark):
 
     def words(self, items: pd.DataFrame) -> set[str]:
         """Those of all questions and answers."""
-        return set(items[_WORDS].to_numpy().flat)
+        return {word for column in _WORDS for word in items[column].unique().tolist()}
 
     def find(self, space: Space, words: set[str]) -> dict[str, int]:
         """Each word's row; -1 unless it is a candidate with a direction."""

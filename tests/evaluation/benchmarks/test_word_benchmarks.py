@@ -15,6 +15,7 @@ from semdist.evaluation.benchmarks.analogies import MSR, solve
 from semdist.evaluation.benchmarks.bats import BATS
 from semdist.evaluation.benchmarks.polysemy import SCWS
 from semdist.evaluation.data import BenchmarkData
+from semdist.spaces.in_memory import space_in_memory
 from semdist.store import matrix
 from semdist.store.folder import Folder
 from semdist.text.tokenizer import Tokenizer
@@ -28,6 +29,7 @@ def space(request, tmp_path, monkeypatch):
     """Twenty random vectors in three parts, for the words w0 to w19. That of w3 is zero."""
     monkeypatch.setattr("semdist.evaluation.benchmarks.analogies.BLOCK_CELLS", 70)
     monkeypatch.setattr("semdist.evaluation.benchmarks.analogies._BATCH_CELLS", 200)
+    monkeypatch.setattr("semdist.evaluation.words.HELD_CELLS", 10)
     vectors = np.random.default_rng(0).standard_normal((20, 4), np.float32)
     vectors[ZERO] = 0
     folder, blocks = Folder(str(tmp_path), durable=False), np.split(vectors, [5, 13])
@@ -49,6 +51,18 @@ def test_answers_in_blocks_equal_brute_force(space, candidates):
     questions = np.random.default_rng(1).choice(words, (150, 3))
     expected = [brute_force(space.vectors, *question, candidates) for question in questions]
     assert solve(space.matrix, questions, candidates).tolist() == expected
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_no_bound_hides_the_best_of_many_candidates(form):
+    """Some columns are full and most are not. Each row recurs, and its first copy must win."""
+    random = np.random.default_rng(0)
+    vectors = random.standard_normal((150, 40), np.float32)
+    vectors = np.tile(vectors * (random.random((150, 40)) < np.linspace(1, 0, 40) ** 2), (2, 1))
+    questions = random.permuted(np.tile(np.arange(12), (60, 1)), axis=1)[:, :3]
+    held = space_in_memory("s", [f"w{n}" for n in range(300)], form(vectors)).matrix
+    expected = [brute_force(vectors, *question, 290) for question in questions]
+    assert solve(held, questions, 290).tolist() == expected
 
 
 def test_a_bats_item_scores_the_share_of_its_questions_with_any_right_answer(space):
