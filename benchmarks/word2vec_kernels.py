@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 from semdist.kernels.random import alias_table, stream
-from semdist.kernels.simd import LANES, add, aligned_copy, fma, load, padded, store, sums
+from semdist.kernels.simd import LANES, add, aligned_copy, fma, load, padded, store
 from semdist.spaces.kernels.cbow import train_windows
 from semdist.spaces.kernels.negatives import Noise, descend, new_batch
 from semdist.spaces.kernels.skipgram import train_pairs
@@ -33,7 +33,7 @@ def ten_chains(cells, steps):
     for _ in range(steps):
         a, b, c, d, e = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e)
         f, g, h, i, j = fma(x, x, f), fma(x, x, g), fma(x, x, h), fma(x, x, i), fma(x, x, j)
-    store(cells, 0, add(sums((a, b, c, d, e, f, g, h)), add(i, j)))
+    store(cells, 0, add(fma(fma(a, b, c), fma(d, e, f), g), fma(h, i, j)))
 
 
 def nanoseconds(count, function, *args):
@@ -91,7 +91,8 @@ def show_loops():
     kernel = numba.njit(error_model="numpy", _nrt=False)(descend.py_func)
     vectors = np.zeros((1, LANES), np.float32)
     noise = Noise(np.ones(1, np.float32), np.zeros(1, np.int32), 5, stream(0))
-    kernel.compile(tuple(map(numba.typeof, (vectors, vectors, new_batch(LANES), 1, 1, noise, 0.1))))
+    arguments = vectors, vectors, vectors, new_batch(LANES), 1, 1, noise, 0.1
+    kernel.compile(tuple(map(numba.typeof, arguments)))
     (assembly,) = kernel.inspect_asm().values()
     print(*loops_of(assembly), sep="\n")
 

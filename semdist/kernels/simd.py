@@ -1,7 +1,8 @@
-"""Eight float32 lanes as a Numba value.
+"""Float32 lanes as a Numba value: eight, unless a kernel asks for more.
 
 Numba's own vectoriser needs `fastmath` for a sum, and then picks the order of additions by CPU.
-Here the order is written out, and LLVM maps the lanes to AVX, NEON or plain scalars.
+Here the order is written out, and LLVM maps the lanes to AVX-512, AVX, NEON or plain scalars.
+So the size of the CPU's registers changes no result.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
 """
 
@@ -20,17 +21,18 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Lanes{count}")
 
 
-lanes = _Lanes()
+lanes = _Lanes(LANES)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.count))
 
 
 def padded(width: int) -> int:
@@ -57,29 +59,37 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 
 
 def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, LANES), picks))
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(picks)), picks))
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    dtype, floats = signature.args[0].dtype, context.get_value_type(signature.return_type)
+    stored = ir.VectorType(context.get_value_type(dtype), floats.count)
+    value = builder.load(_address(context, builder, signature, args, stored), align=1)
+    return value if dtype == types.float32 else builder.uitofp(value, floats)
 
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """Eight elements of a float32 or uint16 array, as floats."""
+    known = array.dtype in (types.float32, types.uint16)
+    return (lanes(array, types.intp), _load) if known else None
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(context.get_value_type(array.dtype), LANES)
-        value = builder.load(_address(context, builder, signature, args, stored), align=1)
-        return value if array.dtype == types.float32 else builder.uitofp(value, _FLOATS)
 
-    return (
-        (lanes(array, types.intp), emit) if array.dtype in (types.float32, types.uint16) else None
-    )
+@intrinsic(prefer_literal=True)
+def load_many(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """A constant `count` of elements of a float32 array, in as many registers as they need."""
+    kind = _Lanes(count.literal_value)
+    return (kind(array, types.intp, count), _load) if array.dtype == types.float32 else None
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, _FLOATS), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
 
-    return (types.void(array, types.intp, lanes), emit) if array.dtype == types.float32 else None
+    known = array.dtype == types.float32 and isinstance(value, _Lanes)
+    return (types.void(array, types.intp, value), emit) if known else None
 
 
 @intrinsic
@@ -95,15 +105,32 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    floats = context.get_value_type(signature.return_type)
+    one = builder.insert_element(ir.Constant(floats, ir.Undefined), args[0], _INT(0))
+    return _shuffle(builder, one, one, [0] * floats.count)
+
+
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """One number in every lane."""
+    return lanes(types.float32), _splat
+
+
+@intrinsic(prefer_literal=True)
+def splat_many(typing: Any, value: Any, count: Any) -> Any:
+    """One number in a constant `count` of lanes."""
+    return _Lanes(count.literal_value)(types.float32, count), _splat
+
+
+@intrinsic
+def join(typing: Any, low: Any, high: Any) -> Any:
+    """Two sets of eight lanes side by side: one register of AVX-512, or still two of AVX."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        one = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), args[0], _INT(0))
-        return _shuffle(builder, one, one, [0] * LANES)
+        return _shuffle(builder, args[0], args[1], list(range(2 * LANES)))
 
-    return lanes(types.float32), emit
+    return _Lanes(2 * LANES)(lanes, lanes), emit
 
 
 @intrinsic
@@ -111,11 +138,11 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the CPU can."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        name = f"llvm.fmuladd.v{LANES}f32"
+        kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        name = f"llvm.fmuladd.v{a.count}f32"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return lanes(lanes, lanes, lanes), emit
+    return (a(a, a, a), emit) if isinstance(a, _Lanes) else None
 
 
 def _arithmetic(instruction: str) -> Any:
@@ -123,7 +150,7 @@ def _arithmetic(instruction: str) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return getattr(builder, instruction)(*args)
 
-        return lanes(lanes, lanes), emit
+        return (a(a, a), emit) if isinstance(a, _Lanes) else None
 
     return intrinsic(operation)
 
@@ -138,25 +165,28 @@ def clip(typing: Any, value: Any, low: Any, high: Any) -> Any:
         value = builder.select(builder.fcmp_ordered(">", low, value), low, value)
         return builder.select(builder.fcmp_ordered("<", high, value), high, value)
 
-    return lanes(lanes, lanes, lanes), emit
+    return (value(value, value, value), emit) if isinstance(value, _Lanes) else None
 
 
 @intrinsic
-def sums(typing: Any, values: Any) -> Any:
-    """From a tuple of eight sets of lanes, the lanes that hold the sum of each."""
+def sums(typing: Any, array: Any, offset: Any) -> Any:
+    """From eight sets of lanes in a row in a float32 array, the lanes that hold the sum of each."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        level = cgutils.unpack_tuple(builder, args[0], LANES)
-        within = [0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]
-        across = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
-        for picks in within, within, across:
+        first = _address(context, builder, signature, args, _FLOATS)
+        level = [builder.load(builder.gep(first, [_INT(i)]), align=1) for i in range(LANES)]
+        # Adding neighbouring lanes would compile to `haddps`, which is slow.
+        singles = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
+        pairs = [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]
+        halves = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
+        for picks in singles, pairs, halves:
             level = [
                 builder.fadd(*(_shuffle(builder, a, b, pick) for pick in picks))
                 for a, b in zip(level[::2], level[1::2], strict=True)
             ]
         return level[0]
 
-    return lanes(types.UniTuple(lanes, LANES)), emit
+    return (lanes(array, types.intp), emit) if array.dtype == types.float32 else None
 
 
 @intrinsic

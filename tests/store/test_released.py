@@ -117,5 +117,5 @@ def test_the_last_release_s_stages_keep_their_keys_unless_their_version_was_rais
             assert spec.key == stored.key, name
     assert raised == {
         *("shards", "texts", "scores", "evaluation", "composed"),
-        *("glove", "lda", "svd", "nmf"),
+        *("skipgram", "cbow", "glove", "lda", "svd", "nmf"),
     }

@@ -1,12 +1,14 @@
 """Negative sampling (Mikolov et al. 2013) for a batch of examples that share their negatives.
 
-Sharing turns scattered memory traffic into three small matrix products. Each is blocked for the
-16 registers of AVX2, and together they take 18 multiply-adds an example and dimension.
+Sharing turns scattered memory traffic into small matrix products, of 18 multiply-adds an example
+and dimension. One pass scores the examples and another moves the vectors, and each is blocked for
+the 16 registers of AVX2. AVX-512 does the same operations on each number, two registers at a time.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from semdist.kernels.compiling import kernel
 from semdist.kernels.random import below, bits, unit
@@ -17,10 +19,12 @@ from semdist.kernels.simd import (
     clip,
     divide,
     fma,
+    join,
     load,
+    load_many,
     multiply,
     prefetch,
-    splat,
+    splat_many,
     store,
     subtract,
     sums,
@@ -29,8 +33,11 @@ from semdist.kernels.simd import (
 BATCH = 16
 # Negatives are applied this many at a time.
 GROUP = 5
+# The floats in a cache line, and in a register of AVX-512.
 LINE = 16
+_HAS_AVX512 = get_host_cpu_features().get("avx512f", False)
 _LEAST_CHANCE = 1e-7
+_LANE_NUMBERS = np.arange(BATCH, dtype=np.float32)
 
 
 class Noise(NamedTuple):
@@ -42,37 +49,31 @@ class Noise(NamedTuple):
     key: np.uint64
 
 
-@kernel(inline="always")
-def _sigmoid(x: Any) -> Any:
-    """1 / (1 + exp(-x)) within 1e-5, from the 32nd power of a cubic for exp(-x / 32)."""
-    y = multiply(clip(x, splat(-16.0), splat(16.0)), splat(-1 / 32))
-    power = fma(fma(fma(y, splat(1 / 6), splat(0.5)), y, splat(1.0)), y, splat(1.0))
-    for _ in range(5):
-        power = multiply(power, power)
-    return divide(splat(1.0), add(power, splat(1.0)))
-
-
 class ExampleBatch(NamedTuple):
     """A kernel's working memory. It refers to a vector by its offset, in elements.
 
     inputs, outputs: the offsets of this batch's examples, and then of the next's to prefetch.
-    drawn: likewise for the negatives. shared: their vectors, interleaved by LANES.
-    steps: for each example, a lane for each negative and then one for its true output.
+    drawn: likewise for the negatives. targets: this batch's `outputs`, as floats.
+    errors, steps: a row of BATCH for each negative, and then one for the true outputs.
+    products: for each of those cells, the lanes whose sum is its dot product.
+    lines: how many of a vector's first elements are moved a line at a time. It changes no result.
     """
 
     inputs: np.ndarray
     outputs: np.ndarray
     drawn: np.ndarray
-    shared: np.ndarray
+    targets: np.ndarray
+    errors: np.ndarray
     steps: np.ndarray
-    labels: np.ndarray
+    products: np.ndarray
+    lines: int
 
 
 def new_batch(width: int) -> ExampleBatch:
-    inputs, outputs = np.zeros((2, 2 * BATCH), np.int64)
-    floats = aligned_zeros(GROUP, width), aligned_zeros(BATCH, LANES)
-    labels = np.eye(LANES, dtype=np.float32)[GROUP]
-    return ExampleBatch(inputs, outputs, np.zeros(2 * GROUP, np.int64), *floats, labels)
+    cells = (GROUP + 1) * BATCH
+    floats = aligned_zeros(3 + LANES, cells)
+    lines = width // LINE * LINE if _HAS_AVX512 else 0
+    return ExampleBatch(*np.zeros((3, 2 * BATCH), np.int64), *floats[:3], floats[3:].ravel(), lines)
 
 
 @kernel(inline="always")
@@ -81,90 +82,113 @@ def _draw(noise: Noise, group: int, width: int, drawn: np.ndarray) -> None:
     for k in range(GROUP):
         random = bits(noise.key, group * GROUP + k)
         slot = below(random, len(noise.alias))
-        other = noise.alias[slot]
+        other = noise.alias[np.uint64(slot)]
         # A product, since a branch would be mispredicted half of the time.
-        slot = other + (slot - other) * (unit(random) < noise.chance[slot])
+        slot = other + (slot - other) * (unit(random) < noise.chance[np.uint64(slot)])
         drawn[k], drawn[GROUP + k] = drawn[GROUP + k], slot * width
 
 
 @kernel(inline="always")
 def _score(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None:
-    """Put each example's dot products in `steps`. Two at a time halves the loads of negatives."""
-    shared, zero = batch.shared, splat(0.0)
-    for pair in range(BATCH // 2):
-        first, second = 2 * pair, 2 * pair + 1
-        u, v = batch.inputs[first], batch.outputs[first]
-        p, q = batch.inputs[second], batch.outputs[second]
-        d0 = d1 = d2 = d3 = d4 = d5 = e0 = e1 = e2 = e3 = e4 = e5 = zero
+    """Fill `products`. Two examples at a time halves the loads of negatives."""
+    drawn = batch.drawn
+    n0, n1, n2, n3, n4 = drawn[0], drawn[1], drawn[2], drawn[3], drawn[4]
+    for lane in range(0, BATCH, 2):
+        u, v = batch.inputs[lane], batch.outputs[lane]
+        p, q = batch.inputs[lane + 1], batch.outputs[lane + 1]
+        d0 = d1 = d2 = d3 = d4 = d5 = splat_many(0.0, LINE)
         for i in range(0, inputs.shape[1], LANES):
-            x, z = load(inputs, u + i), load(inputs, p + i)
-            y = load(shared, GROUP * i)
-            d0, e0 = fma(x, y, d0), fma(z, y, e0)
-            y = load(shared, GROUP * i + LANES)
-            d1, e1 = fma(x, y, d1), fma(z, y, e1)
-            y = load(shared, GROUP * i + 2 * LANES)
-            d2, e2 = fma(x, y, d2), fma(z, y, e2)
-            y = load(shared, GROUP * i + 3 * LANES)
-            d3, e3 = fma(x, y, d3), fma(z, y, e3)
-            y = load(shared, GROUP * i + 4 * LANES)
-            d4, e4 = fma(x, y, d4), fma(z, y, e4)
-            d5, e5 = fma(x, load(outputs, v + i), d5), fma(z, load(outputs, q + i), e5)
-        store(batch.steps, first * LANES, sums((d0, d1, d2, d3, d4, d5, zero, zero)))
-        store(batch.steps, second * LANES, sums((e0, e1, e2, e3, e4, e5, zero, zero)))
+            x = join(load(inputs, u + i), load(inputs, p + i))
+            y0, y1, y2 = load(outputs, n0 + i), load(outputs, n1 + i), load(outputs, n2 + i)
+            y3, y4 = load(outputs, n3 + i), load(outputs, n4 + i)
+            d0, d1 = fma(x, join(y0, y0), d0), fma(x, join(y1, y1), d1)
+            d2, d3 = fma(x, join(y2, y2), d2), fma(x, join(y3, y3), d3)
+            d4 = fma(x, join(y4, y4), d4)
+            d5 = fma(x, join(load(outputs, v + i), load(outputs, q + i)), d5)
+        for k, d in (0, d0), (1, d1), (2, d2), (3, d3), (4, d4), (GROUP, d5):
+            store(batch.products, (k * BATCH + lane) * LANES, d)
+        batch.targets[lane], batch.targets[lane + 1] = v, q
+        # The outputs' turns in `_move` may miss their last line.
+        prefetch(outputs, batch.outputs[BATCH + lane] + inputs.shape[1] - 1)
+        prefetch(outputs, batch.outputs[BATCH + lane + 1] + inputs.shape[1] - 1)
 
 
 @kernel(inline="always")
-def _move_negatives(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None:
-    """Add all examples' steps to the negatives, a cache line at a time."""
-    width, steps, zero = inputs.shape[1], batch.steps, splat(0.0)
-    for i in range(0, width, LINE):
-        # Where half a line is left, both halves are that one, and store the same lanes.
-        j = min(i + LANES, width - LANES)
-        d0 = d1 = d2 = d3 = d4 = e0 = e1 = e2 = e3 = e4 = zero
-        for lane in range(BATCH):
-            prefetch(inputs, batch.inputs[BATCH + lane] + i)
-            x, z = load(inputs, batch.inputs[lane] + i), load(inputs, batch.inputs[lane] + j)
-            step = splat(steps[lane, 0])
-            d0, e0 = fma(step, x, d0), fma(step, z, e0)
-            step = splat(steps[lane, 1])
-            d1, e1 = fma(step, x, d1), fma(step, z, e1)
-            step = splat(steps[lane, 2])
-            d2, e2 = fma(step, x, d2), fma(step, z, e2)
-            step = splat(steps[lane, 3])
-            d3, e3 = fma(step, x, d3), fma(step, z, e3)
-            step = splat(steps[lane, 4])
-            d4, e4 = fma(step, x, d4), fma(step, z, e4)
-        for k, d, e in (0, d0, e0), (1, d1, e1), (2, d2, e2), (3, d3, e3), (4, d4, e4):
-            prefetch(outputs, batch.drawn[GROUP + k] + i)
-            n = batch.drawn[k]
-            low, high = add(load(outputs, n + i), d), add(load(outputs, n + j), e)
-            store(outputs, n + i, low)
-            store(outputs, n + j, high)
+def _sigmoid(x: Any) -> Any:
+    """1 / (1 + exp(-x)) within 1e-5, from the 32nd power of a cubic for exp(-x / 32)."""
+    one, limit = splat_many(1.0, BATCH), splat_many(0.5, BATCH)
+    y = clip(multiply(x, splat_many(-1 / 32, BATCH)), splat_many(-0.5, BATCH), limit)
+    power = fma(fma(fma(y, splat_many(1 / 6, BATCH), limit), y, one), y, one)
+    for _ in range(5):
+        power = multiply(power, power)
+    return divide(one, add(power, one))
 
 
 @kernel(inline="always")
-def _move_examples(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None:
-    shared, steps = batch.shared, batch.steps
+def _weigh(batch: ExampleBatch, size: int, wanted: int, is_first: bool, rate: float) -> None:
+    """Fill `errors` with labels less predictions, and `steps` with those times the rate.
+
+    They are 0 beyond `size` examples and `wanted` negatives. Only the first group of negatives
+    applies the true outputs.
+    """
+    zero, one = splat_many(0.0, BATCH), splat_many(1.0, BATCH)
+    used = clip(subtract(splat_many(size, BATCH), load_many(_LANE_NUMBERS, 0, BATCH)), zero, one)
+    for at in range(0, (GROUP + 1) * BATCH, LANES):
+        store(batch.errors, at, sums(batch.products, at * LANES))
+    for k in range(GROUP + 1):
+        is_true, errors = k == GROUP, load_many(batch.errors, k * BATCH, BATCH)
+        errors = subtract(splat_many(is_true, BATCH), _sigmoid(errors))
+        # A true output is no negative for its example. Their distance is then 0, else 1 or more.
+        negative = splat_many(-1 if is_true else batch.drawn[k], BATCH)
+        apart = subtract(load_many(batch.targets, 0, BATCH), negative)
+        most = multiply(used, splat_many(is_first if is_true else k < wanted, BATCH))
+        errors = multiply(errors, clip(multiply(apart, apart), zero, most))
+        store(batch.errors, k * BATCH, errors)
+        store(batch.steps, k * BATCH, multiply(errors, splat_many(rate, BATCH)))
+
+
+@kernel(inline="always")
+def _move(
+    inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch, i: int, count: int, fetched: Any
+) -> None:
+    """Step `count` elements, from the i-th, of every vector. The negatives stay in registers.
+
+    fetched: (array, offsets) for each side whose next vectors get this cache line prefetched.
+    """
+    drawn, steps, line = batch.drawn, batch.steps, i & -LINE
+    n0, n1 = load_many(outputs, drawn[0] + i, count), load_many(outputs, drawn[1] + i, count)
+    n2, n3 = load_many(outputs, drawn[2] + i, count), load_many(outputs, drawn[3] + i, count)
+    n4 = load_many(outputs, drawn[4] + i, count)
+    d0 = d1 = d2 = d3 = d4 = splat_many(0.0, count)
     for lane in range(BATCH):
-        u, v, ahead = batch.inputs[lane], batch.outputs[lane], batch.outputs[BATCH + lane]
-        s0, s1, s2 = splat(steps[lane, 0]), splat(steps[lane, 1]), splat(steps[lane, 2])
-        s3, s4, s5 = splat(steps[lane, 3]), splat(steps[lane, 4]), splat(steps[lane, 5])
-        for i in range(0, inputs.shape[1], LANES):
-            prefetch(outputs, ahead + i)
-            x, y = load(inputs, u + i), load(outputs, v + i)
-            moved = fma(s0, load(shared, GROUP * i), fma(s5, y, x))
-            moved = fma(s1, load(shared, GROUP * i + LANES), moved)
-            moved = fma(s2, load(shared, GROUP * i + 2 * LANES), moved)
-            moved = fma(s3, load(shared, GROUP * i + 3 * LANES), moved)
-            moved = fma(s4, load(shared, GROUP * i + 4 * LANES), moved)
-            store(outputs, v + i, fma(s5, x, y))
-            store(inputs, u + i, moved)
+        for array, offsets in fetched:
+            prefetch(array, offsets[BATCH + lane] + line)
+        u, v = batch.inputs[lane] + i, batch.outputs[lane] + i
+        x = load_many(inputs, u, count)
+        # The input's step is summed in two chains, since one would keep the CPU waiting.
+        step = splat_many(steps[lane], count)
+        even, d0 = multiply(step, n0), fma(step, x, d0)
+        step = splat_many(steps[BATCH + lane], count)
+        odd, d1 = multiply(step, n1), fma(step, x, d1)
+        step = splat_many(steps[2 * BATCH + lane], count)
+        even, d2 = fma(step, n2, even), fma(step, x, d2)
+        step = splat_many(steps[3 * BATCH + lane], count)
+        odd, d3 = fma(step, n3, odd), fma(step, x, d3)
+        step = splat_many(steps[4 * BATCH + lane], count)
+        even, d4 = fma(step, n4, even), fma(step, x, d4)
+        step, y = splat_many(steps[GROUP * BATCH + lane], count), load_many(outputs, v, count)
+        store(outputs, v, fma(step, x, y))
+        store(inputs, u, add(add(even, fma(step, y, odd)), x))
+    for k, d in (0, d0), (1, d1), (2, d2), (3, d3), (4, d4):
+        prefetch(outputs, drawn[GROUP + k] + i)
+        store(outputs, drawn[k] + i, add(load_many(outputs, drawn[k] + i, count), d))
 
 
-@kernel(error_model="numpy", _nrt=False)
+@kernel(error_model="numpy", _nrt=False, forceinline=True)
 def descend(
     inputs: np.ndarray,
     outputs: np.ndarray,
+    coming: np.ndarray,
     batch: ExampleBatch,
     size: int,
     number: int,
@@ -174,39 +198,27 @@ def descend(
     """One step of SGD, in place, on the first `size` examples of a batch.
 
     inputs, outputs: float32 (slots, width), the width a multiple of LANES.
+    coming: the array that the next batch's inputs are prefetched from.
     number: counts a kernel's batches from 0. Returns the loss of one example before the step.
     It allocates nothing, so Numba's reference counting, which is costly here, is turned off.
     """
-    width, steps, drawn = inputs.shape[1], batch.steps, batch.drawn
-    groups, watched, loss = (noise.negative + GROUP - 1) // GROUP, number % size, 0.0
+    width, loss = inputs.shape[1], 0.0
+    groups, watched = (noise.negative + GROUP - 1) // GROUP, number % size
+    sides = (coming, batch.inputs), (outputs, batch.outputs)
     if number == 0:
-        _draw(noise, 0, width, drawn)
+        _draw(noise, 0, width, batch.drawn)
     for group in range(groups):
-        _draw(noise, number * groups + group + 1, width, drawn)
-        for i in range(0, width, LANES):
-            for k in range(GROUP):
-                store(batch.shared, GROUP * i + k * LANES, load(outputs, drawn[k] + i))
+        _draw(noise, number * groups + group + 1, width, batch.drawn)
         _score(inputs, outputs, batch)
-        for lane in range(BATCH):
-            predicted = _sigmoid(load(steps, lane * LANES))
-            store(steps, lane * LANES, subtract(load(batch.labels, 0), predicted))
-        n0, n1, n2, n3, n4 = drawn[0], drawn[1], drawn[2], drawn[3], drawn[4]
-        wanted = noise.negative - group * GROUP
-        for lane in range(BATCH):
-            v = batch.outputs[lane]
-            clash = (v == n0) | (v == n1) | (v == n2) | (v == n3) | (v == n4)
-            if clash | (wanted < GROUP) | (group > 0) | (lane >= size):
-                # A true output is no negative for its example, and only the first group applies it.
-                for k in range(GROUP):
-                    steps[lane, k] *= (drawn[k] != v) & (k < wanted) & (lane < size)
-                steps[lane, GROUP] *= (group == 0) & (lane < size)
+        _weigh(batch, size, noise.negative - group * GROUP, group == 0, rate)
+        for i in range(0, batch.lines, LINE):
+            _move(inputs, outputs, batch, i, LINE, sides)
+        for i in range(batch.lines, width, LANES):
+            # The sides take turns, so that each line is asked for once.
+            _move(inputs, outputs, batch, i, LANES, (sides[1] if i & LANES else sides[0],))
         likelihood = 1.0
         for k in range(GROUP + 1):
-            chance = 1.0 - abs(steps[watched, k])
+            chance = 1.0 - abs(batch.errors[np.uint64(k * BATCH + watched)])
             likelihood *= chance if chance > _LEAST_CHANCE else _LEAST_CHANCE
         loss -= np.log(likelihood)
-        for lane in range(BATCH):
-            store(steps, lane * LANES, multiply(load(steps, lane * LANES), splat(rate)))
-        _move_negatives(inputs, outputs, batch)
-        _move_examples(inputs, outputs, batch)
     return loss

@@ -38,7 +38,7 @@ def sort_pairs(
     return pairs, starts
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", _nrt=False)
 def train_pairs(
     inputs: np.ndarray,
     outputs: np.ndarray,
@@ -48,7 +48,7 @@ def train_pairs(
     first_rate: float,
     last_rate: float,
 ) -> tuple[float, int]:
-    """One pass of SGD over `pairs`, in position, at a rate that falls from first to last.
+    """One pass of SGD over `pairs`, in place, at a rate that falls from first to last.
 
     pairs: (n, 2), slots in `inputs` and `outputs`.
     Returns the summed loss of a sample of the pairs, and its size.
@@ -67,5 +67,5 @@ def train_pairs(
             prefetch(pairs, 2 * (number + 2 * BATCH + number % BATCH * stride))
             size = (len(pairs) - number + stride - 1) // stride
             rate = first_rate + (last_rate - first_rate) * number / stride
-            loss += descend(inputs, outputs, batch, size, number, noise, rate)
+            loss += descend(inputs, outputs, inputs, batch, size, number, noise, rate)
     return loss, stride

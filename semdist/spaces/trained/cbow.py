@@ -29,6 +29,7 @@ class Cbow(Word2Vec):
     """The mean of the vectors around a word is trained to tell that word from random ones."""
 
     kind: ClassVar[str] = "cbow"
+    version: ClassVar[int] = 2
     example: ClassVar[str] = "window"
 
     learning_rate: PositiveFloat = 0.075

@@ -38,7 +38,7 @@ class SkipGram(Word2Vec):
     """A word's vector is trained to tell the words around it from random ones."""
 
     kind: ClassVar[str] = "skipgram"
-    version: ClassVar[int] = 4
+    version: ClassVar[int] = 5
     example: ClassVar[str] = "pair"
 
     learning_rate: PositiveFloat = 0.035

@@ -320,14 +320,6 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
             inherit_rows(self.start, SIDES[side], self.text.vocabulary, ids, vectors)
         return vectors
 
-    def copy(self, row: Inputs, column: Outputs) -> tuple[Inputs, Outputs]:
-        from semdist.kernels.simd import aligned_copy
-
-        return (
-            row._replace(vectors=aligned_copy(row.vectors)),
-            column._replace(vectors=aligned_copy(column.vectors)),
-        )
-
     def train(
         self, tile: Tile, row: Inputs, column: Outputs, records: np.ndarray
     ) -> tuple[Inputs, Outputs]:

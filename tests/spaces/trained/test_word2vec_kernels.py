@@ -9,12 +9,12 @@ from scipy.special import expit, log_expit
 
 from semdist.kernels.random import alias_table, below, bits, stream
 from semdist.spaces.kernels.cbow import train_windows
-from semdist.spaces.kernels.negatives import BATCH, GROUP, Noise, new_batch
+from semdist.spaces.kernels.negatives import BATCH, GROUP, LINE, Noise, new_batch
 from semdist.spaces.kernels.skipgram import sort_pairs, train_pairs
 from semdist.spaces.kernels.windows import subsample
 from semdist.spaces.word_blocks import Assignment, assign_by_mass
 
-WORDS, WIDTH, RATE = 9, 24, 1e-3
+WORDS, WIDTH, RATE = 9, 40, 1e-3
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=30).filter(any))
@@ -76,7 +76,7 @@ def test_every_pair_lands_in_its_tile_and_none_crosses_a_sentence(sentences, siz
 
 def check_against_the_gradient(train, batches, negative):
     """batches: of (input words, output word). At a small rate, SGD adds up their gradients."""
-    model = np.random.default_rng(0).normal(0, 0.5, (2, WORDS, WIDTH)).astype(np.float32)
+    model = np.random.default_rng(0).normal(0, 0.4, (2, WORDS, WIDTH)).astype(np.float32)
     (inputs, outputs), key = model, stream(3)
     gradient, loss = np.zeros(model.shape), 0.0
     for number, batch in enumerate(batches):
@@ -98,11 +98,16 @@ def check_against_the_gradient(train, batches, negative):
     limit = 0.03 * np.abs(gradient).max(initial=0)
     np.testing.assert_allclose((trained - model) / RATE, gradient, atol=limit)
 
+    # With AVX2's registers, and then with AVX-512's. Either runs on any CPU.
+    for lines in 0, WIDTH // LINE * LINE:
+        again = model.copy()
+        assert train(*again, new_batch(WIDTH)._replace(lines=lines), noise, RATE, RATE) == found
+        assert again.tobytes() == trained.tobytes()
+
 
 def strided(examples):
     stride = -(-len(examples) // BATCH)
-    batches = (list(filter(None, examples[first::stride])) for first in range(stride))
-    return list(filter(None, batches))
+    return [examples[first::stride] for first in range(stride)]
 
 
 @pytest.mark.parametrize("negative", [1, 5, 7])
@@ -125,6 +130,6 @@ def test_cbow_follows_the_gradient(negative, lengths):
     windows = [[words[n] for n in range(*span) if n != place] for place, span in enumerate(spans)]
     check_against_the_gradient(
         lambda inputs, outputs, *rest: train_windows(inputs, outputs, words, spans, *rest),
-        strided([window and (window, word) for window, word in zip(windows, words, strict=True)]),
+        strided([(window, word) for window, word in zip(windows, words, strict=True) if window]),
         negative,
     )
