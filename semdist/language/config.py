@@ -16,7 +16,7 @@ NETWORKS = ("feedforward", "srn", "gru", "lstm")
 # For a setting that names a language model, the kinds that it may name.
 _KINDS = {"ngram": ("ngram",), "language_model": NETWORKS}
 # Spaces whose axes have no positive direction. Whether `pmi` or a file has one depends on the data.
-_SIGNED = ("svd", "skipgram", "cbow", "glove", "embeddings", "spelling")
+_SIGNED = ("svd", "skipgram", "cbow", "glove", "embeddings", "spelling", "subword", "distilled")
 
 
 def with_language_stages(
@@ -56,7 +56,7 @@ def check_language_models(
 def _signed(name: str, models: Mapping[str, Stage]) -> bool:
     """Whether a space has negative values on any corpus. A single axis may have none."""
     space = models[name]
-    if space.kind not in ("joined", "stemmed"):
+    if space.kind not in ("joined", "stemmed", "sliced"):
         return space.kind in _SIGNED and getattr(space, "dimensions", None) != 1
     members = [member for member in space.inputs().values() if member in models]
     # Only dense members are centred.
