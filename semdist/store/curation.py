@@ -87,7 +87,7 @@ def pin(history: History, label: str, name: str | None) -> str:
         build = resolve(history, ledger, name)
         if ledger.pins.get(label, build) != build:
             raise SemdistError(
-                f"The pin '{label}' names build {ledger.pins[label]} for good. Choose another "
+                f"The pin '{label}' already names build {ledger.pins[label]}. Choose another "
                 "name, or free this one with `semdist unpin`."
             )
         return None if label in ledger.pins else {"event": "pinned", "build": build, "name": label}

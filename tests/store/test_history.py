@@ -52,7 +52,7 @@ def test_rollbacks_walk_back_and_pins_never_move(grow, store, tmp_path):
     for mistake, cause in [
         (lambda: curation.roll_back(log, None), "was current before"),
         (lambda: curation.roll_back(log, third), "is rolled back"),
-        (lambda: curation.pin(log, "paper-2027", None), "for good"),
+        (lambda: curation.pin(log, "paper-2027", None), "already names"),
         (lambda: curation.pin(log, first, None), "cannot name a pin"),
         (lambda: curation.promote(log, "paper"), "Did you mean 'paper-2027'"),
     ]:
