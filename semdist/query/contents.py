@@ -15,7 +15,7 @@ from semdist.spaces.space import Space, open_space
 from semdist.store.artifact import Artifact
 from semdist.store.curation import require_unpruned
 from semdist.store.history import History
-from semdist.store.outline import BENCHMARKS_STAGE, SCORES_STAGE, SECTIONS, Outline
+from semdist.store.outline import BENCHMARKS_STAGE, SCORES_STAGE, SECTIONS, Outline, stage_entries
 from semdist.store.store import Store
 
 # These are imported when they are first opened, so that a query on a space need not wait for them.
@@ -36,7 +36,7 @@ class BuildContents:
         self._store = store
         self.history = history
         self.record = history.record(id)
-        self._stages = {stage["name"]: stage for stage in self.record["stages"]}
+        self._stages = stage_entries(self.record)
         self.outline = Outline.of(self.record)
         self._artifacts: dict[str, Artifact] = {}
         self._spaces: dict[str, Space] = {}

@@ -19,6 +19,7 @@ from semdist.corpus.sources.hashes import READING_VERSION, Source
 from semdist.corpus.training import Shard, all_shards
 from semdist.errors import DamagedError
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.ranges import run_indices
 from semdist.store.artifact import MANIFEST, Artifact, Json
 from semdist.store.folder import Folder
 
@@ -176,10 +177,9 @@ class Parses:
             if rank >= _SHARDS_HELD and saved[index] * _PARSE_COST < shard.words:
                 continue
             starts, sizes = bounds[documents[own]], np.diff(bounds)[documents[own]]
-            within = np.arange(sizes.sum()) - np.repeat(offsets_of(sizes)[:-1], sizes)
             with suppress(*UNREADABLE):
-                before = self._sentences(shard).take(np.repeat(firsts[own], sizes) + within)
-                rows = (np.repeat(starts, sizes) + within).tolist()
+                before = self._sentences(shard).take(run_indices(firsts[own], sizes))
+                rows = run_indices(starts, sizes).tolist()
                 # The hash is of the tokens, but the parser also sees case and punctuation.
                 pairs = zip(rows, before.to_pylist(), strict=True)
                 found |= {row: old for row, old in pairs if old["text"] == texts[row]}

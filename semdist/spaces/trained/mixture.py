@@ -14,6 +14,7 @@ import numpy as np
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard, batched, training_shards
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.ranges import run_indices
 from semdist.pipeline.reference import REFERENCE
 from semdist.pipeline.shuffle import Piece, Shuffle
 from semdist.spaces.alignment import reference_rows
@@ -88,8 +89,7 @@ def _draw(
     copies = np.where(is_new, epochs, random.binomial(epochs, share, len(lengths)))
     sentences, words = random.permutation(np.repeat(np.arange(len(lengths)), copies)), []
     for chosen in np.array_split(sentences, parts):
-        starts = offsets_of(lengths[chosen])
-        positions = np.repeat(bounds[chosen] - starts[:-1], lengths[chosen]) + np.arange(starts[-1])
+        positions = run_indices(bounds[chosen], lengths[chosen])
         words.append(len(positions))
         yield {"id": ids[positions], "length": lengths[chosen]}
     return words
