@@ -17,7 +17,8 @@ from semdist.query.change import WORDS, Words
 from semdist.query.comparison import Comparison, model_differences
 from semdist.query.concordance import concordance
 from semdist.query.contents import BuildContents
-from semdist.query.documents import grouped_frequencies, list_documents
+from semdist.query.documents import list_documents
+from semdist.query.frequencies import grouped_frequencies
 from semdist.query.summaries import build_html
 from semdist.store.artifact import Json
 from semdist.store.export import export_build

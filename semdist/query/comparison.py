@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import product
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.evaluation.paired import Difference, Key, difference
@@ -174,7 +175,7 @@ def model_differences(build: BuildContents, model: str, other: str) -> pd.DataFr
 
 def _only_in(build: BuildContents, other: BuildContents) -> pd.DataFrame:
     ours, theirs = (
-        read_word_table(side.artifact("vocabulary").folder, "word", "count").to_pandas()
+        read_word_table(side.artifact("vocabulary").folder, "word", "count")
         for side in (build, other)
     )
-    return ours[~ours["word"].isin(theirs["word"])].reset_index(drop=True)
+    return ours.filter(pc.invert(pc.is_in(ours["word"], theirs["word"]))).to_pandas()
