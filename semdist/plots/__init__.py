@@ -3,15 +3,12 @@
 >>> semdist.plots.word_map(space, ["owl", "hawk", "barn owl", "ship"]).figure.savefig("map.png")
 """
 
-from semdist.plots.axes import height_of_rows
 from semdist.plots.change import similarity_over_time, topics_over_time, word_path
-from semdist.plots.results import headline_rows, history, loss, ratings, scores
+from semdist.plots.results import history, loss, ratings, scores
 from semdist.plots.words import heatmap, topics, word_map
 
 __all__ = [
-    "headline_rows",
     "heatmap",
-    "height_of_rows",
     "history",
     "loss",
     "ratings",

@@ -1,5 +1,8 @@
 """What all the plots share."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.typing import ColorType
@@ -17,6 +20,13 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
 
 def height_of_rows(rows: int) -> float:
     return 1.2 + 0.24 * rows
+
+
+def legend_beside(ax: Axes, entries: Mapping[str, Any], **style: Any) -> None:
+    """A legend on the right of the axes. entries: what is drawn, by its name."""
+    ax.legend(
+        entries.values(), entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **style
+    )
 
 
 def colour(number: int) -> ColorType:

@@ -13,8 +13,9 @@ from pandas.api.types import is_bool_dtype, is_string_dtype
 
 from semdist.corpus.groups import label_text
 from semdist.errors import SemdistError
-from semdist.plots.axes import axes, colour, plain
-from semdist.plots.words import label_points, listed_texts, require_topics
+from semdist.plots.axes import axes, colour, legend_beside, plain
+from semdist.plots.labels import label_points
+from semdist.plots.words import listed_texts, require_topics
 from semdist.spaces.sliced.view import SlicedSpace, content_neighbors
 from semdist.spaces.space import Space
 from semdist.spaces.topics.view import RELEVANCE
@@ -111,7 +112,7 @@ def similarity_over_time(
         few = np.minimum(counts, uses) < FEW_USES
         ax.plot(x[few], cosines[few], "o", markerfacecolor="white", **style)
     ax.set(title=plain(f"Similarity to “{word}”"), ylabel="cosine")
-    _legend(ax, lines)
+    legend_beside(ax, lines)
     return ax
 
 
@@ -155,7 +156,7 @@ def topics_over_time(
             (line,) = ax.plot(beside, share, "o", color=ink, markersize=4)
         lines[plain(f"{', '.join(names[topic])}  [{topic}]")] = line
     ax.set(title=plain(space.name), ylabel="share of the words (%)", ylim=(0, None))
-    _legend(ax, lines)
+    legend_beside(ax, lines)
     return ax
 
 
@@ -198,7 +199,3 @@ def _positions(ax: Axes, values: pd.Series, label: str) -> np.ndarray:
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(values), step), names, **(slant if crowded else {}))
     return np.arange(len(values))
-
-
-def _legend(ax: Axes, lines: dict[str, Any]) -> None:
-    ax.legend(lines.values(), lines, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from semdist import plots
@@ -18,7 +19,8 @@ from semdist.evaluation.scores import LOW_COVERAGE
 from semdist.files.html import render
 from semdist.files.locations import resolve
 from semdist.pipeline.tally import Tally
-from semdist.plots.results import recorded_loss
+from semdist.plots.axes import height_of_rows
+from semdist.plots.results import headline_rows, recorded_loss
 from semdist.query.build import Build
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
@@ -76,7 +78,7 @@ def _page(build: Build) -> str:
         changed_settings=_changed_settings(build, previous) if previous else [],
         changed_tables=_changed_tables(build, previous) if previous else {},
         score_picture=scores
-        and _picture(partial(plots.scores, build), 8, plots.height_of_rows(len(scores))),
+        and _picture(partial(plots.scores, build), 8, height_of_rows(len(scores))),
         neighbours=_neighbours(build),
         topics={
             name: (
@@ -98,7 +100,7 @@ def _sources(files: list[Json]) -> list[Json]:
 
 def _scores(build: Build, previous: Build | None) -> list[Json]:
     rows, before = [], previous.headlines if previous else {}
-    for row in plots.headline_rows(build.scores).to_dict("records"):
+    for row in headline_rows(build.scores).to_dict("records"):
         key = Key(row["model"], row["composition"] or None, row["benchmark"])
         beside: Json = {"previous": math.nan, "change": math.nan, "verdict": ""}
         if key in before:
@@ -145,5 +147,6 @@ def _neighbours(build: Build) -> dict[str, dict[str, list[str]]]:
 def _picture(draw: Callable[..., object], width: float, height: float) -> str:
     figure, sink = Figure((width, height), layout="constrained"), io.BytesIO()
     draw(ax=figure.subplots())
-    figure.savefig(sink, format="svg", metadata={"Date": None})
+    # `savefig` would draw it twice.
+    FigureCanvasSVG(figure).print_svg(sink, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(sink.getvalue()).decode()}"

@@ -11,7 +11,7 @@ from semdist.errors import NotFoundError, SemdistError, suggest
 from semdist.evaluation.metrics import correlation_draws
 from semdist.evaluation.rated import RatedPairs
 from semdist.evaluation.scores import LOW_COVERAGE
-from semdist.plots.axes import axes, colour, height_of_rows, plain
+from semdist.plots.axes import axes, colour, height_of_rows, legend_beside, plain
 from semdist.query.build import Build
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
@@ -127,9 +127,7 @@ def history(build: Build, benchmark: str | None = None, *, ax: Axes | None = Non
         ylabel=_metrics(rows),
         xlim=(-0.5, len(builds) - 0.5),
     )
-    ax.legend(
-        lines.values(), lines, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9
-    )
+    legend_beside(ax, lines, fontsize=9)
     return ax
 
 
@@ -159,17 +157,17 @@ def ratings(
     everything = {"all": np.arange(len(rated))}
     groups = scorer.groups(rated) if isinstance(scorer, RatedPairs) else everything
     ax = axes(ax, 5.5 if len(groups) == 1 else 7, 4.5)
-    figures, covered = [], rated["prediction"].notna().sum()
+    figures, parts, covered = [], {}, rated["prediction"].notna().sum()
     for number, (name, rows) in enumerate(groups.items()):
         dots = rated.iloc[rows].dropna(subset="prediction")
         x, y = dots["rating"].to_numpy(float), dots["prediction"].to_numpy(float)
         figures.append(correlation_draws(metric, y, x, np.arange(len(x)), None)[0])
         alpha, label = min(0.7, 25 / np.sqrt(covered + 1)), plain(f"{name} {figures[-1]:.2f}")
-        ax.scatter(x, y, s=12, color=colour(number), alpha=alpha, linewidths=0, label=label)
+        parts[label] = ax.scatter(x, y, s=12, color=colour(number), alpha=alpha, linewidths=0)
     figure = f"{metric}{'_of_means' * int(of_means)} {pd.Series(figures).mean():.3f}"
     if len(groups) > 1:
         figure += f" (mean of {pd.Series(figures).count()})"
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+        legend_beside(ax, parts, fontsize=9)
     pairs = f"{covered:,} of {len(rated):,} {'pairs' if 'first' in items else 'ratings'}"
     title = f"{headline.key}\n{figure}\n{pairs}"
     own = headline_rows(build.scores, benchmark).set_index(["model", "composition"])

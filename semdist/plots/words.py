@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.text import Text
 
 from semdist.errors import SemdistError
 from semdist.plots.axes import axes, colour, height_of_rows, plain
+from semdist.plots.labels import label_points
 from semdist.query.composed import Composed
 from semdist.spaces.space import Space
 from semdist.spaces.topics.view import TopicSpace
@@ -18,19 +18,6 @@ from semdist.vectors.rows import lengths, unit
 
 MAX_TEXTS = 1000
 _NUMBERED = 12
-_NEAR = 5
-# Where a label may stand, in order of preference: its offset in points, and how it is aligned.
-_OFFSETS = [
-    (
-        dx,
-        dy,
-        "left" if dx > 0 else "right" if dx else "center",
-        "bottom" if dy > 0 else "top" if dy else "center",
-    )
-    for far in (_NEAR, 14, 26)
-    for dx, dy in far
-    * np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)])
-]
 
 
 def word_map(
@@ -80,37 +67,6 @@ def word_map(
 def _legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.06)}
     ax.legend(handles, map(plain, names), ncols=min(len(names), 5), frameon=False, **below)
-
-
-def label_points(ax: Axes, points: np.ndarray, labels: list[str], bold: int = 0) -> list[Text]:
-    """Put each label on the side of its point where it covers least, with a line if that is far.
-
-    bold: how many of the first stand out.
-    """
-    figure = ax.get_figure(root=True)
-    assert figure
-    figure.draw_without_rendering()
-    pixels, scale = ax.transData.transform(points), figure.dpi / 72
-    taken = np.hstack([pixels - 3 * scale, pixels + 3 * scale])
-    texts: list[Text] = []
-    for point, pixel, label in zip(points, pixels, labels, strict=True):
-        text = ax.annotate(plain(label), tuple(point), (0, 0), textcoords="offset points", size=9)
-        if len(texts) < bold:
-            text.set(weight="bold", size=10)
-        texts.append(text)
-        size, costs, boxes = np.array(text.get_window_extent().size), [], []
-        for dx, dy, *_ in _OFFSETS:
-            low = pixel + scale * np.array([dx, dy]) + size * (np.sign([dx, dy]) - 1) / 2
-            common = np.minimum(taken[:, 2:], low + size) - np.maximum(taken[:, :2], low)
-            costs.append(common.clip(0).prod(axis=1).sum())
-            boxes.append([*low, *(low + size)])
-        dx, dy, across, upright = _OFFSETS[best := int(np.argmin(costs))]
-        text.set(position=(dx, dy), ha=across, va=upright, in_layout=False)
-        taken = np.vstack([taken, boxes[best]])
-        if max(abs(dx), abs(dy)) > _NEAR:
-            leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.6, "shrinkA": 0}
-            ax.annotate("", tuple(point), (dx, dy), textcoords="offset points", arrowprops=leader)
-    return texts
 
 
 def heatmap(
