@@ -25,7 +25,6 @@ from semdist.corpus.ingest.reader import Reader
 from semdist.corpus.ingest.stage import Corpus, empty_corpus
 from semdist.corpus.names import path_values
 from semdist.corpus.settings import ReadingSettings, listed
-from semdist.corpus.sources.downloads import Wikipedia
 from semdist.corpus.sources.hashes import Found, HashCache, Source, find_files
 from semdist.corpus.sources.selection import file_account
 from semdist.corpus.sources.unfinished import UNFINISHED, is_partial
@@ -148,6 +147,9 @@ class CorpusTable(ReadingSettings):
                 {"path": url, "earlier_text_kept": waiting[url]} for url in waiting
             ]
         if self.wikipedia:
+            # Other builds need not wait for an HTTP client to load.
+            from semdist.corpus.sources.downloads import Wikipedia
+
             where = self.wikipedia_date, self.wikipedia_mirror, self.wikipedia_contact
             dumps, record["wikipedia"] = Wikipedia(
                 self.wikipedia, *where, store, cache, download

@@ -1,6 +1,8 @@
 """Where sentences end."""
 
+import runpy
 from functools import cache
+from importlib.metadata import distribution
 from typing import NamedTuple
 
 import numpy as np
@@ -103,15 +105,21 @@ def sentence_ends(
     return np.sort(np.concatenate([lines, cuts[keep]]))
 
 
+def moses_prefixes(code: str) -> list[str]:
+    """A language's list of what a full stop may follow inside a sentence, if Moses has one.
+
+    Importing sacremoses takes a third of a second, so this runs only its file of these lists.
+    """
+    file = distribution("sacremoses").locate_file("sacremoses/_data_nonbreaking_prefixes.py")
+    lists = runpy.run_path(str(file))["NONBREAKING_PREFIXES"]
+    lines = map(str.strip, lists.get(f"nonbreaking_prefix.{code}", "").splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
 @cache
 def _abbreviations(language: str) -> _Abbreviations:
-    # Queries need no sentence ends, and this import takes a third of a second.
-    from sacremoses.corpus import NonbreakingPrefixes
-
     code = language.partition("-")[0]
-    moses = NonbreakingPrefixes()
-    # Moses would answer for an unknown language with its English list.
-    entries = list(moses.words(code)) if code in moses.available_langs else []
+    entries = moses_prefixes(code)
     always = {entry for entry in entries if "#" not in entry}
     numeric = {entry.split()[0] for entry in entries if "#NUMERIC_ONLY#" in entry}
     final: set[str] = set()

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from semdist.text.sentences import moses_prefixes
 from semdist.text.stopwords import stop_words
 from semdist.text.tokenizer import Tokenizer
 
@@ -112,6 +113,15 @@ def test_wrapped_lines_run_on_until_a_blank_one():
 def test_a_tokenizer_survives_json():
     tokenizer = Tokenizer("de", False, "replace", True, True, "keep", "ja")
     assert Tokenizer(**json.loads(json.dumps(asdict(tokenizer)))) == tokenizer
+
+
+def test_abbreviations_are_those_that_sacremoses_gives():
+    from sacremoses.corpus import NonbreakingPrefixes
+
+    moses = NonbreakingPrefixes()
+    for code in set(moses.available_langs.values()):
+        assert moses_prefixes(code) == list(moses.words(code))
+    assert moses_prefixes("xx") == []
 
 
 def test_queries_import_nothing_heavy():
