@@ -117,7 +117,9 @@ def _paired(
     if after.key.benchmark == HELD_OUT:
         shared &= comparable(after.scores.info, before.scores.info)
     # The same items are covered, so the two are resampled alike.
-    new, old = (resample(items, np.where(shared, side, np.nan)) for side in both)
+    ours, theirs = np.where(shared, both, np.nan)
+    new = resample(items, ours)
+    old = new if np.array_equal(ours, theirs, equal_nan=True) else resample(items, theirs)
     draws = new - old
     finite = draws[1:][np.isfinite(draws[1:])]
     error = float(finite.std()) if len(finite) else np.nan

@@ -93,10 +93,14 @@ def _aligned(
     read = tokenizer.sentences(joined)
     lines = [line.split() for line in read.tokens.split("\n")[:-1]]
     firsts = np.searchsorted(read.owners, np.arange(len(texts) + 1)).tolist()
-    for text, first, end in zip(texts, firsts, firsts[1:], strict=False):
-        words, sentences = text.split() if isinstance(text, str) else text, lines[first:end]
-        by_word, tokens = tokenizer.tokens_each(words), list(chain(*sentences))
-        dropped = _dropped(tokenizer, words)
+    split = [text.split() if isinstance(text, str) else text for text in texts]
+    distinct = list(dict.fromkeys(chain(*split)))
+    tokens_of = dict(zip(distinct, tokenizer.tokens_each(distinct), strict=True))
+    marks_of = dict(zip(distinct, _dropped(tokenizer, distinct), strict=True))
+    for text, words, first, end in zip(texts, split, firsts, firsts[1:], strict=False):
+        sentences = lines[first:end]
+        by_word, tokens = [tokens_of[word] for word in words], list(chain(*sentences))
+        dropped = [marks_of[word] for word in words]
         is_aligned = list(chain(*by_word)) == tokens
         if isinstance(text, list) and not is_aligned:
             sentences = _cut_like(sentences, list(chain(*by_word)))

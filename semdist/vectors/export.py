@@ -48,9 +48,9 @@ def export_vectors(
             return
         file.write(f"{len(matrix)} {matrix.columns}\n".encode())
         for table, rows in _batches(labels, matrix):
-            values = _spelled(rows) if format == "word2vec" else map(bytes, rows.astype("<f4"))
-            for key, value in zip(table[0].to_pylist(), values, strict=True):
-                file.write(b"%b %b\n" % (key.encode(), value))
+            values = _spelled(rows) if format == "word2vec" else np.ascontiguousarray(rows, "<f4")
+            keys = table[0].cast("binary").to_pylist()
+            file.write(b"".join(b"%b %b\n" % line for line in zip(keys, values, strict=True)))
 
 
 def _format(url: str, format: str | None) -> str:
