@@ -49,7 +49,7 @@ def run(folder, env):
                     launched.append(process.create_time() - client.create_time() + began)
                 seconds = sum(process.cpu_times()[:2])
                 if words := process.cmdline():
-                    server = "semdist.flows.server" in words
+                    server = any("semdist.flows.server" in word for word in words)
                     kind = "client" if process == client else "Prefect" if server else "workers"
                     used[process.pid] = kind, seconds
         with suppress(psutil.TimeoutExpired):

@@ -12,11 +12,15 @@ from semdist.recipe import Recipe
 
 @dataclass
 class Request:
-    """A recipe, and the function that makes its graph. connect: opens the cluster."""
+    """A recipe, and the function that makes its graph.
+
+    connect: opens the cluster. meanwhile: what the caller would like to do while the stages run.
+    """
 
     recipe: Recipe
     graph_of: Callable[[Recipe], Graph]
     connect: Callable[..., Any] | None = None
+    meanwhile: Callable[[], None] | None = None
 
     @cached_property
     def graph(self) -> Graph:

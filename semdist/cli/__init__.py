@@ -8,14 +8,14 @@ import warnings
 
 from typer import Typer
 
-from semdist.cli import corpora, nightly, sharing, stimuli  # noqa: F401  (they add commands)
+from semdist.cli import building, corpora, history, results, stimuli  # noqa: F401  (add commands)
 from semdist.cli.commands import app
 from semdist.errors import SemdistError
 
 
 def main(app: Typer = app) -> None:
     # At its default, the collector walks Prefect's and Dask's modules over and over as they load.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     # This handler follows `sys.stderr`, which progress bars redirect so as to print above them.
     logging.getLogger("semdist").addHandler(logging.lastResort or logging.StreamHandler())

@@ -2,10 +2,13 @@
 
 import shlex
 import shutil
+from importlib import import_module
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
+from semdist.cli import running
 from semdist.cli.output import print_scores, print_table
 from semdist.errors import SemdistError
 from semdist.query.build import Build
@@ -32,6 +35,17 @@ _MAP = {
     "philosophy": ["ethics", "logic", "aristotle", "moral philosophy", "metaphysics", "reason"],
 }
 _SENTENCE = "astronauts landed on the moon"
+
+
+def run(folder: Path, **flags: Any) -> None:
+    build, _ = running.run("build", write_recipe(folder), meanwhile=_import_for_show, **flags)
+    show(build, folder)
+
+
+def _import_for_show() -> None:
+    """The first stage reads one file, and so leaves a core free for these."""
+    for module in "semdist.plots.report", "matplotlib.backends.backend_agg", "scipy.sparse":
+        import_module(module)
 
 
 def write_recipe(folder: Path) -> Path:
@@ -85,11 +99,12 @@ def show(build: Build, folder: Path) -> None:
 
 def _draw(build: Build, folder: Path) -> None:
     # Only now, since the build need not wait for it.
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     from semdist import plots
 
-    figure = Figure((8, 5), layout="constrained")
+    figure = Figure((8, 5), dpi=110, layout="constrained")
     plots.word_map(build.space("svd"), _MAP, ax=figure.subplots())
-    figure.savefig(folder / "map.png", dpi=110)
+    FigureCanvasAgg(figure).print_png(folder / "map.png")
     build.report(folder / "report.html")

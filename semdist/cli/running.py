@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from semdist.builds.reporting.notices import warn_of_unusable_urls
 from semdist.builds.request import FROM_COMMAND, Request
 from semdist.builds.unchanged import build_without_flow, is_current
 from semdist.cli.output import print_build, report_skipped
-from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import UnreadableError
 from semdist.query.build import Build
@@ -54,13 +54,19 @@ def _night(path: Path, flags: Json) -> tuple[Build, Json]:
 
 
 def run(
-    flow: str, path: Path, reference: str | None = None, full: bool = False, **flags: Any
+    flow: str,
+    path: Path,
+    reference: str | None = None,
+    full: bool = False,
+    meanwhile: Callable[[], None] | None = None,
+    **flags: Any,
 ) -> tuple[Build, Json]:
     """Run the flow "build", "evaluate" or "nightly". Returns the finished build and its summary."""
     recipe = load_recipe(path)
     options = recipe.cluster.overridden(**flags)
     graph_of = partial(build_graph, reference=reference, full=full, nightly=flow == "nightly")
     request = Request(recipe, evaluation_graph if flow == "evaluate" else graph_of)
+    request.meanwhile = meanwhile
     if flow == "nightly":
         result = _night_without_flow(request)
     else:
@@ -91,11 +97,8 @@ def _planner(request: Request) -> Planner:
 
 
 def _run_flow(flow: str, request: Request, options: ClusterOptions, flags: Json) -> Json:
-    from semdist.cluster.client import local_workers
     from semdist.flows.launch import launched
 
-    # Before Prefect's server and the workers' parent start, since they inherit the limit.
-    require_open_files(local_workers(options))
     with launched(options):
         from semdist.flows import build, nightly
 

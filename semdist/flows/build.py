@@ -43,4 +43,5 @@ def _run(request: Request, **flags: Any) -> Json:
     options = request.recipe.cluster.overridden(**flags)
     with writing(request.recipe) as lease:
         graph = request.graph.held_by(lease)
-        return publish(graph, run_stages(graph, options, lease, request.connect or connect), lease)
+        outcomes = run_stages(graph, options, lease, request.connect or connect, request.meanwhile)
+        return publish(graph, outcomes, lease)

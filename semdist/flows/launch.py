@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from semdist.cluster import forks
+from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
 from semdist.flows.server import prefect_server
 
 
 @contextmanager
 def launched(options: ClusterOptions) -> Iterator[None]:
+    from semdist.cluster.client import local_workers
+
+    # Before the workers' parent starts, since it inherits the limit.
+    require_open_files(local_workers(options))
     if options.is_local:
         forks.prepare()
     with quiet_server():

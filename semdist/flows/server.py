@@ -6,7 +6,6 @@ users.
 
 import atexit
 import fcntl
-import gc
 import os
 import re
 import secrets
@@ -14,19 +13,16 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection
 from importlib import import_module
-from typing import Any
 
 from semdist.errors import SemdistError
 
 _START_SECONDS = 180
-_STOP_SECONDS = 5
+_PROCESS = "semdist.flows.server_process"
 # What a run imports later anyway.
 _MEANWHILE = "prefect.flow_engine", "prefect.task_engine", "fastapi", "semdist.flows.stages"
 # One run needs no pages, blocks or automations.
@@ -35,6 +31,8 @@ _TEMPORARY = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    # Checking a library's types at run time takes a tenth of a second to set up.
+    "PY_KEY_VALUE_DISABLE_BEARTYPE": "true",
 }
 
 
@@ -45,8 +43,13 @@ def prefect_server(*, persistent: bool = False) -> Iterator[str]:
     persistent: whether a server started here also runs schedules and serves Prefect's pages.
     """
     # Reading the settings imports most of Prefect, and the server can do the same meanwhile.
-    server = None if os.environ.get("PREFECT_API_URL") else _server(persistent)
-    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+    server = start_early(persistent)
+    from prefect.settings import (
+        PREFECT_API_AUTH_STRING,
+        PREFECT_API_URL,
+        PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED,
+        temporary_settings,
+    )
 
     url = PREFECT_API_URL.value()
     if url or not server:
@@ -58,15 +61,21 @@ def prefect_server(*, persistent: bool = False) -> Iterator[str]:
     with _turn_to_start():
         server.open()
     pages = server.url.removesuffix("/api")
-    with temporary_settings({PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}):
+    settings = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}
+    with temporary_settings(settings | {PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
         yield f"{pages}, with the login in {server.write_login()}" if persistent else pages
 
 
 _started: dict[bool, "_Server"] = {}
 
 
-def _server(persistent: bool) -> "_Server":
-    """One server does for all the runs of this process."""
+def start_early(persistent: bool = False) -> "_Server | None":
+    """Start the process that `prefect_server` may need, and do not wait for it.
+
+    One server does for all the runs of this process.
+    """
+    if os.environ.get("PREFECT_API_URL"):
+        return None
     if persistent not in _started or _started[persistent].process.poll() is not None:
         _started[persistent] = _Server(persistent)
     return _started[persistent]
@@ -124,7 +133,7 @@ class _Server:
             settings |= {"PREFECT_API_AUTH_STRING": self.login}
             settings |= {"PREFECT_UI_ENABLED": "true"} if persistent else _TEMPORARY
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(descriptor), str(persistent)],
+                [sys.executable, "-P", "-m", _PROCESS, str(descriptor), str(persistent)],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
@@ -168,41 +177,3 @@ class _Server:
         with open(descriptor, "w") as file:
             print(self.login, file=file)
         return path
-
-
-def _serve(descriptor: int, persistent: bool) -> None:
-    servers: list[Any] = []
-    wanted = threading.Event()
-
-    def end_with_parent() -> None:
-        # The parent sends a newline for each use, and then the name of any login file.
-        told = b""
-        while part := os.read(sys.stdin.fileno(), 4096):
-            told += part
-            wanted.set()
-        if login_file := told.lstrip(b"\n"):
-            with suppress(OSError):
-                os.remove(login_file)
-        for server in servers:
-            server.should_exit = True
-            time.sleep(_STOP_SECONDS if server.started else 0)
-        os._exit(0)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    # Starting makes millions of long-lived objects, which the collector would walk over and over.
-    gc.disable()
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=not persistent)
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
-    wanted.wait()
-    servers.append(uvicorn.Server(uvicorn.Config(app, access_log=False)))
-    servers[0].run([socket.socket(fileno=descriptor)])
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2] == "True")

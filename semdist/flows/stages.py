@@ -27,11 +27,15 @@ hide_expected_tracebacks()
 
 
 def run_stages(
-    graph: Graph, options: ClusterOptions, lease: Lease, connect: Callable[..., Any] = connect
+    graph: Graph,
+    options: ClusterOptions,
+    lease: Lease,
+    connect: Callable[..., Any] = connect,
+    meanwhile: Callable[[], None] | None = None,
 ) -> list[Outcome]:
     """Run what is not stored yet, each stage as soon as its inputs are finished.
 
-    The first failure stops the other stages, and is raised. connect: opens the cluster.
+    The first failure stops the other stages, and is raised. connect, meanwhile: as in `Request`.
     """
     logger = get_run_logger()
     if skipped := graph.sources["skipped"]:
@@ -75,6 +79,8 @@ def run_stages(
                 before = [futures[source] for source in step.inputs.values() if source in futures]
                 parameters = {"name": step.name, "reason": step.reason}
                 futures[step.name] = threads.submit(stage, parameters, before)
+            if meanwhile:
+                meanwhile()
             wait(list(futures.values()))
         except BaseException:
             executor.stop()
