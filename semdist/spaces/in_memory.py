@@ -23,6 +23,9 @@ class _HeldMatrix(Matrix):
     def part(self, index: int) -> Rows:
         return self.held if index == len(self.parts) - 1 else super().part(index)
 
+    def _files(self, index: int) -> list[str]:
+        return [] if index == len(self.parts) - 1 else super()._files(index)
+
     def _is_sample(self, parts: np.ndarray) -> bool:
         return False
 

@@ -1,7 +1,7 @@
 """Float32 matrices stored as row parts, dense or sparse, and read without loading them whole."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +15,17 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder
 
 MAX_DENSE_BYTES = 8 * 2**30
-# Each mapped file holds a descriptor, of which a process may have as few as 256.
+# A mapped file usually holds a descriptor, of which a process may have as few as 256.
 _MAPPED = 16
+# A query keeps more files mapped, without descriptors, up to these limits. To map them again for
+# each search would double its time.
+_KEPT_FILES, _KEPT_BYTES = 512, 2**30
 # A query only samples a table if the parts that it touches are larger than this, and it takes less
 # than that share of their rows. Checking them would be most of its work.
 SAMPLED_BYTES = 512 * 2**20
 _SAMPLED_SHARE = 0.1
 # So few rows of mapped parts are quicker to copy one by one than to sort into their parts.
-_FEW = 64
+_FEW = 32
 
 # A NumPy array or a SciPy CSR array, one vector a row.
 Rows = Any
@@ -85,8 +88,8 @@ def stack(blocks: Sequence[Rows]) -> Rows:
 class Matrix:
     """A lazy, read-only matrix that slices like an array and reads only the parts it needs.
 
-    kept: whether the first parts that are read stay mapped. A query's also do if the matrix has few
-    files. A task's are unmapped by default, since mapped pages count against its worker's memory.
+    kept: whether the first parts that are read stay mapped. A query's all do, unless the matrix is
+    large. A task's are unmapped by default, since mapped pages count against its worker's memory.
     checked: whether `part` checks files against the manifest. Only a query's sample skips that.
     """
 
@@ -137,11 +140,23 @@ class Matrix:
     def part(self, index: int) -> Rows:
         if (rows := self._mapped.get(index)) is None:
             rows = self._map(index, check=self.checked)
-            files = len(self.parts) * (len(_CSR) if self.sparse else 1)
-            wanted = self.kept or (self.folder.cached and files <= _MAPPED)
-            if wanted and len(self._mapped) < _MAPPED:
+            if self._keeps_all or (self.kept and len(self._mapped) < _MAPPED):
                 self._mapped[index] = rows
         return rows
+
+    @cached_property
+    def _file_count(self) -> int:
+        return len(self.parts) * (len(_CSR) if self.sparse else 1)
+
+    @cached_property
+    def _keeps_all(self) -> bool:
+        if not self.folder.cached or self._file_count <= _MAPPED:
+            return self.folder.cached
+        is_listed = bool(self.folder.digest) and self._file_count <= _KEPT_FILES
+        return is_listed and self._bytes(range(len(self.parts))) <= _KEPT_BYTES
+
+    def _bytes(self, parts: Iterable[int]) -> int:
+        return sum(self.folder.listed(n)["bytes"] for part in parts for n in self._files(part))
 
     def _files(self, index: int) -> list[str]:
         stem = f"{self.name}/{self.parts[index][0]}"
@@ -149,6 +164,9 @@ class Matrix:
 
     def _map(self, index: int, *, check: bool = True) -> Rows:
         arrays = tuple(self.folder.read_array(name, check=check) for name in self._files(index))
+        if self._keeps_all and self._file_count > _MAPPED:
+            paths = (self.folder.local(name, check=False) for name in self._files(index))
+            arrays = tuple(map(npy.mapped_and_closed, paths))
         if not self.sparse:
             return arrays[0]
         from scipy.sparse import csr_array
@@ -160,14 +178,13 @@ class Matrix:
         if not (self.folder.cached and self.folder.digest):
             return False
         touched = np.unique(parts)
-        size = sum(self.folder.listed(n)["bytes"] for part in touched for n in self._files(part))
         rows = sum(self.parts[part][1] for part in touched)
-        return size > SAMPLED_BYTES and len(parts) < _SAMPLED_SHARE * rows
+        return self._bytes(touched) > SAMPLED_BYTES and len(parts) < _SAMPLED_SHARE * rows
 
     def blocks(self) -> Iterator[tuple[int, Rows]]:
         """Each part, with the number of its first row."""
-        for index, start in enumerate(self.starts[:-1]):
-            yield int(start), self.part(index)
+        for index, start in enumerate(self._starts[:-1]):
+            yield start, self.part(index)
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's part, and its index in that part.
@@ -188,24 +205,31 @@ class Matrix:
     def take(self, rows: np.ndarray | Sequence[int]) -> Rows:
         """A copy of these rows, in this order; sparse if the matrix is."""
         rows = np.asarray(rows, np.int64)
-        if 0 < len(rows) <= _FEW and len(self._mapped) == len(self.parts) and not self.sparse:
-            listed = rows.tolist()
-            if min(listed) >= 0 and max(listed) < len(self):
-                return np.array(list(map(self.row, listed)))
+        is_mapped = len(self._mapped) == len(self.parts)
+        if is_mapped and len(rows) and not self.sparse and rows[rows.argmin()] >= 0:
+            # Most words of a text are frequent, and so in the first part.
+            later = (rows >= self._starts[1]).nonzero()[0]
+            if len(later) <= _FEW and self._starts[1] and rows[rows.argmax()] < len(self):
+                taken = self.part(0).take(rows, axis=0, mode="clip")
+                for at, row in zip(later.tolist(), rows[later].tolist(), strict=True):
+                    taken[at] = self.row(row)
+                return taken
         parts, indices = self.locate(rows)
-        if self.checked and self._is_sample(parts):
+        if self.checked and not is_mapped and self._is_sample(parts):
             return replace(self, checked=False).take(rows)
-        if not self.sparse and (np.diff(parts) >= 0).all():
-            # Rows that come part by part are copied once, straight into the result.
-            taken = np.empty((len(parts), self.columns), self.dtype)
-            for part in np.unique(parts):
-                span = slice(*np.searchsorted(parts, [part, part + 1]))
-                np.take(self.part(part), indices[span], axis=0, out=taken[span], mode="clip")
-            return taken
-        pieces = [self.part(part)[indices[parts == part]] for part in np.unique(parts)]
-        if not pieces:
-            return np.empty((0, self.columns), self.dtype)
-        return stack(pieces)[np.argsort(np.argsort(parts, kind="stable"))]
+        touched = np.bincount(parts).nonzero()[0].tolist()
+        if self.sparse and touched:
+            pieces = [self.part(part)[indices[parts == part]] for part in touched]
+            return stack(pieces)[np.argsort(np.argsort(parts, kind="stable"))]
+        taken = np.empty((len(parts), self.columns), self.dtype)
+        for part in touched:
+            own = (parts == part).nonzero()[0]
+            if own[-1] - own[0] < len(own):
+                # Rows that come together are copied once, straight into the result.
+                self.part(part).take(indices[own], 0, taken[own[0] : own[-1] + 1], "clip")
+            else:
+                taken[own] = self.part(part).take(indices[own], axis=0)
+        return taken
 
     def read_rows(self, rows: np.ndarray) -> np.ndarray:
         """Some rows of a dense matrix, distinct and in order, read by their ranges of bytes.

@@ -7,11 +7,13 @@ and is likewise not used.
 """
 
 import io
+import math
 import re
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 _PLAIN = rb"[<>|](?:b1|[iu][1248]|f[248])"
 _HEADER = re.compile(
@@ -34,6 +36,13 @@ def mapped(path: Path) -> np.memmap:
     with path.open("rb") as file:
         dtype, shape = _read_header(file)
         return np.memmap(file, dtype, "r", file.tell(), shape)
+
+
+def mapped_and_closed(path: Path) -> np.ndarray:
+    """As `mapped`, but without the open descriptor that Python keeps for each of its maps."""
+    with pa.memory_map(str(path)) as file:
+        dtype, shape = _read_header(file)
+        return np.frombuffer(file.read_buffer(), dtype, math.prod(shape)).reshape(shape)
 
 
 def parsed(data: bytes) -> np.ndarray:

@@ -2,6 +2,7 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from scipy.sparse import csr_array
 
@@ -69,7 +70,18 @@ def test_kept_parts_are_mapped_once_and_stay_behind_when_it_travels(stored):
     np.testing.assert_array_equal(kept[:], VALUES)
 
 
-def test_a_reader_keeps_its_parts_only_if_they_are_few_files(stored, monkeypatch):
-    monkeypatch.setattr(matrix, "_MAPPED", 3)
+@pytest.mark.parametrize("limit", [0, 10**6])
+def test_a_reader_keeps_many_files_mapped_without_descriptors_unless_large(
+    stored, monkeypatch, limit
+):
+    monkeypatch.setattr(matrix, "_MAPPED", 2)
+    monkeypatch.setattr(matrix, "_KEPT_BYTES", limit)
     read = replace(stored, folder=replace(stored.folder, cached=True))
-    assert (read.part(0) is read.part(0)) == (not stored.sparse)
+    np.testing.assert_array_equal(read[:], VALUES)
+    assert not [file for file in psutil.Process().open_files() if stored.folder.url in file.path]
+    assert (read.part(0) is read.part(0)) == bool(limit)
+    for rows in [3, 0], [10, 1, 4, 1], [*range(11)] * 8:
+        np.testing.assert_array_equal(read[rows], VALUES[rows])
+    for row in -1, 11:
+        with pytest.raises(IndexError):
+            read.take([0, row])
