@@ -1,9 +1,12 @@
 """Text to tokens, for a batch of documents or for one query."""
 
 import re
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,14 +22,13 @@ WHITESPACE = "whitespace"
 # These patterns run over spelled-out tokens, each followed by one blank. Each opens with a plain
 # character and looks behind afterwards, which lets `re` skip ahead several times faster.
 _NUMBER = re.compile(r"\d(?<!\S\d)[\d.,'-]*+(?=\s)")
-_CLITICS = [
-    re.compile(r"'(?<=\S')(?=(?i:(?:s|re|ve|ll|d|m)(?:'ve)?)\s)"),
-    *(re.compile(rf"{tail}(?<=\S{tail})(?=\s)") for tail in ("n't", "N'T")),
-    *(
-        re.compile(rf"{tail}(?<=(?<!\S)(?i:{stem}){tail})(?=\s)")
-        for stem, tail in (("can", "not"), ("gon|wan", "na"), ("got", "ta"))
-    ),
-]
+_FUSED = "cannot", "gonna", "wanna", "gotta"
+# Each is under what a text in lower case must have for it to match, which is quicker still to find.
+_CLITICS = {
+    "'": re.compile(r"'(?<=\S')(?=(?i:(?:s|re|ve|ll|d|m)(?:'ve)?)\s)"),
+    **{tail: re.compile(rf"{tail}(?<=\S{tail})(?=\s)") for tail in ("n't", "N'T")},
+    **{w: re.compile(rf"{w[3:]}(?<=(?<!\S)(?i:{w[:3]}){w[3:]})(?=\s)") for w in _FUSED},
+}
 _LONE_CLITIC = re.compile(r"['’](?<![\w'’].)(?i:s|re|ve|ll|d|m)(?![\w'’-])")
 ELIDING = ("ca", "fr", "it")
 """The languages in which an apostrophe parts an elided word from the next: "l'homme"."""
@@ -55,6 +57,21 @@ _SPELLINGS = ("’", "'"), ("\u2010", "-"), ("\u2011", "-")
 _QUOTES = ("``", '"'), ("''", '"'), ("`", "'"), ("‘", "'"), ("“", '"'), ("”", '"')
 BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 _BETWEEN_TEXTS = "\x1e"
+# Most sentences, and nearly all queries, are simple: ASCII words between blanks and marks that no
+# rule looks at. Their tokens need no arrays, which are slow to set up for a short text.
+_MARKS = '!"$%()/:;?'
+_SIMPLE = re.compile(
+    rf"""[a-zA-Z0-9 ]*+
+    (?: (?: ['.,-]++(?![^ {_MARKS}]) | (?!://)[{_MARKS}]  # Between words
+          | (?<=\w)(?!{_BRACKET_ESCAPE.pattern})['-](?=\w) | (?<=\d)[.,](?=\d) )  # Inside one
+        [a-zA-Z0-9 ]*+ )*+""",
+    re.VERBOSE,
+)
+_TRAILING_MARKS = re.compile("['.,-]['.,-]*+ ")
+_SIMPLE_TOKENS = bytes.maketrans(
+    (string.ascii_uppercase + _MARKS).encode(),
+    (string.ascii_lowercase + " " * len(_MARKS)).encode(),
+)
 
 
 class Sentences(NamedTuple):
@@ -93,10 +110,36 @@ class Tokenizer:
 
     def tokens_each(self, texts: Sequence[str]) -> list[list[str]]:
         """`tokens` for many texts at once."""
+        return list(map(str.split, self.lines(texts)))
+
+    def lines(self, texts: Sequence[str]) -> list[str]:
+        """Each text's tokens, with one or more blanks between them."""
         if self.segmenter:
             # A segmenter looks at its context, so it gets one sentence at a time, as in a corpus.
-            return [self.sentences([text]).tokens.split() for text in texts]
-        return list(map(str.split, self.spelled(texts)))
+            return [self.sentences([text]).tokens for text in texts]
+        if not self._reads_simply:
+            return self.spelled(texts)
+        are_simple = [text.isascii() and _SIMPLE.fullmatch(text) for text in texts]
+        if all(are_simple):
+            return self._simple_lines(texts)
+        simple = iter(self._simple_lines(list(compress(texts, are_simple))))
+        others = iter(self.spelled(list(compress(texts, map(not_, are_simple)))))
+        return [next(simple if is_simple else others) for is_simple in are_simple]
+
+    def simple_word(self, text: str) -> str | None:
+        """The only token of a text of ASCII letters, unless there is more to do than lower it."""
+        if self._reads_simply and text.isalpha() and text.isascii():
+            return None if (word := text.lower()) in _FUSED else word
+        return None
+
+    @cached_property
+    def _reads_simply(self) -> bool:
+        is_usual = self.lowercase and self.punctuation == "drop" and self.splitter is None
+        return is_usual and self._base_language not in _DOTLESS_I
+
+    def _simple_lines(self, texts: Sequence[str]) -> list[str]:
+        joined = f" {_BETWEEN_TEXTS}".join([*texts, ""]).encode().translate(_SIMPLE_TOKENS).decode()
+        return self._respell(_TRAILING_MARKS.sub(" ", joined)).split(_BETWEEN_TEXTS)[:-1]
 
     def spelled(self, texts: Sequence[str]) -> list[str]:
         """Each text's tokens, between spaces. It is not segmented, nor cut into sentences."""
@@ -108,8 +151,13 @@ class Tokenizer:
             ends = np.sort(np.concatenate([ends, marks + 1]))
         points = self._cased(characters)
         breaks = points == ord(_BETWEEN_TEXTS)
-        kept = np.insert(inside | breaks, ends, True)
-        spelled = self._respell(ch.decode(np.insert(points, ends, ord(" "))[kept]))
+        kept = (inside | breaks).nonzero()[0]
+        # A blank follows each token. `np.insert` would take longer than all else on a short text.
+        is_kept = np.ones(len(kept) + len(ends), bool)
+        is_kept[kept.searchsorted(ends) + np.arange(len(ends))] = False
+        written = np.full(len(is_kept), ord(" "), points.dtype)
+        written[is_kept] = points[kept]
+        spelled = self._respell(ch.decode(written))
         return [line[:-1] for line in spelled.split(_BETWEEN_TEXTS)][: len(texts)]
 
     def respelled(self, words: Sequence[str]) -> list[str]:
@@ -170,7 +218,7 @@ class Tokenizer:
         """The spaCy language that finds its words, if one does."""
         return None if self.splitter == WHITESPACE else self.splitter
 
-    @property
+    @cached_property
     def _base_language(self) -> str:
         return self.language.partition("-")[0]
 
@@ -264,12 +312,13 @@ class Tokenizer:
         for written, read in _SPELLINGS:
             text = text.replace(written, read)
         if self.lowercase:
-            text = ch.lower_irregular(text)
+            text = text if text.isascii() else ch.lower_irregular(text)
             if self.version > 1 and self.splitter != WHITESPACE and "<" in text:
                 text = text.replace(NUMBER.lower(), NUMBER).replace(UNKNOWN.lower(), UNKNOWN)
         if self.clitics and self._base_language == "en":
-            for clitic in _CLITICS:
-                text = clitic.sub(r" \g<0>", text)
+            for hint, clitic in _CLITICS.items():
+                if not self.lowercase or hint in text:
+                    text = clitic.sub(r" \g<0>", text)
         elif self.clitics and self._base_language in ELIDING:
             text = _ELISIONS[self.version].sub(" ' " if self.punctuation == "keep" else " ", text)
         return _NUMBER.sub(NUMBER, text) if self.numbers == "replace" else text

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from semdist.text.tokenizer import Tokenizer
+
+PIECES = [*"aI19  ..,,''--!\"()/:;%", "Can", "not", "gonna", "n't", "'S", "-lrb-", "com", "http"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"version": 1},
+        {"clitics": True, "numbers": "replace"},
+        {"clitics": True, "language": "fr"},
+        {"language": "tr"},
+        {"lowercase": False},
+    ],
+    ids=str,
+)
+def test_simple_texts_get_the_tokens_that_the_full_rules_give(options):
+    random, tokenizer = np.random.default_rng(0), Tokenizer(**options)
+    texts = ["Cannot", "http://a.b", "a-lrb-b"]
+    texts += ["".join(random.choice(PIECES, size)) for size in random.integers(0, 9, 1500)]
+    expected = [line.split() for line in tokenizer.spelled(texts)]
+    assert tokenizer.tokens_each(texts) == expected
+    for text, tokens in zip(texts, expected, strict=True):
+        assert tokenizer.simple_word(text) in (None, " ".join(tokens))
