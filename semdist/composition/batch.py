@@ -1,6 +1,8 @@
 """Queries on a spreadsheet's columns, where a bad row is marked and stops no other."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +15,16 @@ from semdist.composition.relations import require_relation
 from semdist.composition.texts import Texts
 from semdist.errors import SemdistError
 from semdist.store.matrix import Rows, dense, refuse_dense
-from semdist.vectors.columns import cell_text, cells, given_vectors
+from semdist.vectors.columns import cell_text, cells
+from semdist.vectors.lexicon import tokens_in
 from semdist.vectors.rows import has_direction, paired_cosines
 from semdist.vectors.search import Found
 
 Query: TypeAlias = str | Text
+
+
+def _blank_column(size: int) -> np.ndarray:
+    return np.array([""], object).repeat(size)
 
 
 class TextColumns:
@@ -31,7 +38,7 @@ class TextColumns:
         self, composer: Composer, queries: Sequence[object], relation: object, skip_unknown: bool
     ) -> None:
         self._composer = composer
-        self._given = [given_vectors(query, composer.width, composer.owner) for query in queries]
+        self._given = [composer.given_vectors(query) for query in queries]
         # The cells of a column of vectors are their row numbers.
         columns = [
             query if vectors is None else range(len(vectors)) if vectors.ndim == 2 else 0
@@ -40,21 +47,25 @@ class TextColumns:
         self.index, (*self.columns, relations) = cells(*columns, relation)
         if isinstance(relation, str):
             require_relation(relation)
-        self.problems = np.full(len(self.index), "", object)
+        self.problems = _blank_column(len(self.index))
         self._sides = [side for side, vectors in enumerate(self._given) if vectors is None]
         typed: list[Query] = [""] * (len(self._sides) * len(self.index))
         for place, side in enumerate(self._sides):
             typed[place :: len(self._sides)] = self._typed(self.columns[side], relations)
-        self._read(typed, skip_unknown)
+        self._read(np.arange(len(self.index)), typed, skip_unknown)
 
     def _typed(self, column: list[Any], relations: list[Any]) -> list[Query]:
         """Each cell as a plain text, or read if it is more. A bad one is marked, and left empty."""
-        texts, rows = list(column), set(range(len(column)))
+        texts = list(column)
+        rows: Sequence[int] = range(len(column))
         if set(map(type, column)) <= {str} and set(map(type, relations)) <= {type(None)}:
             # Few strings may be trees or arithmetic, and the others need no closer look.
-            signs = filter("\n".join(column).__contains__, ("(", *SIGNS))
-            rows = {row for sign in signs for row, text in enumerate(column) if sign in text}
-        for row in sorted(rows):
+            signs = filter((joined := "\n".join(column)).__contains__, SIGNS)
+            found = {n for sign in signs for n, text in enumerate(column) if sign in text}
+            if "(" in joined:
+                found.update(n for n, text in enumerate(column) if text.lstrip()[:1] == "(")
+            rows = sorted(found)
+        for row in rows:
             cell, relation = column[row], relations[row]
             try:
                 text = cell if isinstance(cell, Text) else cell_text(cell)
@@ -67,44 +78,46 @@ class TextColumns:
         self._composer.require_prose(text)
         return self._composer.read(text, relation) if relation else self._composer.as_tree(text)
 
-    def _read(self, typed: list[Query], skip_unknown: bool) -> None:
-        """typed: row by row, the text of each side that has texts."""
-        composer, shape = self._composer, (len(self.index), len(self._sides))
+    def _read(self, rows: np.ndarray, typed: list[Query], skip_unknown: bool) -> None:
+        """typed: for each of these rows in turn, the text of each side that has texts."""
+        composer, shape = self._composer, (len(rows), len(self._sides))
         texts = composer.read_all(typed)
-        usable, is_content = composer.usable(texts), composer.is_content(texts)
-        self.unknown, self.unknown_words = self._named(texts, ~usable)
+        usable, is_content = texts.usable, composer.is_content(texts)
+        self.unknown, self.unknown_words = self._named(rows, texts, ~usable)
         self._marks, self.inferred_words = {}, composer.inferred(texts.tokens)
         if composer.space.can_infer:
             marked = np.fromiter(map(set(self.inferred_words).__contains__, texts.tokens), bool)
-            self._marks["inferred"] = self._named(texts, marked)[0]
+            self._marks["inferred"] = self._named(rows, texts, marked)[0]
         self._marks |= {"unknown": self.unknown, "problem": self.problems}
-        self._mark(~texts.having(is_content).reshape(shape).all(axis=1), "no words")
-        if composer.meaningful:
-            refused = ~composer.meaningful.covered(texts).reshape(shape).all(axis=1)
-            self.unknown[refused] = self._named(texts, is_content)[0][refused]
+        self._mark(rows[~texts.having(is_content).reshape(shape).all(axis=1)], "no words")
+        if meaningful := composer.meaningful:
+            covered = meaningful.covered(texts.under(meaningful.invents))
+            refused = rows[~covered.reshape(shape).all(axis=1)]
+            self.unknown[refused] = self._named(rows, texts, is_content)[0][refused]
             if composer.space.can_infer:
                 self._marks["inferred"][refused] = ""
             self._mark(refused, "unknown words")
         lacking = ~texts.having(usable & is_content) if skip_unknown else texts.having(~usable)
-        self._mark(lacking.reshape(shape).any(axis=1), "unknown words")
+        self._mark(rows[lacking.reshape(shape).any(axis=1)], "unknown words")
         for vectors in (vectors for vectors in self._given if vectors is not None):
             finite = np.broadcast_to(np.isfinite(vectors).all(axis=-1), shape[:1])
-            self._mark(~finite, "not finite")
-        answered = self.problems == ""
-        self._rows, self._texts = np.flatnonzero(answered), texts.take(answered.repeat(shape[1]))
+            self._mark(rows[~finite], "not finite")
+        answered = self.problems[rows] == ""
+        self._rows, self._texts = rows[answered], texts.take(answered.repeat(shape[1]))
 
-    def _named(self, texts: Texts, marked: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    def _named(
+        self, rows: np.ndarray, texts: Texts, marked: np.ndarray
+    ) -> tuple[np.ndarray, list[str]]:
         """Each row's marked tokens as one string, and the distinct ones of all rows."""
         owners, tokens = texts.occurrences(marked)
-        named: dict[int, dict[str, None]] = {}
+        named: dict[int, dict[str, None]] = defaultdict(dict)
         for owner, token in zip(owners.tolist(), tokens, strict=True):
-            named.setdefault(owner // len(self._sides), {})[token] = None
-        column = np.full(len(self.index), "", object)
-        column[list(named)] = list(map(", ".join, named.values()))
+            named[owner // len(self._sides)][token] = None
+        column = _blank_column(len(self.index))
+        column[rows[list(named)]] = list(map(", ".join, named.values()))
         return column, list(dict.fromkeys(tokens))
 
-    def _mark(self, marked: np.ndarray | np.bool_, problem: str) -> None:
-        rows = np.flatnonzero(marked)
+    def _mark(self, rows: np.ndarray, problem: str) -> None:
         self.problems[rows[self.problems[rows] == ""]] = problem
 
     def _vectors(self, side: int) -> Rows:
@@ -112,15 +125,6 @@ class TextColumns:
         if (given := self._given[side]) is None:
             return self._composer.vectors(self._texts)
         return np.broadcast_to(given, (len(self.index), given.shape[-1]))[self._rows]
-
-    def similarities(self) -> pd.DataFrame:
-        rows, values = self._rows, np.full(len(self.index), np.nan)
-        if len(self._sides) == 2:
-            values[rows] = self._composer.cosines(self._texts)
-        else:
-            values[rows] = paired_cosines(dense(self._vectors(0)), dense(self._vectors(1)))
-        self.problems[rows[np.isnan(values[rows])]] = "no comparable vectors"
-        return self._frame({"similarity": values})
 
     def array(self, missing: float) -> np.ndarray:
         """Float32, with a row for each query, which is all `missing` if it has no vector."""
@@ -193,6 +197,31 @@ class TextColumns:
         return pd.DataFrame(columns | marks, self.index[rows])
 
 
+class Pairs(TextColumns):
+    """Rows of two queries, to be compared."""
+
+    def _read(self, rows: np.ndarray, typed: list[Query], skip_unknown: bool) -> None:
+        """A pair of stored words needs no reading, which would take most of its time."""
+        words = np.full((len(rows), 2), -1)
+        if len(self._sides) == 2 and self._composer.keeps_words:
+            plain = [text if isinstance(text, str) else "" for text in typed]
+            words = self._composer.space.lexicon.stored_rows(plain).reshape(-1, 2)
+        are_words = (words[:, 0] >= 0) & (words[:, 1] >= 0)
+        self._word_pairs, self._words = rows[are_words], words[are_words]
+        others = list(compress(typed, (~are_words).repeat(len(self._sides)).tolist()))
+        super()._read(rows[~are_words], others, skip_unknown)
+
+    def similarities(self) -> pd.DataFrame:
+        values = np.full(len(self.index), np.nan)
+        if len(self._sides) == 2:
+            values[self._word_pairs] = self._composer.row_cosines(self._words)
+            values[self._rows] = self._composer.cosines(self._texts)
+        else:
+            values[self._rows] = paired_cosines(dense(self._vectors(0)), dense(self._vectors(1)))
+        self._mark(np.flatnonzero(np.isnan(values)), "no comparable vectors")
+        return self._frame({"similarity": values})
+
+
 class Documents(TextColumns):
     """Texts from the wild. What only looks like a tree or like arithmetic is read as prose."""
 
@@ -212,4 +241,4 @@ class Documents(TextColumns):
             return self._composer.as_tree(text)
         except SemdistError:
             self.broken_trees.append(str(text))
-            return Text(self._composer.split([str(text)])[0])
+            return Text(tokens_in(self._composer.split([str(text)])[0]))

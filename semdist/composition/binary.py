@@ -130,6 +130,8 @@ class _DenseRegisters:
         is_word = operands >= 0
         if not is_word.any():
             return self._held[~operands]
+        if is_word.all():
+            return dense(self._table[operands]).astype(np.float64)
         vectors = np.empty((len(operands), self._held.shape[1]))
         vectors[is_word] = dense(self._table[operands[is_word]])
         vectors[~is_word] = self._held[~operands[~is_word]]

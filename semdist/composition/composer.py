@@ -6,26 +6,29 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from semdist.composition.arithmetic import refuse_arithmetic
+from semdist.composition.binary import Binary
 from semdist.composition.function import Composition, Words
 from semdist.composition.functions.additive import Additive
 from semdist.composition.phrase import Text
 from semdist.composition.relations import STEM_AFFIX, is_affix
 from semdist.composition.texts import Texts
 from semdist.composition.units import Units
-from semdist.composition.unknown_words import spelled
+from semdist.composition.unknown_words import rare_length, spelled
 from semdist.errors import NotFoundError, SemdistError, UnknownWordsWarning
 from semdist.store.artifact import Artifact, Json
 from semdist.store.matrix import Matrix, Rows, dense, stack
 from semdist.text.tokenizer import Tokenizer
 from semdist.text.trees import parse_tree
-from semdist.vectors.lexicon import require_text
-from semdist.vectors.rows import lengths, scaled, spread, unit
+from semdist.vectors.columns import given_vectors
+from semdist.vectors.lexicon import Split, require_text
+from semdist.vectors.rows import paired_cosines, scaled, spread, unit
 from semdist.vectors.words import WordVectors
 
 BATCH_CELLS = 2**20
@@ -33,7 +36,10 @@ BATCH_CELLS = 2**20
 _SUM_CELLS = 2**17
 # But each batch reads from every part of the space, so it grows with their number, up to this.
 _SUM_PARTS = 32
-_RAREST = 1000
+# Where each distinct word takes long, a batch is as large as memory allows.
+_PREPARED_CELLS = 2**23
+# These give a text of one word that word's vector.
+_KEEPING_WORDS = Additive.compose, Binary.compose
 
 
 class Composer:
@@ -76,10 +82,22 @@ class Composer:
         """The size of a text's vector."""
         return self.function.width(self.space.matrix.columns)
 
+    @cached_property
+    def keeps_words(self) -> bool:
+        """Whether a stored word's vector is its row in the space, so that it needs no composing."""
+        function, kind = self.function, type(self.function)
+        is_plain = kind.compose in _KEEPING_WORDS and kind.cosines is Composition.cosines
+        return is_plain and not (function.normalize or function.token_rules)
+
+    def given_vectors(self, query: object) -> np.ndarray | None:
+        """A query as a float32 vector, or a row for each of several. None if it is text."""
+        return None if isinstance(query, str) else given_vectors(query, self.width, self.owner)
+
     def varied(self, parameters: Json) -> "Composer":
         """A copy with other values of tuned parameters, which shares what was prepared."""
         other = copy(self)
         other.function, other.state = self.function.model_copy(update=parameters), self.state
+        vars(other).pop("keeps_words", None)
         return other
 
     def strict(self) -> "Composer":
@@ -116,7 +134,7 @@ class Composer:
             return text if relation is None else replace(text, relation=relation)
         require_text(text)
         lexicon = self.space.lexicon
-        if tree := parse_tree(text, self.tokenizer):
+        if "(" in text and (tree := parse_tree(text, self.tokenizer)):
             return Text(tree.tokens, relation, tree.labels, tree.parents)
         if relation is None:
             return Text(lexicon.tokens(text))
@@ -126,9 +144,9 @@ class Composer:
         )
         return Text([token for tokens in words for token in tokens], relation)
 
-    def split(self, texts: Sequence[str]) -> Sequence[Sequence[str]]:
+    def split(self, texts: Sequence[str]) -> Sequence[Split]:
         """The tokens that `read` finds in each of many plain texts."""
-        return self.space.lexicon.tokens_each(texts)
+        return self.space.lexicon.split(texts)
 
     def read_all(self, texts: Sequence[str | Text] | Texts) -> Texts:
         """`read` for a batch. Plain texts are tokenised together, which is much quicker."""
@@ -142,18 +160,11 @@ class Composer:
             split = [next(rest) if isinstance(text, str) else text.tokens for text in given]
             shapes = ((n, text.shape()) for n, text in enumerate(given) if isinstance(text, Text))
             trees = {n: shape for n, shape in shapes if shape}
-        return Texts.of(given, split, trees, self.space.lexicon)
+        return Texts.of(given, split, trees, self.space.lexicon, self.invents)
 
     def as_tree(self, text: str | Text) -> str | Text:
         """A text that may be a bracketed tree is read. Any other is left for `read_all`."""
         return text if isinstance(text, str) and text.lstrip()[:1] != "(" else self.read(text)
-
-    def usable(self, texts: Texts) -> np.ndarray:
-        """Which of a batch's distinct tokens get a vector."""
-        usable = texts.rows >= 0
-        for index in (~usable).nonzero()[0].tolist():
-            usable[index] = self.invents(texts.tokens[index])
-        return usable
 
     def is_content(self, texts: Texts) -> np.ndarray:
         """Which of a batch's distinct tokens count as words."""
@@ -163,24 +174,20 @@ class Composer:
 
     def covered(self, texts: Texts) -> np.ndarray:
         """`has_word` for a batch."""
-        return texts.having(self.usable(texts) & self.is_content(texts))
+        return texts.having(texts.usable & self.is_content(texts))
 
     def unknown(self, text: str | Text) -> list[str]:
         """The distinct tokens that get no vector of their own."""
-        tokens = list(dict.fromkeys(self.read(text).tokens))
-        rows = self.space.lexicon.rows(tokens)
-        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and not self.invents(t)]
+        return list(filterfalse(self.invents, self.space.lexicon.lacking(self.read(text).tokens)))
 
     def inferred(self, tokens: Sequence[str]) -> list[str]:
         """The distinct tokens that the space lacks, and infers a vector for."""
         if not self.space.can_infer:
             return []
-        tokens = list(dict.fromkeys(tokens))
-        rows = self.space.lexicon.rows(tokens)
-        return [t for t, row in zip(tokens, rows, strict=True) if row < 0 and self._infers(t)]
+        return list(filter(self._infers, self.space.lexicon.lacking(tokens)))
 
     def _infers(self, token: str) -> bool:
-        return not is_affix(token) and self.space.infers(token) and self._admits(token)
+        return not is_affix(token) and self.space.remembered_infers(token) and self._admits(token)
 
     def _admits(self, token: str) -> bool:
         return not self._searching or self.space.resembles_words(token)
@@ -197,11 +204,16 @@ class Composer:
     def vectors(self, texts: Sequence[str | Text] | Texts) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
         covered = self.covered(read := self.read_all(texts))
-        batches = self._batches(read.take(covered), self.function.fixed_size)
-        if not (blocks := [self.function.compose(*batch) for batch in batches]):
+        if not covered.any():
             return np.zeros((len(covered), self.width), np.float32)
-        rows = stack(blocks) if blocks[1:] else blocks[0]
+        rows = self._composed(read.take(covered))
         return rows if covered.all() else spread(rows, np.flatnonzero(covered), len(covered))
+
+    def _composed(self, texts: Texts) -> Rows:
+        """`vectors` of some texts that are all covered."""
+        batches = self._batches(texts, self.function.fixed_size)
+        blocks = [self.function.compose(*batch) for batch in batches]
+        return stack(blocks) if blocks[1:] else blocks[0]
 
     def backs_off(self, texts: Sequence[str | Text] | Texts) -> np.ndarray:
         """For each text, whether a simpler model stands in for a fitted one at any step."""
@@ -241,6 +253,8 @@ class Composer:
             raise SemdistError(f"{str(text)!r} has no words.")
         if self.meaningful and not self.meaningful.has_word(read):
             return self.meaningful.checked(read)
+        if not lexicon.lacking(read.tokens):
+            return read
         self.space.warn_inferred(self.inferred(read.tokens), stacklevel + 1)
         unknown = self.unknown(read)
         if unknown and not self.has_word(read):
@@ -256,13 +270,17 @@ class Composer:
     def vector(
         self, text: str | Text, relation: str | None = None, stacklevel: int = 4
     ) -> np.ndarray:
-        if relation is None and (row := self._word_row(text)) >= 0:
+        if (row := self._word_row(text, relation)) >= 0:
             return self.space.matrix.row(row).copy()
-        return dense(self.vectors([self.checked(text, relation, stacklevel)]))[0]
+        read = self.checked(text, relation, stacklevel)
+        trees = {0: shape} if (shape := read.shape()) else {}
+        texts = Texts.of([read], [read.tokens], trees, self.space.lexicon, self.invents)
+        return dense(self._composed(texts))[0]
 
     def similarity(self, a: str | Text, b: str | Text, relation: str | None = None) -> float:
-        if relation is None and (i := self._word_row(a)) >= 0 and (j := self._word_row(b)) >= 0:
-            u, v = (self.space.matrix.row(row).astype(np.float64) for row in (i, j))
+        if (i := self._word_row(a, relation)) >= 0 and (j := self._word_row(b, relation)) >= 0:
+            matrix = self.space.matrix
+            u, v = matrix.row(i).astype(np.float64), matrix.row(j).astype(np.float64)
             if scale := math.sqrt(u.dot(u) * v.dot(v)):
                 return min(max(float(u.dot(v)) / scale, -1.0), 1.0)
         first, second = self.checked(a, relation), self.checked(b, relation)
@@ -277,10 +295,19 @@ class Composer:
             )
         return float(cosine)
 
-    def _word_row(self, text: object) -> int:
-        """The row in the space that is this text's vector, or -1. Batching costs more than that."""
-        is_sum = type(self.function) is Additive and not self.function.normalize
-        return self.space.lexicon.stored_row(text) if is_sum else -1
+    def _word_row(self, text: object, relation: str | None) -> int:
+        """The row in the space that is this text's vector, or -1."""
+        return self.space.lexicon.stored_row(text) if relation is None and self.keeps_words else -1
+
+    def row_cosines(self, pairs: np.ndarray) -> np.ndarray:
+        """The cosine of each of (n, 2) pairs of rows in the space."""
+        matrix, result = self.space.matrix, np.empty(len(pairs))
+        step = max(8, (BATCH_CELLS if matrix.sparse else _SUM_CELLS) // (2 * matrix.columns))
+        for first in range(0, len(pairs), step):
+            vectors = matrix.take(pairs[first : first + step].T.ravel())
+            size = vectors.shape[0] // 2
+            result[first : first + step] = paired_cosines(vectors[:size], vectors[size:])
+        return result
 
     def invents(self, token: str) -> bool:
         """Whether a token gets a vector though the space lacks it.
@@ -300,7 +327,7 @@ class Composer:
 
     def words(self, tokens: Sequence[str], rows: np.ndarray) -> Words:
         """The table for distinct tokens that get a vector, and have these rows in the space."""
-        if len(rows) and rows.min() >= 0:
+        if len(rows) and rows[rows.argmin()] >= 0:
             vectors = self.space.matrix.take(rows)
             vectors = unit(vectors) if self.function.normalize else vectors
             return Words(vectors, tokens, rows, self.state)
@@ -330,40 +357,33 @@ class Composer:
 
     @cached_property
     def _rare_length(self) -> float:
-        size = len(self.space.matrix)
-        rarest = lengths(self.space.matrix.take(np.arange(max(0, size - _RAREST), size)))
-        usual = 1 if self.function.normalize or not rarest.any() else np.median(rarest[rarest > 0])
-        return float(usual)
+        return 1.0 if self.function.normalize else rare_length(self.space.matrix)
 
     def _invented(self, tokens: list[str]) -> Rows:
         """A space that is made of spellings gives the vectors itself, at their own length."""
         matrix, length = self.space.matrix, self.function.unknown_length
         rows = self.space.spelled(tokens)
         if rows is None:
-            rows, length = (
-                spelled(tokens, matrix.columns, matrix.sparse),
-                length * self._rare_length,
-            )
+            rows = spelled(tokens, matrix.columns, matrix.sparse)
+            length *= self._rare_length
         elif self.function.normalize:
             rows = unit(rows)
         return scaled(rows, np.full(len(tokens), length, np.float32))
 
+    @cached_property
+    def _batch_size(self) -> int:
+        """An even number of texts, so that no pair is split."""
+        matrix, cells = self.space.matrix, BATCH_CELLS
+        if self.function.prepares_words or (self.function.is_sum and self.space.can_infer):
+            cells = _PREPARED_CELLS
+        elif self.function.is_sum and not matrix.sparse:
+            cells = _SUM_CELLS * min(len(matrix.parts), _SUM_PARTS)
+        return 2 * max(8, cells // (2 * max(matrix.columns, self.width)))
+
     def _batches(self, texts: Texts, cut: bool = True) -> Iterator[tuple[Words, Units]]:
-        """Batches of an even number of texts, so that no pair is split."""
-        count, usable = len(texts.given), self.usable(texts)
-        width = max(self.space.matrix.columns, self.width)
-        cells = BATCH_CELLS
-        if self.function.is_sum and not self.space.matrix.sparse:
-            cells = _SUM_CELLS * min(len(self.space.matrix.parts), _SUM_PARTS)
-        size = 2 * max(8, cells // (2 * width)) if cut else max(1, count)
+        count = len(texts.given)
+        size = self._batch_size if cut else max(1, count)
         for first in range(0, count, size):
-            units = texts.units if count <= size else texts.units.between(first, first + size)
-            is_used = np.zeros(len(usable), bool)
-            is_used[units.rows] = True
-            used = (is_used & usable).nonzero()[0]
-            # The space's parts are read in their order.
-            used = used[texts.rows[used].argsort(kind="stable")]
-            indices = np.full(len(usable), -1)
-            indices[used] = np.arange(len(used))
-            words = self.words([texts.tokens[index] for index in used.tolist()], texts.rows[used])
-            yield words, Units(indices[units.rows], units.bounds, units.trees)
+            batch = texts if count <= size else texts.between(first, first + size)
+            tokens, rows, units = batch.used()
+            yield self.words(tokens, rows), units

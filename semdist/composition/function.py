@@ -63,6 +63,8 @@ class Composition(Settings):
     """Whether `backs_off` is ever true."""
     is_sum: ClassVar[bool] = False
     """Whether it takes no steps, and so needs little memory beside its result."""
+    prepares_words: ClassVar[bool] = False
+    """Whether it spends long on each distinct word of a batch, so that a large one is quicker."""
     in_space: ClassVar[bool] = True
     """Whether a text's vector has the dimensions of the words', and can be compared with them."""
     fixed_size: ClassVar[bool] = True

@@ -9,12 +9,12 @@ from typing import Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from semdist.composition.batch import Documents, Query, TextColumns
+from semdist.composition.batch import Documents, Pairs, Query, TextColumns
 from semdist.composition.composer import Composer
 from semdist.composition.composers import Model
 from semdist.errors import SemdistError, UnknownWordsWarning, listed, require_arguments
 from semdist.store.matrix import dense, refuse_dense
-from semdist.vectors.columns import Column, given_vectors, is_batch
+from semdist.vectors.columns import Column, is_batch
 from semdist.vectors.rows import has_direction, paired_cosines, unit
 
 
@@ -198,29 +198,29 @@ class TextQueries(ABC):
         if not is_batch(a, b):
             return composer.similarity(a, b, relation)
         if any(is_batch(query) and not is_vector(composer, query) for query in (a, b)):
-            return TextColumns(composer, [a, b], relation, skip_unknown).similarities()
+            return Pairs(composer, [a, b], relation, skip_unknown).similarities()
         u, v = direction(composer, a, relation), direction(composer, b, relation)
         return float(paired_cosines(u[None], v[None])[0])
 
 
 def is_vector(composer: Composer, query: object) -> bool:
     """Whether a query is one vector."""
-    vectors = given_vectors(query, composer.width, composer.owner)
+    vectors = composer.given_vectors(query)
     return vectors is not None and vectors.ndim == 1
 
 
 def direction(composer: Composer, query: Any, relation: str | None = None) -> np.ndarray:
     """The vector of one text or vector, which is refused if nothing can be compared with it."""
-    if (vector := given_vectors(query, composer.width, composer.owner)) is not None:
+    if (vector := composer.given_vectors(query)) is not None:
         if not has_direction(vector[None])[0]:
             raise SemdistError("The query's vector is zero or not finite, so nothing is like it.")
-    elif not (vector := composer.vector(query, relation, stacklevel=5)).any():
+    elif not np.count_nonzero(vector := composer.vector(query, relation, stacklevel=5)):
         raise composer.space.lexicon.zero(query)
     return vector
 
 
 def _require_texts(call: str, composer: Composer, texts: object) -> None:
-    if given_vectors(texts, composer.width, composer.owner) is not None:
+    if composer.given_vectors(texts) is not None:
         raise SemdistError(f"{call} takes texts, not vectors.")
 
 

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from semdist.store.matrix import Rows
+from semdist.store.matrix import Matrix, Rows
+from semdist.vectors.rows import lengths
 
 _SPARSE_CELLS = 256
+_RAREST = 1000
+
+
+def rare_length(matrix: Matrix) -> float:
+    """The usual length of the vectors of a space's rarest words."""
+    rarest = lengths(matrix.take(np.arange(max(0, len(matrix) - _RAREST), len(matrix))))
+    return float(np.median(rarest[rarest > 0])) if rarest.any() else 1.0
 
 
 def spelled(tokens: Sequence[str], columns: int, sparse: bool) -> Rows:

@@ -10,6 +10,7 @@ from semdist.evaluation.benchmarks.word_pairs import WordPairs
 from semdist.evaluation.rated import RatedPairs
 from semdist.spaces.in_memory import with_inferred
 from semdist.spaces.space import Space
+from semdist.vectors.lexicon import tokens_in
 
 TEXT_COLUMNS = ["first", "second", "word", "target", "related", "unrelated"]
 """Where benchmarks keep their words and texts."""
@@ -27,7 +28,8 @@ def evaluate_inferring(
     if not space.can_infer or cells.empty or isinstance(benchmark, Analogies):
         return benchmark.evaluate(items, space, composer)
     reader = composer or space.composer()
-    split = reader.split([cell if isinstance(cell, str) else "" for cell in cells.to_numpy().flat])
+    texts = [cell if isinstance(cell, str) else "" for cell in cells.to_numpy().flat]
+    split = list(map(tokens_in, reader.split(texts)))
     words = reader.inferred([token for tokens in split for token in tokens])
     plain = np.fromiter(map(set(words).isdisjoint, split), bool).reshape(cells.shape).all(axis=1)
     # A composer infers by itself. Other benchmarks read the rows of the space.

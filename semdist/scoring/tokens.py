@@ -36,7 +36,7 @@ def _counts(composer: Composer, cells: list[str]) -> tuple[np.ndarray, np.ndarra
         read_or_empty(composer, cell, None) if cell.startswith("(") else cell for cell in cells
     ]
     texts = composer.read_all(given)
-    known = texts.rows >= 0 if type(composer) is Composer else composer.usable(texts)
+    known = texts.rows >= 0 if type(composer) is Composer else texts.usable.copy()
     inferred = set(composer.inferred(texts.tokens))
     known &= np.fromiter((token not in inferred for token in texts.tokens), bool, len(known))
     words = composer.is_content(texts)

@@ -14,7 +14,7 @@ from semdist.store.artifact import Artifact, Json
 from semdist.store.folder import Folder, Output
 from semdist.store.matrix import Matrix
 from semdist.store.words import read_words
-from semdist.vectors.rows import unit
+from semdist.vectors.rows import procrustes, unit
 
 ROTATION = "rotation.npy"
 ANCHORS = 10_000
@@ -23,12 +23,14 @@ ANCHORS = 10_000
 
 def reference_rows(reference: Artifact, words: Folder) -> np.ndarray:
     """The reference's row for each word of a finished artifact, or -1."""
-    return _rows_in(reference.folder, words)
+    return _remembered_rows(reference.folder, words)
 
 
-@lru_cache(4)
 def _rows_in(reference: Folder, words: Folder) -> np.ndarray:
     return pc.index_in(read_words(words), read_words(reference)).fill_null(-1).to_numpy()
+
+
+_remembered_rows = lru_cache(4)(_rows_in)
 
 
 def other_dimensions(now: int, before: int) -> str | None:
@@ -61,14 +63,14 @@ def _find_rotation(matrices: list[Matrix], task: Task, reference: Artifact) -> J
     if vectors.not_finite or target.not_finite:
         return {"obstacle": "some vectors are not finite"}
     # Scratch files may be made anew under their names, so this is not remembered.
-    rows = _rows_in.__wrapped__(reference.folder, vectors.folder)
+    rows = _rows_in(reference.folder, vectors.folder)
     if not len(anchors := np.flatnonzero(rows >= 0)[:ANCHORS]):
         return {"obstacle": "they share no word"}
     ours = unit(sum(matrix.take(anchors) for matrix in matrices))
     theirs = unit(sum(Matrix.of(reference, m.name).take(rows[anchors]) for m in matrices))
-    left, values, right = np.linalg.svd(ours.T.astype(np.float64) @ theirs)
-    task.out.write_array(ROTATION, (left @ right).astype(np.float32))
-    return {"words": len(anchors), "cosine": float(values.sum() / len(anchors))}
+    u, v, products = procrustes(ours.astype(np.float64), theirs)
+    task.out.write_array(ROTATION, (u @ v.T).astype(np.float32))
+    return {"words": len(anchors), "cosine": products / len(anchors)}
 
 
 def _store_file(source: Folder, globs: Sequence[str], task: Task, name: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import pandas as pd
 
-from semdist.composition.batch import Query, TextColumns
+from semdist.composition.batch import Pairs, Query, TextColumns
 from semdist.composition.composer import Composer
 from semdist.composition.composers import Composers, Model, parameters_of
 from semdist.composition.queries import TextQueries, direction, is_vector
@@ -83,7 +83,9 @@ class Space(WordVectors, TextQueries):
             found = self.search.nearest_each(vectors, k, batch.own_rows(asked), candidates)
             return batch.neighbors(asked, found, "word", self._words_at(found.rows))
         vector = direction(composer, text, relation)
-        own = self.lexicon.rows(composer.read(text, relation).tokens)  # type: ignore[arg-type]
+        own = [self.lexicon.stored_row(text)]
+        if own[0] < 0 or relation:
+            own = self.lexicon.rows(composer.read(text, relation).tokens)  # type: ignore[arg-type]
         return self._frame(*self.search.nearest(vector, k, own, candidates))
 
     def typicality(
@@ -111,7 +113,7 @@ class Space(WordVectors, TextQueries):
             raise self.lexicon.unknown(unknown[0])
         composer.require_prose(category)
         composer.checked(read, stacklevel=3)
-        table = TextColumns(composer, [read, members], relation, skip_unknown).similarities()
+        table = Pairs(composer, [read, members], relation, skip_unknown).similarities()
         ranks = table["similarity"].rank(method="min", ascending=False).astype("Int64")
         table.insert(0, "rank", ranks)
         table.insert(0, "member", list(members))

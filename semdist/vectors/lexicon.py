@@ -1,10 +1,13 @@
 """Finding a query's words in a stored list of words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain, count, repeat
+from itertools import chain, compress, count, filterfalse, islice, repeat
+from typing import TypeAlias
+
+import numpy as np
 
 from semdist.errors import NotFoundError, SemdistError
 from semdist.text.tokenizer import Tokenizer
@@ -12,9 +15,18 @@ from semdist.text.tokenizer import Tokenizer
 # Near spellings are sought among this many of the most frequent words.
 _SUGGESTED = 100_000
 # The tokeniser's arrays for this many texts stay in the processor's cache.
-_BATCH_TEXTS = 512
+_BATCH_TEXTS = 1024
 JOINER = "_"
 _COMPOUND = re.compile(r"((?<![\w'’-])\w[\w'’-]*[_.&/]\w[\w'’_.&/-]*)")
+# Far quicker to search for.
+_COMPOUND_HINT = re.compile(r"[_.&/]\w")
+
+Split: TypeAlias = str | Sequence[str]
+"""A text's tokens: between blanks in one string, which is quicker, or else one by one."""
+
+
+def tokens_in(split: Split) -> list[str]:
+    return split.split() if isinstance(split, str) else list(split)
 
 
 def require_text(query: object) -> None:
@@ -38,46 +50,64 @@ class Lexicon:
         self._aliases = aliases
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
+    def _rows(self) -> dict[str | None, int]:
         return dict(chain(zip(self._aliases, count()), zip(self.words, count())))
 
     def tokens(self, text: str) -> list[str]:
         """A text's tokens. A stored word is always itself, even one that only a tree can give."""
         require_text(text)
-        return list(self.tokens_each([text])[0])
+        return tokens_in(self.split([text])[0])
 
-    def tokens_each(self, texts: Sequence[str]) -> list[Sequence[str]]:
-        """`tokens` for many texts, at a fraction of the cost."""
-        stored, words = self._rows, list(map(str.strip, texts))
-        result: list[Sequence[str]] = list(zip(words))
-        others = [n for n, word in enumerate(words) if word not in stored]
+    def split(self, texts: Sequence[str]) -> list[Split]:
+        """The `tokens` of many texts, at a fraction of the cost."""
+        stored = self._rows
+        others = [text for text in texts if text.strip() not in stored]
+        lines: list[Split] = []
         for first in range(0, len(others), _BATCH_TEXTS):
-            batch = others[first : first + _BATCH_TEXTS]
-            split = self.tokenizer.tokens_each([texts[n] for n in batch])
-            for n, tokens in zip(batch, split, strict=True):
-                result[n] = self._regrouped(texts[n], tokens)
-        return result
+            lines += self._lines(others[first : first + _BATCH_TEXTS])
+        if len(others) == len(texts):
+            return lines
+        rest = iter(lines)
+        return [(word,) if word in stored else next(rest) for word in map(str.strip, texts)]
 
-    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
-        """A text's tokens, given those that the tokeniser finds."""
-        return tokens
+    def _lines(self, texts: Sequence[str]) -> list[str]:
+        """Each text's tokens, between blanks."""
+        return self.tokenizer.lines(texts)
 
-    def rows(self, tokens: Sequence[str]) -> list[int]:
+    def rows(self, tokens: Iterable[str | None]) -> list[int]:
         """Each token's row, or -1."""
         return list(map(self._rows.get, tokens, repeat(-1)))
 
+    def lacking(self, tokens: Iterable[str]) -> list[str]:
+        """The distinct tokens that have no row."""
+        return list(dict.fromkeys(filterfalse(self._rows.__contains__, tokens)))
+
     def stored_row(self, text: object) -> int:
-        """The row of a text that is a word just as it is stored, or -1."""
-        return self._rows.get(text, -1) if isinstance(text, str) else -1
+        """The row of a text that is plainly a stored word, with no need of tokenising; or -1."""
+        if not isinstance(text, str):
+            return -1
+        if (row := self._rows.get(text, -1)) < 0 and (word := self.tokenizer.simple_word(text)):
+            return self._rows.get(word, -1)
+        return row
+
+    def stored_rows(self, texts: Sequence[str]) -> np.ndarray:
+        """`stored_row` for many texts."""
+        rows = np.array(self.rows(texts), np.int64)
+        others = (rows < 0).nonzero()[0]
+        words = map(self.tokenizer.simple_word, map(texts.__getitem__, others.tolist()))
+        rows[others] = self.rows(words)
+        return rows
 
     def find_each(self, words: Sequence[str]) -> list[int]:
         """`find` for many words."""
-        return self.rows([own[0] if len(own) == 1 else "" for own in self.tokens_each(words)])
+        return self.rows(t[0] if len(t) == 1 else "" for t in map(tokens_in, self.split(words)))
 
     def find(self, word: str) -> int:
         """The row of a word as a user would type it, or -1."""
+        if (row := self.stored_row(word)) >= 0:
+            return row
         require_text(word)
-        return row if (row := self.stored_row(word)) >= 0 else self.find_each([word])[0]
+        return self.find_each([word])[0]
 
     def row(self, word: str) -> int:
         if (row := self.find(word)) < 0:
@@ -98,22 +128,46 @@ class Lexicon:
 class CompoundLexicon(Lexicon):
     """Also finds, inside a text, the keys that the tokeniser would split: `New_York`, `U.S.`."""
 
-    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
-        found, start = [], 0
-        for match in _COMPOUND.finditer(text):
-            spellings = match[0], match[0].rstrip("."), self._joined(match[0])
-            if key := next((key for key in spellings if key in self._rows), None):
-                found += [*self.tokenizer.tokens(text[start : match.start()]), key]
-                start = match.end()
-        return found + self.tokenizer.tokens(text[start:]) if found else tokens
+    def _lines(self, texts: Sequence[str]) -> list[str]:
+        lines = self.tokenizer.lines(texts)
+        hinted = compress(count(), map(_COMPOUND_HINT.search, texts))
+        return self._regrouped(lines, {n: _COMPOUND.split(texts[n]) for n in hinted})
 
-    def _joined(self, text: str) -> str:
-        return JOINER.join(self.tokenizer.tokens(text))
+    def _regrouped(self, lines: list[str], parts: dict[int, list[str]]) -> list[str]:
+        """parts: some of the texts, each as a list in which every second item is a compound."""
+        if not parts:
+            return lines
+        compounds = list({compound for own in parts.values() for compound in own[1::2]})
+        spelled = zip(compounds, self.tokenizer.lines(compounds), strict=True)
+        keys = {compound: self._key(compound, line) for compound, line in spelled}
+        keyed = {n: _with_keys(own, keys) for n, own in parts.items()}
+        keyed = {n: own for n, own in keyed.items() if own[1:]}
+        between = iter(self.tokenizer.lines([text for own in keyed.values() for text in own[::2]]))
+        for n, own in keyed.items():
+            own[::2] = islice(between, len(own[::2]))
+            lines[n] = " ".join(own)
+        return lines
+
+    def _key(self, compound: str, line: str) -> str | None:
+        spellings = compound, compound.rstrip("."), JOINER.join(line.split())
+        return next(filter(self._rows.__contains__, spellings), None)
+
+
+def _with_keys(parts: list[str], keys: dict[str, str | None]) -> list[str]:
+    """Texts and compounds in turn, as texts and keys. A compound without a key stays text."""
+    result = parts[:1]
+    for compound, text in zip(parts[1::2], parts[2::2], strict=True):
+        if key := keys[compound]:
+            result += key, text
+        else:
+            result[-1] += compound + text
+    return result
 
 
 class PhraseLexicon(CompoundLexicon):
     """A text that is one of the phrases, such as "New York", stands for that phrase."""
 
-    def _regrouped(self, text: str, tokens: list[str]) -> list[str]:
-        phrase = JOINER.join(tokens)
-        return [phrase] if phrase in self._rows else super()._regrouped(text, tokens)
+    def _regrouped(self, lines: list[str], parts: dict[int, list[str]]) -> list[str]:
+        phrases = [JOINER.join(line.split()) for line in lines]
+        pairs = zip(phrases, super()._regrouped(lines, parts), strict=True)
+        return [phrase if phrase in self._rows else line for phrase, line in pairs]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semdist.store.matrix import Rows
+from semdist.store.matrix import Rows, dense
 
 WIDE = 4096
 """Past this many dimensions, the vectors of a sparse space are kept sparse where they can be."""
@@ -31,14 +31,29 @@ def has_direction(rows: Rows) -> np.ndarray:
 
 def paired_cosines(a: Rows, b: Rows) -> np.ndarray:
     """The cosine of each row of `a` with the same row of `b`; NaN where either is zero."""
+    a = a.astype(np.float64, copy=False)
+    b = b.astype(np.float64, copy=False) if isinstance(b, np.ndarray) else b
     scale = lengths(a) * lengths(b)
-    dots = (a.astype(np.float64) * b).sum(axis=1)
-    return np.clip(dots / np.where(scale > 0, scale, np.nan), -1, 1)
+    return clipped((a * b).sum(axis=1) / np.where(scale > 0, scale, np.nan))
+
+
+def clipped(cosines: np.ndarray) -> np.ndarray:
+    """Cosines that rounding has not taken past 1 or -1. It starts quicker than `np.clip`."""
+    return np.maximum(np.minimum(cosines, 1.0), -1.0)
 
 
 def dots(u: Rows, v: Rows) -> np.ndarray:
     """The product of each row of u with the same row of v."""
     return np.einsum("ij,ij->i", u, v) if isinstance(u, np.ndarray) else (u * v).sum(axis=1)
+
+
+def procrustes(x: Rows, y: Rows) -> tuple[np.ndarray, np.ndarray, float]:
+    """Orthogonal Procrustes: axes u and v on which x u comes closest to y v, row by row.
+
+    Also returns the sum of those rows' products. If x and y are of one width, u vᵀ turns x onto y.
+    """
+    u, values, vt = np.linalg.svd(dense(x.T @ y), full_matrices=False)
+    return u, vt.T, float(values.sum())
 
 
 def scaled(rows: Rows, factors: np.ndarray) -> Rows:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
-from semdist.vectors.rows import lengths, unit
+from semdist.vectors.rows import clipped, lengths, unit
 
 # A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
 BLOCK_CELLS = 2**21
@@ -18,8 +18,11 @@ BATCH_QUERIES = 1024
 _QUERY_CELLS = 2**24
 # To search more than this share of the rows, scanning all is quicker than copying those.
 _GATHERED_SHARE = 0.1
+# A smaller matrix stays in the processor's cache between queries.
+_CACHED_CELLS = 2**23
 _STREAMS = 4
 _MAX_THREADS = 8
+_WHOLE_NUMBERS = int, np.integer
 
 
 class Found(NamedTuple):
@@ -30,16 +33,16 @@ class Found(NamedTuple):
     scores: np.ndarray
 
     @classmethod
+    def stacked(cls, runs: Sequence["Found"]) -> "Found":
+        if len(runs) == 1:
+            return runs[0]
+        return cls(*map(np.concatenate, zip(_NOTHING, *runs, strict=True)))
+
+    @classmethod
     def joined(cls, batches: Sequence["Found"], size: int) -> "Found":
         """The hits of successive batches of `size` queries."""
-        if len(batches) == 1:
-            return batches[0]
-        moved = [own._replace(queries=own.queries + n * size) for n, own in enumerate(batches)]
-        return cls(*map(np.concatenate, zip(_NOTHING, *moved, strict=True)))
-
-    def first(self, k: int) -> "Found":
-        """Each query's first `k`."""
-        return self.where(self.ranks() < k)
+        later = [cls(b.queries + n * size, b.rows, b.scores) for n, b in enumerate(batches) if n]
+        return cls.stacked([*batches[:1], *later])
 
     def ranks(self) -> np.ndarray:
         return np.arange(len(self.rows)) - np.searchsorted(self.queries, self.queries)
@@ -58,8 +61,9 @@ class Best:
         require_count(k)
         self._k, self._exclude = k, exclude
         self._wanted = k + max(map(len, exclude), default=0)
-        self._floors = np.full(len(exclude), -np.inf, np.float32)
-        self._held = [_NOTHING]
+        self._floors: np.ndarray | None = None
+        """For each query, the lowest score that may still be among its best."""
+        self._held: list[Found] = []
         self._fresh = 0
 
     def add(self, start: int | np.ndarray, scores: np.ndarray) -> None:
@@ -67,38 +71,50 @@ class Best:
 
         start: the first of a run of rows, or all of them in rising order.
         """
-        if len(self._held) == 1 and not len(self._held[0].rows) and len(scores) > self._wanted:
-            # A cheap first floor: enough rows reach the `wanted`-th highest of some runs' maxima.
-            runs = min(4 * self._wanted, len(scores))
-            highest = scores[: len(scores) // runs * runs].reshape(runs, -1, scores.shape[1])
-            floors = -np.sort(-np.fmax.reduce(highest, axis=1), axis=0)[self._wanted - 1]
-            self._floors = np.fmax(self._floors, np.nextafter(floors, -np.inf))
-        cells = np.flatnonzero(scores > self._floors)
+        if self._floors is None:
+            self._floors = self._first_floors(scores)
+        cells = (scores >= self._floors).ravel().nonzero()[0]
         rows, queries = np.divmod(cells, scores.shape[1])
         rows = start[rows] if isinstance(start, np.ndarray) else start + rows
         self._held.append(Found(queries, rows, scores.ravel()[cells]))
         self._fresh += len(cells)
         if self._fresh > 2 * self._wanted * len(self._floors):
-            kept = self._sift()
-            last = kept.where(kept.ranks() == self._wanted - 1)
-            self._floors[last.queries] = last.scores
+            found = Found.where(*self._ordered())
+            ranks = found.ranks()
+            self._held, self._fresh = [found.where(ranks < self._wanted)], 0
+            last = found.where(ranks == self._wanted - 1)
+            self._floors[last.queries] = np.nextafter(last.scores, np.inf)
 
     def result(self) -> Found:
-        found = self._sift()
-        pairs = zip(found.queries.tolist(), found.rows.tolist(), strict=True)
-        allowed = np.array([row not in self._exclude[query] for query, row in pairs], bool)
-        return found.where(allowed).first(self._k)
+        found, order = self._ordered()
+        queries, rows = found.queries.tolist(), found.rows.tolist()
+        room, kept = [self._k] * len(self._exclude), []
+        for at in order.tolist():
+            if room[query := queries[at]] and rows[at] not in self._exclude[query]:
+                room[query] -= 1
+                kept.append(at)
+        return found.where(np.array(kept, np.int64))
 
-    def _sift(self) -> Found:
-        found = Found(*map(np.concatenate, zip(*self._held, strict=True)))
+    def _first_floors(self, scores: np.ndarray) -> np.ndarray:
+        """Cheap to find: enough rows reach the `wanted`-th highest of some runs' maxima."""
+        size, queries = scores.shape
+        if size <= self._wanted:
+            return np.full(queries, -np.inf, np.float32)
+        runs = min(4 * self._wanted, size)
+        in_runs = scores[: size - size % runs].reshape(runs, -1, queries)
+        highest = np.fmax.reduce(in_runs, axis=1, initial=-np.inf)
+        highest.sort(axis=0)
+        return highest[-self._wanted]
+
+    def _ordered(self) -> tuple[Found, np.ndarray]:
+        """All that is held, and its order by query and falling score."""
+        found = Found.stacked(self._held)
         # The sort is stable, and equal scores are held in the order of their rows.
-        found = found.where(np.lexsort((-found.scores, found.queries))).first(self._wanted)
-        self._held, self._fresh = [found], 0
-        return found
+        return found, np.lexsort((-found.scores, found.queries))
 
 
-def require_count(k: object) -> None:
-    if not isinstance(k, int | np.integer) or k < 1:
+def require_count(k: Any) -> None:
+    if not isinstance(k, _WHOLE_NUMBERS) or k < 1:
         raise SemdistError(f"k = {k!r} is not a number of rows; pass 1 or more.")
 
 
@@ -145,7 +161,9 @@ class Search:
         among: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The `k` nearest rows, other than those in `exclude`, and their cosines."""
-        return self.nearest_each(vector[None], k, [exclude], among)[1:]
+        require_count(k)
+        _, rows, cosines = self._search(unit(vector[None]), k, [exclude], among)
+        return rows, clipped(cosines)
 
     def nearest_each(
         self,
@@ -156,15 +174,15 @@ class Search:
     ) -> Found:
         """`nearest` for each query. among: the only rows to search, distinct and in order."""
         require_count(k)
-        count = queries.shape[0]
-        exclude = exclude or [()] * count
+        size = queries.shape[0]
+        exclude = exclude or [()] * size
         step = max(1, min(BATCH_QUERIES, _QUERY_CELLS // self._matrix.columns))
         batches = [
             self._search(unit(dense(queries[n : n + step])), k, exclude[n : n + step], among)
-            for n in range(0, count, step)
+            for n in range(0, size, step)
         ]
-        found = Found.joined(batches, step)
-        return found._replace(scores=found.scores.clip(-1, 1))
+        asked, rows, cosines = Found.joined(batches, step)
+        return Found(asked, rows, clipped(cosines))
 
     def _search(
         self,
@@ -200,8 +218,10 @@ class Search:
             yield rows, block @ queries.T * scales_of(block)[:, None]
 
     def _scanned(self, queries: np.ndarray, scales: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        if len(queries) == 1 and len(self._matrix.parts) > 1 and not self._matrix.sparse:
-            yield 0, (self._streamed(queries[0]) * scales)[:, None]
+        if len(queries) == 1:
+            cosines = self._products(queries[0])
+            cosines *= scales
+            yield 0, cosines[:, None]
             return
         columns, step = np.ascontiguousarray(queries.T), max(1, BLOCK_CELLS // len(queries))
         for start, part in self._matrix.blocks():
@@ -216,20 +236,28 @@ class Search:
                     cosines *= own
                     yield start + row, cosines
 
-    def _streamed(self, query: np.ndarray) -> np.ndarray:
-        """One query's products with a large matrix, where the time goes to waiting for memory.
+    def _products(self, query: np.ndarray) -> np.ndarray:
+        """One query's products with all rows. Threads share the parts of a large matrix."""
+        matrix = self._matrix
+        if len(matrix.parts) == 1:
+            return matrix.part(0) @ query
+        if len(matrix) * len(query) < _CACHED_CELLS:
+            return np.concatenate([_NOTHING.scores, *(part @ query for _, part in matrix.blocks())])
 
-        Rows are read from several distant addresses at once, which the processor fetches side by
-        side. That is half again as fast as one matrix-vector product.
-        """
-        products = np.empty(len(self._matrix), np.float32)
+        def multiply(index: int) -> np.ndarray:
+            part = matrix.part(index)
+            return part @ query if matrix.sparse else _streamed(part, query)
 
-        def multiply(index: int) -> None:
-            part = self._matrix.part(index)
-            dots = products[self._matrix.starts[index] :][: len(part)]
-            even = len(part) // _STREAMS * _STREAMS
-            streams = part[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
-            dots[:even], dots[even:] = (streams @ query).T.ravel(), part[even:] @ query
+        threads = search_threads(os.getpid())
+        return np.concatenate(list(threads.map(multiply, range(len(matrix.parts)))))
 
-        list(search_threads(os.getpid()).map(multiply, range(len(self._matrix.parts))))
-        return products
+
+def _streamed(rows: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """`rows @ query`, where the time goes to waiting for memory.
+
+    Rows are read from several distant addresses at once, which the processor fetches side by side.
+    That is half again as fast.
+    """
+    even = len(rows) // _STREAMS * _STREAMS
+    streams = rows[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
+    return np.concatenate([(streams @ query).T.ravel(), rows[even:] @ query])

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,7 @@ from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.characters import CharacterModel
 from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
+from semdist.vectors.frames import similarity_frame
 from semdist.vectors.lexicon import CompoundLexicon, Lexicon, PhraseLexicon
 from semdist.vectors.rows import unit
 from semdist.vectors.search import Best, Search, require_count
@@ -33,6 +34,7 @@ from semdist.vectors.typos import Typos
 
 USUAL_WORDS = 30_000
 """This many of the most frequent words may be misspelt, and show how words are spelt."""
+_NUMBERS = int, float, np.number
 _ANALOGY_METHODS = "3cosadd", "3cosmul"
 # Keeps 3CosMul's divisor from zero. gensim has the same value.
 _EPSILON = 1e-6
@@ -126,6 +128,11 @@ class WordVectors:
         """Whether `inferred` has a vector for this token."""
         return False
 
+    @cached_property
+    def remembered_infers(self) -> Callable[[str], bool]:
+        """`infers`, which a batch asks several times about each token."""
+        return lru_cache(2**16)(self.infers)
+
     def resembles_words(self, token: str) -> bool:
         """Whether a token is spelt like the stored words, so that a search may start from it.
 
@@ -174,7 +181,8 @@ class WordVectors:
 
         >>> space.analogy("man", "king", "woman", method="3cosmul")
         """
-        require_arguments(self.analogy, others)
+        if others:
+            require_arguments(self.analogy, others)
         if (name := str(method).lower()) not in _ANALOGY_METHODS:
             raise SemdistError(f"There is no method {method!r}. {suggest(name, _ANALOGY_METHODS)}")
         rows = [self.lexicon.find(word) for word in (a, b, c)]
@@ -184,7 +192,7 @@ class WordVectors:
                 raise self.lexicon.unknown(word)
         vectors = unit(np.array(list(map(self._vector, (a, b, c)))))
         for word, vector in zip((a, b, c), vectors, strict=True):
-            if not vector.any():
+            if not np.count_nonzero(vector):
                 raise self.lexicon.zero(word)
         if name == "3cosadd":
             target = vectors[1] - vectors[0] + vectors[2]
@@ -240,7 +248,7 @@ class WordVectors:
 
     def _candidates(self, among: Iterable[str] | None, min_count: float) -> np.ndarray | None:
         """The rows that a search is limited to, in order, or None for all."""
-        if not isinstance(min_count, int | float | np.number) or not min_count >= 0:
+        if not isinstance(min_count, _NUMBERS) or not min_count >= 0:
             raise SemdistError(f"min_count = {min_count!r} is not a number of occurrences.")
         if among is None and not min_count:
             return None
@@ -265,7 +273,7 @@ class WordVectors:
         return np.unique(rows[rows >= 0])
 
     def _words_at(self, rows: np.ndarray) -> list[str]:
-        return [self.lexicon.words[row] for row in rows.tolist()]
+        return list(map(self.lexicon.words.__getitem__, rows.tolist()))
 
     def _frame(self, rows: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame({"word": self._words_at(rows), "similarity": scores}, copy=False)
+        return similarity_frame("word", self._words_at(rows), scores)

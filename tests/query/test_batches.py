@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from semdist import Text
 from semdist.errors import SemdistError, UnknownWordsWarning
 
 SHEET = """id,prime,target
@@ -39,6 +40,41 @@ def test_a_bad_row_is_marked_and_stops_no_other(whole, sheet, name):
     np.testing.assert_allclose(values[:2], [space.compose("hawk nest"), space["owl"]], 1e-6)
     assert np.isnan(values[2]).all()
     assert vectors["unknown"].tolist()[:3] == ["", "zzz", ""]
+
+
+@pytest.mark.parametrize("name", ["svd", "simple"])
+def test_pairs_of_words_have_the_cosines_of_their_vectors_among_other_rows(whole, name):
+    space = whole[0].space(name)
+    a, b = np.random.default_rng(0).choice(space.words, (2, 100)).tolist()
+    u, v = (np.array([space[word] for word in side], float) for side in (a, b))
+    expected = (u * v).sum(axis=1) / np.linalg.norm(u, axis=1) / np.linalg.norm(v, axis=1)
+    a[::2], a[1], a[3], b[5] = map(str.upper, a[::2]), f"{a[1]}!", "zzz", None
+    expected[[3, 5]] = np.nan
+    table = space.similarity(a, b)
+    np.testing.assert_allclose(table["similarity"], expected, atol=1e-12)
+    assert table["problem"][:6].tolist() == ["", "", "", "unknown words", "", "no words"]
+    assert table["unknown"].sum() == "zzz"
+
+
+@pytest.mark.parametrize("odd", [Text(["owl", "egg"]), Text(["hawk nest", "egg"])], ids=str)
+def test_a_long_batch_composes_as_short_ones_do(whole, odd):
+    space = whole[0].space("svd")
+    texts = ["", "Owl", " The hawk's nest, (zzz) egg. ", "…", "“sail”  mast", odd, "!"]
+    short = space.compose(texts, skip_unknown=True)
+    long = space.compose(texts * 20, skip_unknown=True)
+    pd.testing.assert_frame_equal(long, pd.concat([short] * 20, ignore_index=True))
+
+
+def test_a_table_of_neighbours_is_an_ordinary_one_that_may_be_changed(whole):
+    space = whole[0].space("svd")
+    table = space.neighbors("owl", k=3)
+    expected = pd.DataFrame({"word": list(table["word"]), "similarity": table["similarity"].values})
+    pd.testing.assert_frame_equal(table, expected, check_index_type=True)
+    table.loc[0] = "changed", 0.5
+    table.columns.name = table.index.name = "changed"
+    table["more"] = 1
+    assert table.iloc[0].tolist() == ["changed", 0.5, 1]
+    pd.testing.assert_frame_equal(space.neighbors("owl", k=3), expected)
 
 
 def test_batches_of_neighbours_equal_single_queries(whole, sheet):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from semdist.composition.function import Composition, Reads, Words
-from semdist.composition.functions.additive import bags
+from semdist.composition.functions.additive import bags, sums
 from semdist.composition.units import Units
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard, training_shards
@@ -87,9 +87,7 @@ class Sif(Composition):
 
     def compose(self, words: Words, units: Units) -> Rows:
         weights, components = words.state
-        means = words.product(
-            bags(units, len(words.rows), weights[words.rows], mean=True), words.vectors
-        )
+        means = sums(words, units, weights[words.rows], mean=True)
         if not self.components:
             return means
         means = dense(means)

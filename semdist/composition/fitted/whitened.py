@@ -60,6 +60,7 @@ class Whitened(Composition):
     """In English, the weight in a word's vector of the mean of all that share its stem."""
 
     is_sum: ClassVar[bool] = True
+    prepares_words: ClassVar[bool] = True
     in_space: ClassVar[bool] = False
 
     @property

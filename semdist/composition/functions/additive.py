@@ -14,15 +14,12 @@ class Additive(Composition):
     keeps_zeros: ClassVar[bool] = True
 
     def compose(self, words: Words, units: Units) -> Rows:
-        if len(units) == 1 and isinstance(words.vectors, np.ndarray):
-            # The same bits, without the wait for SciPy to load or to check a sparse array.
-            return words.vectors[units.rows[units.rows >= 0]].sum(axis=0, keepdims=True)
-        return words.product(bags(units, len(words.rows)), words.vectors)
+        return sums(words, units)
 
 
 class Average(Additive):
     def compose(self, words: Words, units: Units) -> Rows:
-        return words.product(bags(units, len(words.rows), mean=True), words.vectors)
+        return sums(words, units, mean=True)
 
 
 class Distinct(Additive):
@@ -38,6 +35,18 @@ class Distinct(Additive):
         return words.product(bag, words.vectors)
 
 
+def sums(words: Words, units: Units, weights: np.ndarray | None = None, mean: bool = False) -> Rows:
+    """Each unit's sum or mean of its words' vectors. weights: one for each of `words`."""
+    if len(units) != 1 or not isinstance(words.vectors, np.ndarray):
+        return words.product(bags(units, len(words.rows), weights, mean), words.vectors)
+    # The same bits, without the wait for SciPy to load or to check a sparse array.
+    rows = units.rows[units.rows >= 0]
+    terms = words.vectors.take(rows, axis=0)
+    if mean or weights is not None:
+        terms *= _shares(rows, weights, len(rows) if mean else None)[:, None]
+    return np.add.reduce(terms, keepdims=True)
+
+
 def bags(units: Units, words: int, weights: np.ndarray | None = None, mean: bool = False) -> Rows:
     """Sparse float32 (units, words): each word's share in each unit's sum, or in its mean.
 
@@ -46,8 +55,13 @@ def bags(units: Units, words: int, weights: np.ndarray | None = None, mean: bool
     from scipy.sparse import csr_array
 
     rows, bounds = units.known()
-    shares = np.ones(len(rows), np.float32) if weights is None else weights[rows]
-    if mean:
-        shares = shares / np.repeat(np.diff(bounds), np.diff(bounds))
-    arrays = shares.astype(np.float32, copy=False), rows.astype(np.int32), bounds.astype(np.int32)
+    shares = _shares(rows, weights, np.diff(bounds).repeat(np.diff(bounds)) if mean else None)
+    arrays = shares, rows.astype(np.int32), bounds.astype(np.int32)
     return csr_array(arrays, shape=(len(units), words))
+
+
+def _shares(rows: np.ndarray, weights: np.ndarray | None, sizes: np.ndarray | int | None) -> Rows:
+    shares = np.ones(len(rows), np.float32) if weights is None else weights[rows]
+    if sizes is not None:
+        shares = np.divide(shares, sizes, dtype=np.float64)
+    return shares.astype(np.float32, copy=False)
