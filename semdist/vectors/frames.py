@@ -10,7 +10,7 @@ import pyarrow as pa
 # pandas 3 can take a table's columns as they are. Earlier versions have no public way to.
 _TAKES_BLOCKS = int(pd.__version__.partition(".")[0]) >= 3
 if _TAKES_BLOCKS:
-    from pandas.api.internals import create_dataframe_from_blocks
+    from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 _FIRST, _SECOND = np.array([0]), np.array([1])
 _STRING = pa.large_string()
