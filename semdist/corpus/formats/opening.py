@@ -1,7 +1,6 @@
 """Opening corpus files, local or remote, plain or compressed."""
 
 import codecs
-import gzip
 import io
 import lzma
 import re
@@ -15,9 +14,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, TextIO
 from zipfile import BadZipFile
 
-import pyarrow as pa
-
-from semdist.corpus.formats import bzip
+from semdist.corpus.formats.compression import DECOMPRESSORS, find_compression
 from semdist.errors import DamagedError, SemdistError, StorageError, UnreadableError
 from semdist.files.access import is_transient, locate
 
@@ -26,20 +23,6 @@ HEAD_BYTES = 16_384
 _REMOTE_BYTES = 2**22
 # A lost disk sector or an unfinished download reads as zeros. No text has so many in a row.
 _HOLE = bytes(512)
-
-_MAGIC = {
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "gzip": rb"\x1f\x8b",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-}
-_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    "bz2": lambda stream: _Bz2(stream),
-    "gzip": gzip.open,
-    # `lzma.open` takes a corrupt later stream for trailing bytes, and stops silently.
-    "xz": lambda stream: _Xz(stream),
-    "zstd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-}
 
 
 def file_name(url: str) -> str:
@@ -124,9 +107,8 @@ def unpacked(name: str, raw: BinaryIO) -> Iterator[File]:
     """Decompress a stream, if its first bytes call for it."""
     with explained(name):
         head, stream = peeked(raw)
-        compression = next((c for c, magic in _MAGIC.items() if re.match(magic, head)), None)
-        if compression:
-            head, stream = peeked(_DECOMPRESSORS[compression](stream))
+        if compression := find_compression(head):
+            head, stream = peeked(DECOMPRESSORS[compression](stream))
         yield File(name, compression, head, stream, raw)
 
 
@@ -160,48 +142,6 @@ class _RawStream(io.RawIOBase):
         self._position += len(data)
         buffer[: len(data)] = data
         return len(data)
-
-
-class _Bz2:
-    """All the streams of a bz2 file."""
-
-    def __init__(self, compressed: BinaryIO) -> None:
-        self._blocks, self._block = bzip.blocks(compressed), io.BytesIO()
-        self._error: Exception | None = None
-
-    def read(self, size: int) -> bytes:
-        while not (data := self._block.read(size)):
-            # A generator that has failed seems to have ended, to whoever asks again.
-            if self._error:
-                raise self._error
-            try:
-                self._block = io.BytesIO(next(self._blocks)[1])
-            except StopIteration:
-                break
-            except Exception as error:
-                self._error = error
-        return data
-
-
-class _Xz:
-    """All the streams of an xz file. Only zeros may stand between them, or after the last."""
-
-    def __init__(self, compressed: BinaryIO) -> None:
-        self._compressed, self._stream = compressed, lzma.LZMADecompressor()
-
-    def read(self, size: int) -> bytes:
-        while True:
-            more = b""
-            if self._stream.eof:
-                more = self._stream.unused_data
-                while not (more := more.lstrip(b"\0")):
-                    if not (more := self._compressed.read(HEAD_BYTES)):
-                        return b""
-                self._stream = lzma.LZMADecompressor()
-            elif self._stream.needs_input and not (more := self._compressed.read(HEAD_BYTES)):
-                raise EOFError("it ends inside an xz stream")
-            if data := self._stream.decompress(more, size):
-                return data
 
 
 @contextmanager
