@@ -8,9 +8,12 @@ indexed_bzip2 decodes several times as fast as libbz2, but is given only one blo
 a file, it takes a stream whose header is damaged for trailing bytes, and drops all that follows.
 """
 
+import atexit
 import bz2
 import io
+import os
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
@@ -34,6 +37,14 @@ for _kind, _before in product((_BLOCK, _END), range(16)):
     _CLUES[_kind >> _MARK_BITS - 16 - _before & 0xFFFF].append((_kind, _before))
 _IS_CLUE = np.zeros(1 << 16, bool)
 _IS_CLUE[list(_CLUES)] = True
+
+# indexed_bzip2 aborts the process if Python exits while a daemon thread is in it, so the exit waits
+# for that block. So does a fork, whose child could otherwise never take the lock.
+_DECODING = threading.RLock()
+atexit.register(_DECODING.acquire)
+os.register_at_fork(
+    before=_DECODING.acquire, after_in_parent=_DECODING.release, after_in_child=_DECODING.release
+)
 
 
 def blocks(raw: BinaryIO, start: int = 0) -> Iterator[tuple[int, bytes]]:
@@ -90,7 +101,7 @@ def _block(scan: "_Scan", bit: int) -> tuple[bytes, int]:
             # indexed_bzip2 lacks the randomised blocks of old compressors, such as Hadoop's.
             if scan.bits(bit + _MARK_BITS + _CHECKSUM_BITS, 1):
                 return bz2.decompress(stream), used
-            with indexed_bzip2.open(io.BytesIO(stream), parallelization=1) as decoded:
+            with _DECODING, indexed_bzip2.open(io.BytesIO(stream), parallelization=1) as decoded:
                 return decoded.read(), used
         except (OSError, RuntimeError, ValueError):
             continue

@@ -3,6 +3,8 @@ import gzip
 import io
 import random
 import re
+import subprocess
+import sys
 from itertools import chain
 
 import fsspec
@@ -84,6 +86,21 @@ def test_a_randomised_block_is_read():
     packed = bytearray(bz2.compress(b"Owls hunt."))
     packed[14] |= 0x80
     assert list(bzip.blocks(io.BytesIO(packed))) == [(4, b"Owls hunt.")]
+
+
+def test_python_may_exit_while_a_daemon_thread_decodes():
+    script = """
+import bz2, io, threading
+from semdist.corpus.formats.bzip import blocks
+packed, started = bz2.compress(bytes(range(256)) * 300) * 10**4, threading.Event()
+def decode():
+    for _ in blocks(io.BytesIO(packed)):
+        started.set()
+for _ in range(2):
+    threading.Thread(target=decode, daemon=True).start()
+started.wait()
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_stream_that_lacks_a_whole_block_is_refused():
