@@ -67,16 +67,17 @@ def _cut(batches: Iterable[DocumentBatch]) -> Iterator[DocumentBatch]:
     pending: list[DocumentBatch] = []
     room = SHARD_WORDS
     for batch in batches:
-        while len(batch.documents):
+        while (words := batch.words) >= room:
             ends = np.cumsum(_document_words(batch))
-            count = min(int(np.searchsorted(ends, room)) + 1, len(ends))
+            count = int(np.searchsorted(ends, room)) + 1
             sentences = int(batch.documents["sentences"].to_numpy()[:count].sum())
             pending.append(DocumentBatch(batch.documents[:count], batch.sentences[:sentences]))
             batch = DocumentBatch(batch.documents[count:], batch.sentences[sentences:])
-            room -= int(ends[count - 1])
-            if room <= 0:
-                yield _join(pending)
-                pending, room = [], SHARD_WORDS
+            yield _join(pending)
+            pending, room = [], SHARD_WORDS
+        if len(batch.documents):
+            pending.append(batch)
+            room -= words
     if pending:
         yield _join(pending)
 

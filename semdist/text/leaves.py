@@ -35,7 +35,7 @@ def recall_leaves(words: Sequence[str], tokenizer: Tokenizer) -> list[Leaf]:
             known.clear()
         for word, leaf in zip(new, read_leaves(new, tokenizer), strict=True):
             found[word] = known[word] = leaf
-    return [leaf for word in words if (leaf := found[word])]
+    return list(filter(None, map(found.get, words)))
 
 
 @lru_cache(maxsize=2)

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semdist.corpus.formats.annotated.stories import Annotated, Story, story_batches
+from semdist.corpus.formats.annotated.stories import Annotated, Origin, Story, story_batches
 from semdist.corpus.formats.batches import sentence_table
 from semdist.corpus.shards import write_shards
+from semdist.corpus.tally import FileTally
 from semdist.corpus.training import TEXT_INPUTS, Shard, training_shards
 from semdist.counts.contexts import Spans
 from semdist.counts.stage import CountsTable, count_spans
@@ -85,7 +86,10 @@ def test_windows_equal_the_reference(
     words = [f"{letter}{n or ''}" for letter in "abcd" for n in range(spacing)]
     folder = Folder(str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex), durable=False)
     rows = sentence_table({"tokens": pa.array(sentences, pa.list_(pa.string()))})
-    write_shards(folder, story_batches([Annotated([Story()] * len(rows), rows)], Tally()))
+    story = Story(Origin("a", FileTally()))
+    write_shards(
+        folder, (batch for _, batch in story_batches([Annotated([story] * len(rows), rows)]))
+    )
     shard = Shard(folder, "00000", 0, sum(map(len, sentences)), None, folder)
     ids = [words.index(word) if word != "?" else -1 for word in shard.dictionary().to_pylist()]
     folder.write_array("ids/00000.npy", np.array(ids, np.int32))

@@ -54,6 +54,11 @@ class DocumentBatch:
     documents: pa.Table
     sentences: pa.Table
 
+    @property
+    def words(self) -> int:
+        offsets = (chunk.offsets.to_numpy() for chunk in self.sentences["tokens"].chunks)
+        return sum(int(bounds[-1] - bounds[0]) for bounds in offsets)
+
 
 def text_batches(
     passages: Iterable[Passage], tokenizer: Tokenizer, unit: str, tally: Tally

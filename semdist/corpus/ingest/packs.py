@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-
-import pyarrow.compute as pc
+from itertools import groupby
 
 from semdist.corpus.formats.batches import DocumentBatch
 from semdist.corpus.ingest.earlier import UNREADABLE, Copier, Earlier, Parses, StoredFile
 from semdist.corpus.ingest.pieces import Piece, Unpacked, pieces_of
-from semdist.corpus.ingest.reader import Reader
+from semdist.corpus.ingest.reader import Input, Reader
 from semdist.corpus.shards import write_shards
 from semdist.corpus.sources.hashes import READING_VERSION, Source
-from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
 from semdist.files.access import with_retries
 from semdist.pipeline.job import describe
@@ -89,20 +87,26 @@ class Pack:
 
         def batches() -> Iterator[DocumentBatch]:
             files.clear()
-            for source in self.sources:
-                if source.url in stored:
-                    yield from copier.batches(stored[source.url])
-                    files.append(stored[source.url].info)
+            for is_stored, run in groupby(self.sources, lambda source: source.url in stored):
+                if is_stored:
+                    for source in run:
+                        yield from copier.batches(stored[source.url])
+                        files.append(stored[source.url].info)
                     continue
-                tally, words = FileTally(), 0
-                if self.piece:
-                    read = reader.read_piece(source, self.piece, unpacked, tally)
-                else:
-                    read = reader.read(source.url, source.kind, tally)
-                for batch in read:
-                    words += pc.sum(pc.list_value_length(batch.sentences["tokens"])).as_py()
-                    yield batch
-                files.append({"account": dict(tally), "words": words, "fault": tally.first_fault})
+                inputs = (Input.at(source.url, source.kind) for source in run)
+                words = 0
+                for input, batch in (
+                    reader.read_piece(self.sources[0], self.piece, unpacked)
+                    if self.piece
+                    else reader.read_all(inputs)
+                ):
+                    if batch:
+                        words += batch.words
+                        yield batch
+                    else:
+                        fault = input.tally.first_fault
+                        files.append({"account": dict(input.tally), "words": words, "fault": fault})
+                        words = 0
 
         try:
             shards = with_retries(self.sources[0].url, lambda: write_shards(out, batches()))

@@ -60,7 +60,8 @@ def _one_sentence_each(nlp: Any, rows: list[Json]) -> Iterator[Any]:
 
 def _annotate(rows: list[Json], documents: Iterable[Any], tokenizer: Tokenizer) -> None:
     """Give each row the annotations of the spaCy document of its text."""
-    numbers, names, parsed_rows = [], [], []
+    numbers: list[tuple[int, int, int]] = []
+    names, parsed_rows = [], []
     tokens_before = 0
     for row, document in zip(rows, documents, strict=True):
         starts, ends = _spans(_folded(document.text), row["tokens"])

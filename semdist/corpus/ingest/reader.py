@@ -1,13 +1,16 @@
 """One corpus file, or a piece of one, as batches of tokenised documents."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, groupby
 
 import pyarrow as pa
 
 from semdist.corpus.formats import wikitext
-from semdist.corpus.formats.annotated.stories import story_batches
+from semdist.corpus.formats.annotated.stories import Origin, story_batches
 from semdist.corpus.formats.annotated.tagged import read_tagged
 from semdist.corpus.formats.archives import members
 from semdist.corpus.formats.batches import DocumentBatch, text_batches
@@ -44,6 +47,7 @@ from semdist.text.tokenizer import ELIDING, WHITESPACE, Tokenizer
 
 _PLAIN_UNITS = {"line": "lines", "paragraph": "paragraphs", "file": "texts"}
 _ARCHIVES = {"tar", "zip"}
+_TREEBANKS = {"trees", "conllu"}
 # A dump's pieces are small, and each also reads the header, so they must not fetch far ahead.
 _DUMP_READ_AHEAD = 2**18
 
@@ -57,6 +61,28 @@ def chosen_members(archive: File, kind: Kind, tally: Tally) -> Iterator[tuple[Fi
             continue
         with unpacked(f"{archive.name}/{path}", peeked(raw)[1]) as file:
             yield file, member.kind
+
+
+@dataclass(eq=False)
+class Input(Origin):
+    """A file that is to be read. Its faults are explained inside `opened`."""
+
+    kind: Kind
+    opened: AbstractContextManager[File]
+
+    @classmethod
+    def at(cls, url: str, kind: Kind) -> "Input":
+        return cls(url, FileTally(), kind, open_file(url))
+
+
+Events = Iterator[tuple[Input, DocumentBatch | None]]
+"""Each file with each of its batches, and then with None, once its tally is complete."""
+
+
+@contextmanager
+def _opened(member: File) -> Iterator[File]:
+    with explained(member.name):
+        yield member
 
 
 @dataclass(frozen=True)
@@ -91,7 +117,7 @@ class Reader:
                 raise unspaced(name, language)
             if kind.format == "wikipedia" and settings.tokenizer == WHITESPACE:
                 raise SemdistError(f'{name} is not tokenised. Leave out tokenizer = "whitespace".')
-        treebank = any(kind.format in ("trees", "conllu") for _, kind in kinds)
+        treebank = any(kind.format in _TREEBANKS for _, kind in kinds)
         language = settings.language or next(iter(languages), segmenter or "en")
         clitics = treebank or language.partition("-")[0] in ELIDING
         tokenizer = Tokenizer(
@@ -147,58 +173,100 @@ class Reader:
 
     def read(self, url: str, kind: Kind, tally: FileTally) -> Iterator[DocumentBatch]:
         """Stream one file, as batches that depend on its content alone. Counts into `tally`."""
-        with reading_corpus(), open_file(url) as file:
-            yield from self._parsed(self.read_open(file, kind, tally), tally)
+        return (b for _, b in self.read_all([Input(url, tally, kind, open_file(url))]) if b)
+
+    def read_all(self, inputs: Iterable[Input]) -> Events:
+        """Stream several files, which is quicker than one by one for small files of a treebank."""
+        with reading_corpus():
+            for input, batch in self._each(inputs):
+                yield input, batch and self._parsed(batch, input.tally)
 
     def read_open(self, file: File, kind: Kind, tally: FileTally) -> Iterator[DocumentBatch]:
         """As `read`, for a file that is open, and without the parser."""
-        assert kind.format
-        if not kind.members:
-            yield from self._batches(file, kind.format, tally)
-            tally.require_sound(file.name)
-            return
-        for member, member_kind in chosen_members(file, kind, tally):
-            member_tally = FileTally()
-            with explained(member.name):
-                path = as_utf8(member.name.removeprefix(f"{file.name}/"))
-                for batch in self.read_open(member, member_kind, member_tally):
-                    paths = pa.repeat(path, len(batch.documents))
-                    yield replace(batch, documents=batch.documents.append_column("member", paths))
-            tally.update(member_tally)
-            tally.keep("files")
+        return (b for _, b in self._each([Input(file.name, tally, kind, nullcontext(file))]) if b)
 
-    def read_piece(
-        self, source: Source, piece: Piece, copy: Unpacked | None, tally: FileTally
-    ) -> Iterator[DocumentBatch]:
-        """Stream a piece of a file. Whether it is sound shows only in the sum of the tallies."""
-        url, first = source.url, piece.index == 0
-        is_dump = source.kind.format == "wikipedia"
-        opened = open_file(url, _DUMP_READ_AHEAD) if is_dump else open_file(url)
-        with reading_corpus(), opened as file:
-            if is_dump:
-                chunks = piece.chunks(file, source.size, copy)
-                yield from self._parsed(self._pages(chunks, url, read_header(file), tally), tally)
-            elif source.kind.format == "parquet":
-                rows = read_parquet(file, self.settings.text_column, piece.row_groups)
-                yield from self._parsed(self._texts(rows, url, "rows", tally, first), tally)
+    def _each(self, inputs: Iterable[Input]) -> Events:
+        for format, alike in groupby(inputs, lambda input: input.kind.format):
+            read = partial(self._together, format) if format in _TREEBANKS else self._in_turn
+            for input, batch in read(alike):
+                if not batch and not input.kind.members:
+                    input.tally.require_sound(input.name)
+                yield input, batch
+
+    def _in_turn(self, inputs: Iterable[Input]) -> Events:
+        for input in inputs:
+            with input.opened as file:
+                batches = (self._members if input.kind.members else self._batches)(file, input)
+                yield from ((input, batch) for batch in batches)
+            yield input, None
+
+    def _together(self, format: str | None, inputs: Iterable[Input]) -> Events:
+        from semdist.corpus.formats.annotated import conllu, lines, penn  # These load Numba.
+
+        begun: deque[Input] = deque()
+
+        def chunks() -> lines.Chunks:
+            for input in inputs:
+                begun.append(input)
+                with input.opened as file, file.text(self.settings.encoding) as text:
+                    yield from ((input, chunk) for chunk in lines.line_chunks(text))
+
+        read = penn.read_trees if format == "trees" else conllu.read_conllu
+        for origin, batch in story_batches(read(chunks(), self.tokenizer)):
+            while begun[0] is not origin:
+                yield begun.popleft(), None
+            yield begun[0], batch
+        yield from ((input, None) for input in begun)
+
+    def _members(self, archive: File, input: Input) -> Iterator[DocumentBatch]:
+        chosen = chosen_members(archive, input.kind, input.tally)
+        inputs = (Input(file.name, FileTally(), kind, _opened(file)) for file, kind in chosen)
+        for member, batch in self._each(inputs):
+            if batch:
+                path = as_utf8(member.name.removeprefix(f"{archive.name}/"))
+                paths = pa.repeat(path, len(batch.documents))
+                yield replace(batch, documents=batch.documents.append_column("member", paths))
             else:
-                # The file's start decides for every piece whether it is wrapped.
-                with file.text(self.settings.encoding) as text:
-                    start = next(plain_chunks(text, Tally()), "")
-                with piece.paragraphs(file, source.size).text(self.settings.encoding) as text:
-                    batches = self._plain(
-                        start, plain_chunks(text, tally, first), url, tally, first
-                    )
-                    yield from self._parsed(batches, tally)
+                input.tally.update(member.tally)
+                input.tally.keep("files")
 
-    def _parsed(self, batches: Iterable[DocumentBatch], tally: Tally) -> Iterator[DocumentBatch]:
-        parser = self.settings.parser
-        for batch in batches:
-            known = self.parses.find(batch) if self.parses else {}
-            yield parsed(batch, parser, self.tokenizer, tally, known) if parser else batch
+    def read_piece(self, source: Source, piece: Piece, copy: Unpacked | None) -> Events:
+        """Stream a piece of a file. Whether it is sound shows only in the sum of the tallies."""
+        input = Input.at(source.url, source.kind)
+        if source.kind.format == "wikipedia":
+            input.opened = open_file(source.url, _DUMP_READ_AHEAD)
+        with reading_corpus(), input.opened as file:
+            for batch in self._piece(file, source, piece, copy, input.tally):
+                yield input, self._parsed(batch, input.tally)
+        yield input, None
 
-    def _batches(self, file: File, format: str, tally: FileTally) -> Iterator[DocumentBatch]:
-        name, column = file.name, self.settings.text_column
+    def _piece(
+        self, file: File, source: Source, piece: Piece, copy: Unpacked | None, tally: FileTally
+    ) -> Iterator[DocumentBatch]:
+        url, first = source.url, piece.index == 0
+        if source.kind.format == "wikipedia":
+            chunks = piece.chunks(file, source.size, copy)
+            yield from self._pages(chunks, url, read_header(file), tally)
+        elif source.kind.format == "parquet":
+            rows = read_parquet(file, self.settings.text_column, piece.row_groups)
+            yield from self._texts(rows, url, "rows", tally, first)
+        else:
+            # The file's start decides for every piece whether it is wrapped.
+            with file.text(self.settings.encoding) as text:
+                start = next(plain_chunks(text, Tally()), "")
+            with piece.paragraphs(file, source.size).text(self.settings.encoding) as text:
+                yield from self._plain(start, plain_chunks(text, tally, first), url, tally, first)
+
+    def _parsed(self, batch: DocumentBatch, tally: Tally) -> DocumentBatch:
+        if not (parser := self.settings.parser):
+            return batch
+        known = self.parses.find(batch) if self.parses else {}
+        return parsed(batch, parser, self.tokenizer, tally, known)
+
+    def _batches(self, file: File, input: Input) -> Iterator[DocumentBatch]:
+        name, format, tally = input.name, input.kind.format, input.tally
+        column = self.settings.text_column
+        assert format
         if format == "wikipedia":
             yield from self._pages(whole_chunks(file), name, read_header(file), tally)
             return
@@ -210,18 +278,9 @@ class Reader:
             return
         head = head_text(file, self.settings)
         with file.text(self.settings.encoding) as text:
-            # The first two are imported late, since they load Numba.
-            if format == "trees":
-                from semdist.corpus.formats.annotated.penn import read_treebank
-
-                yield from story_batches(read_treebank(text, name, self.tokenizer, tally), tally)
-            elif format == "conllu":
-                from semdist.corpus.formats.annotated.conllu import read_conllu
-
-                yield from story_batches(read_conllu(text, name, self.tokenizer, tally), tally)
-            elif format in ("vertical", "tagged"):
-                sentences = read_tagged(text, name, head, format, self.tokenizer, tally)
-                yield from story_batches(sentences, tally)
+            if format in ("vertical", "tagged"):
+                sentences = read_tagged(text, input, head, format, self.tokenizer)
+                yield from (batch for _, batch in story_batches(sentences))
             elif format == "subtitles":
                 yield from self._texts(read_subtitles(text, name, head), name, "transcripts", tally)
             elif format == "wikiextractor":

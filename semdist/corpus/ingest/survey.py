@@ -35,7 +35,7 @@ _DUMP_BYTE = {"words": 0.2, "sentences": 0.01, "documents": 0.0003}
 _ENGLISH = Size(words=500_000, distinct=40_000, exponent=0.62)
 # The share of words seen once is Heaps' exponent where the sample ends. It rises with more text.
 _RISE, _STEEPEST = 1.25, 0.75
-_WORD_SECONDS = {"wikipedia": 2.5e-6, "trees": 4e-6, "conllu": 4e-6}
+_WORD_SECONDS = {"wikipedia": 1.4e-6, "trees": 1.2e-6, "conllu": 1.6e-6}
 _TEXT_SECONDS, _SEGMENT_SECONDS, _PARSE_SECONDS = 0.7e-6, 1e-5, 1.2e-4
 _WORD_BYTES = 5.5
 

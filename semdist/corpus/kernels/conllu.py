@@ -19,6 +19,7 @@ def find_roles(
     starts: np.ndarray,
     ends: np.ndarray,
     numbers: np.ndarray,
+    opens: np.ndarray,
     kinds: np.ndarray,
     roles: np.ndarray,
 ) -> None:
@@ -40,9 +41,8 @@ def find_roles(
             word = 0
         blank = line > 0 and numbers[line] > numbers[line - 1] + 1
         goes_on = word == last + 1 or kind == NO_WORD
-        fresh = line == 0 or (
-            last > 0 and (kind == COMMENT or word == 1 or (blank and not goes_on))
-        )
+        ends_last = kind == COMMENT or word == 1 or (blank and not goes_on)
+        fresh = line == 0 or opens[line] > 0 or (last > 0 and ends_last)
         if fresh:
             last = 0
         if kind == WORD:

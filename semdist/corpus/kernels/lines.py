@@ -14,7 +14,7 @@ _IS_SPACE = np.array([chr(point).isspace() for point in range(ord("\u3000") + 1)
 @kernel()
 def space_at(data: np.ndarray, at: int) -> int:
     """The number of bytes of the white-space character that starts at `at`, or else 0."""
-    lead = np.int64(data[at])
+    lead = int(data[at])
     if lead < 0x80:
         point, size = lead, 1
     elif 0xC0 <= lead < 0xE0:

@@ -22,6 +22,7 @@ def find_roles(
     starts: np.ndarray,
     ends: np.ndarray,
     indents: np.ndarray,
+    opens: np.ndarray,
     kinds: np.ndarray,
     roles: np.ndarray,
 ) -> None:
@@ -33,6 +34,8 @@ def find_roles(
     under_root = closes_early = indented = False
     for line in range(starts.size):
         kind, text = kinds[line], data[starts[line] : ends[line]]
+        if opens[line]:
+            first, depth = -1, 0
         if kind in (SCORE, HEADER) or (kind == COMMENT and depth <= 0):
             roles[line], first, depth = ASIDE, -1, 0
             continue

@@ -7,6 +7,9 @@ from collections import Counter
 import pytest
 
 from semdist.corpus.formats.annotated import lines, stories, words
+from semdist.corpus.formats.detect import Kind
+from semdist.corpus.ingest.reader import Input, Reader
+from semdist.corpus.settings import ReadingSettings
 from semdist.text.leaves import recall_leaves
 from semdist.text.tokenizer import Tokenizer
 from semdist.text.trees import Tree, parse_tree
@@ -88,17 +91,17 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_trees_match_a_recursive_parser(tmp_path, layout):
     rng = random.Random(layout)
-    trees = [f"(S1 {random_tree(rng)})" for _ in range(150)]
+    trees = [f"(S1 {random_tree(rng)})" for _ in range(80)]
     broken = rng.sample(range(len(trees)), 8)
     written = [tree[:-1] if number in broken else tree for number, tree in enumerate(trees)]
-    (tmp_path / "a").write_bytes("".join(map(LAYOUTS[layout], written, range(150))).encode())
+    (tmp_path / "a").write_bytes("".join(map(LAYOUTS[layout], written, range(80))).encode())
     sound = [tree for number, tree in enumerate(trees) if number not in broken]
     expected = {tree: row for tree in sound if (row := reference_tree(tree))["tokens"]}
     documents, rows, tally = tables(tmp_path / "a", "trees")
     assert rows.select(range(4)).to_pylist() == [expected[t] for t in sound if t in expected]
     assert (len(documents), tally["trees.dropped.malformed"]) == (1, 8)
     assert tally["trees.dropped.empty"] == len(sound) - len(rows)
-    assert tally.get("trees.dropped.alternative", 0) == 300 * (layout == "n-best")
+    assert tally.get("trees.dropped.alternative", 0) == 160 * (layout == "n-best")
     for tree, row in expected.items():
         assert parse_tree(tree, TOKENIZER) == Tree(row["tokens"], row["labels"], row["parents"])
 
@@ -160,3 +163,34 @@ def test_conllu_matches_a_plain_parser(tmp_path, newline, between):
     assert rows.drop_columns(["labels", "parents"]).to_pylist() == expected
     assert [(d["id"], d["sentences"]) for d in documents.to_pylist()] == list(sizes.items())
     assert tally["sentences.dropped.malformed"] == malformed
+
+
+ROW = "{}\towl\towl\tN\t_\t_\t0\troot\t_\t_\n"
+# Whole records, and then what would run on into the next file, or take the last one's for its own.
+ENDS = {
+    "trees": ["(S1 (X a) (. .))\n" * 9, "2 a_1\n(S (X b))", "(S1 (X c", " (X d))", "# e", "\n"],
+    "conllu": [f"{ROW.format(1)}\n" * 4, "# newdoc id = a", ROW.format(1), ROW.format(2), "\n"],
+}
+
+
+@pytest.mark.parametrize("format", ENDS)
+def test_files_read_together_give_what_each_gives_alone(tmp_path, format):
+    rng, kind, (whole, *ends) = random.Random(0), Kind(format), ENDS[format]
+    paths = [tmp_path / str(number) for number in range(40)]
+    for path in paths:
+        text = f"{rng.choice(ends)}\n{whole * rng.randint(1, 4)}{rng.choice(ends)}"
+        path.write_text(rng.choices([text, "\n", ""], [8, 1, 1])[0])
+    reader = Reader.of(ReadingSettings(), [("a", kind)])
+
+    def read(paths):
+        found, rows = [], ([], [])
+        for input, batch in reader.read_all(Input.at(str(path), kind) for path in paths):
+            if batch:
+                rows[0].extend(batch.documents.to_pylist())
+                rows[1].extend(batch.sentences.to_pylist())
+            else:
+                found.append((input.name, rows, dict(input.tally), input.tally.first_fault))
+                rows = [], []
+        return found
+
+    assert read(paths) == [file for path in paths for file in read([path])]

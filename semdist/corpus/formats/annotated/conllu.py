@@ -2,24 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semdist.corpus.fields import cells_of
-from semdist.corpus.formats.annotated.lines import Lines, strings, whole_records
-from semdist.corpus.formats.annotated.stories import Annotated, Story, read_words, with_words
+from semdist.corpus.formats.annotated.lines import Chunks, Lines, strings, whole_records
+from semdist.corpus.formats.annotated.stories import Annotated, Sentences, Story
 from semdist.corpus.formats.annotated.words import tokenize_words
 from semdist.corpus.formats.passages import too_long
 from semdist.corpus.formats.rows import find_columns
 from semdist.corpus.kernels import conllu as kernels
 from semdist.corpus.kernels.conllu import DEPREL, FORM, HEAD, LEMMA, UPOS, XPOS
 from semdist.corpus.kernels.lines import STARTS
-from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
 from semdist.files.rows import MAX_RECORD_CHARACTERS
 from semdist.text.dependencies import CYCLE, NO_SUCH_HEAD, Words, annotations, levels
@@ -32,30 +29,28 @@ _TEXT = re.compile(r"#\s*text\s*=\s*(.*)")
 _FIELDS = 10
 
 
-def read_conllu(
-    stream: TextIO, name: str, tokenizer: Tokenizer, tally: FileTally
-) -> Iterator[Annotated]:
+def read_conllu(chunks: Chunks, tokenizer: Tokenizer) -> Iterator[Annotated]:
     """Yield the sentences that have words."""
     story = None
-    refuse = partial(_too_long, name)
-    for lines in whole_records(stream, _find_roles, MAX_RECORD_CHARACTERS, refuse):
+    for lines in whole_records(chunks, _find_roles, MAX_RECORD_CHARACTERS, _too_long):
         stories, texts = _read_comments(lines, story)
         story, rows = stories[-1], _Rows(lines)
-        if sound := rows.keep_sound(tally).tolist():
-            columns = _columns(rows, tokenizer, tally)
-            given = pa.array([texts[sentence] for sentence in sound], pa.string())
-            columns["text"] = pc.coalesce(given, columns["text"])
-            yield with_words([stories[s] for s in sound], columns, "sentences", tally)
+        if sound := rows.keep_sound().tolist():
+            sentences = _sentences(rows, [stories[at] for at in sound], tokenizer)
+            given = pa.array([texts[at] for at in sound], pa.string())
+            sentences.columns["text"] = pc.coalesce(given, sentences.columns["text"])
+            yield sentences.with_tokens("sentences")
 
 
 def _find_roles(lines: Lines) -> None:
     kernels.find_roles(
-        lines.data, lines.starts, lines.ends, lines.numbers, lines.kinds, lines.roles
+        lines.data, lines.starts, lines.ends, lines.numbers, lines.opens, lines.kinds, lines.roles
     )
 
 
-def _too_long(name: str, lines: Lines, _first: int) -> SemdistError:
-    return too_long(name, "line" if lines.sizes.max() > MAX_RECORD_CHARACTERS else "sentence")
+def _too_long(lines: Lines, first: int) -> SemdistError:
+    record = "line" if lines.sizes.max() > MAX_RECORD_CHARACTERS else "sentence"
+    return too_long(lines.origin(first).name, record)
 
 
 def _read_comments(lines: Lines, story: Story | None) -> tuple[list[Story], list[str | None]]:
@@ -65,15 +60,16 @@ def _read_comments(lines: Lines, story: Story | None) -> tuple[list[Story], list
     comments = lines.texts(commented).to_pylist()
     bounds = pairwise([*np.searchsorted(commented, firsts).tolist(), len(comments)])
     stories, texts = [], []
-    for number, (start, end) in zip(lines.numbers[firsts].tolist(), bounds, strict=True):
-        text = new = None
+    places = zip(lines.files[firsts].tolist(), lines.numbers[firsts].tolist(), bounds, strict=True)
+    for file, number, (start, end) in places:
+        origin, text, new = lines.origins[file], None, None
         for comment in comments[start:end]:
             if match := _NEW_DOCUMENT.match(comment):
-                new = Story(number, match[1]) if match[1] or not new else new
+                new = Story(origin, number, match[1]) if match[1] or not new else new
             elif match := _TEXT.match(comment):
                 text = match[1] or None
-        if new or not story:
-            story = _described(new or Story(), comments[start:end])
+        if new or not story or story.origin is not origin:
+            story = _described(new or Story(origin), comments[start:end])
         stories.append(story)
         texts.append(text)
     return stories, texts
@@ -101,7 +97,7 @@ class _Rows:
 
     def __init__(self, lines: Lines) -> None:
         is_first, words = lines.roles == STARTS, np.flatnonzero(lines.kinds == kernels.WORD)
-        self.data, self.numbers = lines.data, lines.numbers[is_first]
+        self._lines, self.data = lines, lines.data
         self.owners = np.cumsum(is_first)[words] - 1
         self.edges = np.zeros((_FIELDS, len(words)), np.int64)
         self.values = np.empty((3, len(words)), np.int64)
@@ -121,7 +117,7 @@ class _Rows:
         """Which are in a sentence that has heads."""
         return np.bincount(self.owners, ~self.lack(HEAD))[self.owners] > 0
 
-    def keep_sound(self, tally: FileTally) -> np.ndarray:
+    def keep_sound(self) -> np.ndarray:
         """Drop the rows of malformed sentences, and return the indices of the other sentences."""
         (fields, ids, heads), owners = self.values, self.owners
         sizes = np.bincount(owners)
@@ -138,9 +134,10 @@ class _Rows:
         faults: dict[int, str] = {}
         for fault, failed in checks.items():
             faults = dict.fromkeys(owners[failed].tolist(), fault) | faults
-        for sentence, fault in sorted(faults.items()):
-            tally.malformed("sentences", f"on line {self.numbers[sentence]:,}, where {fault}")
         if faults:
+            first_lines = np.flatnonzero(self._lines.roles == STARTS)
+            for sentence, fault in sorted(faults.items()):
+                self._lines.malformed("sentences", first_lines[sentence], fault)
             sizes[list(faults)] = 0
             kept = sizes[owners] > 0
             self.owners = owners[kept]
@@ -148,24 +145,26 @@ class _Rows:
         return np.flatnonzero(sizes)
 
 
-def _columns(rows: _Rows, tokenizer: Tokenizer, tally: FileTally) -> dict[str, pa.Array]:
-    """The columns of sound sentences."""
+def _sentences(rows: _Rows, stories: list[Story], tokenizer: Tokenizer) -> Sentences:
+    """Sound sentences, with their annotations."""
     _, ids, heads = rows.values
     everyone, firsts = np.arange(len(ids)), np.flatnonzero(ids == 1)
-    offsets, columns = read_words(rows.texts(FORM), np.append(firsts, len(ids)), tokenizer, tally)
+    sentences = Sentences(stories, rows.texts(FORM), np.append(firsts, len(ids)), tokenizer)
     tag = np.where(rows.lack(UPOS), XPOS, UPOS)
     tags = strings(rows.data, rows.edges[tag, everyone], rows.edges[tag + 1, everyone] - 1)
     words = Words(
-        starts=offsets[:-1],
-        ends=offsets[1:],
+        starts=sentences.offsets[:-1],
+        ends=sentences.offsets[1:],
         lemmas=_without(tokenize_words(rows.texts(LEMMA), tokenizer)[1], rows.lack(LEMMA)),
         tags=_without(tags, rows.lack(UPOS) & rows.lack(XPOS)),
         heads=np.where(heads > 0, everyone - ids + heads, -1),
         relations=rows.texts(DEPREL),
     )
+    columns = sentences.columns
     columns |= annotations(columns["tokens"], words)
     unparsed = ~rows.parsed()[firsts]
-    return columns | {name: _without(columns[name], unparsed) for name in ("heads", "relations")}
+    columns |= {name: _without(columns[name], unparsed) for name in ("heads", "relations")}
+    return sentences
 
 
 def _without(values: pa.Array, missing: np.ndarray) -> pa.Array:

@@ -1,13 +1,20 @@
-"""Files whose records are runs of lines, read many records at a time."""
+"""Files whose records are runs of lines, read many records, and many small files, at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
 
+from semdist.corpus.formats.annotated.stories import Origin
+from semdist.corpus.formats.batches import groups
 from semdist.corpus.kernels.lines import ASIDE, STARTS, copy_spans, strip_lines
 from semdist.errors import SemdistError
+from semdist.files.rows import MAX_RECORD_CHARACTERS
+
+Chunks = Iterable[tuple[Origin, str]]
+"""The text of some files, in whole lines."""
 
 # Chunks start small and grow slowly, since a plan judges a file by how far its sample took it.
 _LEAST_CHARACTERS, _MOST_CHARACTERS, _GROWTH = 1 << 18, 1 << 20, 1.0625
@@ -17,61 +24,96 @@ class Lines(NamedTuple):
     """Lines that are not blank, as arrays.
 
     data: UTF-8. starts, ends: each line's bytes, less the white space around it.
-    indents, sizes: the characters of its indent, and of all of it. numbers: in the file, from 1.
+    indents, sizes: the characters of its indent, and of all of it.
+    files: its index in `origins`. numbers: in that file, from 1. opens: 1 for a file's first line.
     kinds, roles: what its format makes of it. The roles are those of `kernels.lines`.
     """
 
+    origins: list[Origin]
     data: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
     indents: np.ndarray
     sizes: np.ndarray
+    files: np.ndarray
     numbers: np.ndarray
+    opens: np.ndarray
     kinds: np.ndarray
     roles: np.ndarray
 
     def texts(self, which: np.ndarray) -> pa.StringArray:
         return strings(self.data, self.starts[which], self.ends[which])
 
+    def origin(self, line: int) -> Origin:
+        return self.origins[self.files[line]]
+
+    def malformed(self, unit: str, line: int, fault: str) -> None:
+        """Count the record that starts with this line."""
+        self.origin(line).tally.malformed(unit, f"on line {self.numbers[line]:,}, where {fault}")
+
+
+_ARRAYS = len(Lines._fields) - 2
+
+
+def line_chunks(stream: TextIO) -> Iterator[str]:
+    size = _LEAST_CHARACTERS
+    while len(text := stream.read(size)) == size:
+        yield text + stream.readline(MAX_RECORD_CHARACTERS + 1).removesuffix("\n") + "\n"
+        size = min(int(size * _GROWTH), _MOST_CHARACTERS)
+    if text:
+        yield text + "\n"
+
 
 def whole_records(
-    stream: TextIO,
+    chunks: Chunks,
     find_roles: Callable[[Lines], None],
     limit: int,
     too_long: Callable[[Lines, int], SemdistError],
 ) -> Iterator[Lines]:
-    """A file's lines, in runs that end with a record.
+    """The files' lines, in runs that end with a record.
 
     find_roles: fills `kinds` and `roles`. Nothing before a record's first line may matter to it.
     too_long: the error for a record of over `limit` characters, given its first line.
     """
-    # The last record of a chunk may go on in the next, so it is held back.
-    held_data, held = b"", np.empty((len(Lines._fields) - 1, 0), np.int64)
-    number, size, is_last = 1, _LEAST_CHARACTERS, False
-    while not is_last:
-        text = stream.read(size)
-        is_last, size = len(text) < size, min(int(size * _GROWTH), _MOST_CHARACTERS)
-        text += stream.readline(limit + 1).removesuffix("\n") + "\n"
-        data = np.frombuffer(held_data + text.encode(), np.uint8)
+    # The last record may go on in the next chunk, so it is held back.
+    origins: list[Origin] = []
+    held_data, held = b"", np.empty((_ARRAYS, 0), np.int64)
+    number = 1
+    for group in chain(groups(chunks, lambda chunk: len(chunk[1]), _LEAST_CHARACTERS), [[]]):
+        encoded = [text.encode() for _, text in group]
+        data = np.frombuffer(b"".join([held_data, *encoded]), np.uint8)
         breaks = np.flatnonzero(data == ord("\n"))
-        new = np.zeros((len(held), len(breaks)), np.int64)
-        strip_lines(data, breaks, len(held_data), new)
-        Lines(data, *new).numbers[:] = np.arange(number, number := number + len(breaks))
-        columns = np.hstack([held, new.compress(new[0] < new[1], axis=1)])
+        columns = np.ones((_ARRAYS, len(breaks)), np.int64)
+        strip_lines(data, breaks, len(held_data), columns)
+        new, start = Lines(origins, data, *columns), 0
+        ends = np.searchsorted(breaks, np.cumsum([len(held_data), *map(len, encoded)])[1:])
+        for (origin, _), end in zip(group, ends.tolist(), strict=True):
+            if origin not in origins[-1:]:
+                origins.append(origin)
+                number = 1
+            new.files[start:end] = len(origins) - 1
+            new.numbers[start:end] = np.arange(number, number + end - start)
+            number, start = number + end - start, end
+        columns = np.hstack([held, columns.compress(new.starts < new.ends, axis=1)])
         if not columns.size:
             continue
-        find_roles(lines := Lines(data, *columns))
+        lines = Lines(origins, data, *columns)
+        lines.opens[1:] = np.diff(lines.files) > 0
+        find_roles(lines)
         firsts = np.flatnonzero(lines.roles == STARTS)
         sizes = np.add.reduceat(lines.sizes * (lines.roles != ASIDE), firsts)
         for first in firsts[sizes > limit]:
             raise too_long(lines, first)
-        whole = len(lines.roles) if is_last or lines.roles[-1] == ASIDE else firsts[-1]
+        if sum(len(text) for _, text in group) < _LEAST_CHARACTERS:
+            yield lines
+            return
+        whole = len(lines.roles) - 1 if lines.roles[-1] == ASIDE else firsts[-1]
         if whole:
-            yield Lines(data, *columns[:, :whole])
-        if not is_last:
-            held = columns[:, whole:]
-            offsets, held_data = joined(data, held[0], held[1])
-            held[0], held[1] = offsets[:-1], offsets[1:]
+            yield Lines(origins, data, *columns[:, :whole])
+        origins, held = origins[lines.files[whole] :], columns[:, whole:].copy()
+        rest = Lines(origins, data, *held)
+        offsets, held_data = joined(data, rest.starts, rest.ends)
+        rest.starts[:], rest.ends[:], rest.files[:] = offsets[:-1], offsets[1:], 0
 
 
 def joined(

@@ -1,7 +1,8 @@
 """Text that comes in words and sentences, as a treebank's does, and its documents."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress, groupby
+from dataclasses import dataclass
+from itertools import chain, compress, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,25 @@ from semdist.corpus.formats.batches import (
     sentence_table,
     split_documents,
 )
-from semdist.pipeline.tally import Tally
+from semdist.corpus.tally import FileTally
 from semdist.text.tokenizer import Tokenizer
 
 _BATCH_WORDS = 100_000
 _SPACE = pa.scalar(" ")
 
 
+@dataclass(eq=False)
+class Origin:
+    """A file, or a member of an archive, that is being read."""
+
+    name: str
+    tally: FileTally
+
+
 class Story(NamedTuple):
     """A document of a treebank. Its `line` sets it apart from the one before."""
 
+    origin: Origin
     line: int = 0
     id: str | None = None
     title: str | None = None
@@ -44,52 +54,71 @@ def as_lists(bounds: np.ndarray, values: pa.Array | np.ndarray) -> pa.ListArray:
     return pa.ListArray.from_arrays(bounds.astype(np.int32), values)
 
 
-def read_words(
-    words: pa.Array, bounds: np.ndarray, tokenizer: Tokenizer, tally: Tally
-) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    """The bounds of each word's tokens, and the columns `text` and `tokens`.
+def count(
+    origins: list[Origin], files: np.ndarray, unit: str, dropped_as: str | None = None
+) -> None:
+    """Count items as kept or dropped, given each one's index in `origins`."""
+    for origin, items in zip(origins, np.bincount(files).tolist(), strict=False):
+        if dropped_as:
+            origin.tally.drop(unit, dropped_as, items)
+        else:
+            origin.tally.keep(unit, items)
 
-    bounds: those of each sentence's words.
+
+class Sentences:
+    """Sentences of words, as the `columns` text and tokens, to which a format adds its own.
+
+    `offsets` has the bounds of each word's tokens.
     """
-    texts, tokens = tokenize_words(words, tokenizer)
-    offsets = tokens.offsets.to_numpy()
-    kept = int(np.count_nonzero(offsets[1:] > offsets[:-1]))
-    tally.keep("leaves", kept)
-    tally.drop("leaves", "punctuation", len(words) - kept)
-    text = pc.binary_join(as_lists(bounds, texts), _SPACE)
-    return offsets, {"text": text, "tokens": as_lists(offsets[bounds], tokens.values)}
+
+    def __init__(
+        self, stories: list[Story], words: pa.Array, bounds: np.ndarray, tokenizer: Tokenizer
+    ) -> None:
+        """stories: each sentence's. bounds: those of its words. The words are counted here."""
+        texts, tokens = tokenize_words(words, tokenizer)
+        self.offsets: np.ndarray = tokens.offsets.to_numpy()
+        self.columns = {
+            "text": pc.binary_join(as_lists(bounds, texts), _SPACE),
+            "tokens": as_lists(self.offsets[bounds], tokens.values),
+        }
+        self._stories, self._worded = stories, np.diff(self.offsets[bounds]) > 0
+        indices: dict[Origin, int] = {}
+        self._files = np.array([indices.setdefault(s.origin, len(indices)) for s in stories], int)
+        self._origins = list(indices)
+        files, kept = np.repeat(self._files, np.diff(bounds)), np.diff(self.offsets) > 0
+        count(self._origins, files[kept], "leaves")
+        count(self._origins, files[~kept], "leaves", "punctuation")
+
+    def with_tokens(self, unit: str | None) -> Annotated:
+        """Those that have a token. They and the others are counted as `unit`, if there is one."""
+        worded, table = self._worded, sentence_table(self.columns)
+        if unit:
+            count(self._origins, self._files[worded], unit)
+            count(self._origins, self._files[~worded], unit, "empty")
+        stories = list(compress(self._stories, worded.tolist()))
+        return Annotated(stories, table if worded.all() else table.filter(worded))
 
 
-def with_words(
-    stories: list[Story], columns: dict[str, pa.Array], unit: str, tally: Tally
-) -> Annotated:
-    """The sentences that have a token. They and the others are counted as `unit`."""
-    worded = np.diff(columns["tokens"].offsets.to_numpy()) > 0
-    stories, sentences = list(compress(stories, worded.tolist())), sentence_table(columns)
-    tally.keep(unit, len(stories))
-    tally.drop(unit, "empty", len(worded) - len(stories))
-    return Annotated(stories, sentences if worded.all() else sentences.filter(worded))
-
-
-def story_batches(parts: Iterable[Annotated], tally: Tally) -> Iterator[DocumentBatch]:
-    """Gather sentences into whole documents."""
+def story_batches(parts: Iterable[Annotated]) -> Iterator[tuple[Origin, DocumentBatch]]:
+    """Gather sentences into whole documents, and those into batches of one file each."""
     stories: list[Story] = []
     tables: list[pa.Table] = []
     offsets = [0]
-
-    def documents() -> list[tuple[Story, int]]:
-        return split_documents(((s, len(list(same))) for s, same in groupby(stories)), offsets)
-
-    for part in parts:
-        stories += part.stories
-        tables.append(part.sentences)
-        for tokens in part.sentences["tokens"].chunks:
-            offsets += (tokens.offsets.to_numpy()[1:] + offsets[-1]).tolist()
+    for part in chain(parts, [None]):
+        if part:
+            stories += part.stories
+            tables.append(part.sentences)
+            for tokens in part.sentences["tokens"].chunks:
+                offsets += (tokens.offsets.to_numpy()[1:].astype(int) + offsets[-1]).tolist()
+        if not stories or (part and offsets[-1] <= _BATCH_WORDS):
+            continue
+        documents = split_documents(((s, len(list(same))) for s, same in groupby(stories)), offsets)
+        sentences, done = pa.concat_tables(tables), 0
         # The last document may go on in the next part.
-        if offsets[-1] > _BATCH_WORDS and (whole := documents()[:-1]):
-            count, sentences = sum(size for _, size in whole), pa.concat_tables(tables)
-            yield DocumentBatch(document_table(whole, tally), sentences[:count])
-            stories, tables = stories[count:], [sentences[count:]]
-            offsets = [offset - offsets[count] for offset in offsets[count:]]
-    if stories:
-        yield DocumentBatch(document_table(documents(), tally), pa.concat_tables(tables))
+        for origin, same in groupby(documents[:-1] if part else documents, lambda d: d[0].origin):
+            own = list(same)
+            rows = sentences.slice(done, sum(size for _, size in own))
+            yield origin, DocumentBatch(document_table(own, origin.tally), rows)
+            done += len(rows)
+        stories, tables = stories[done:], [sentences[done:]]
+        offsets = [offset - offsets[done] for offset in offsets[done:]]

@@ -6,19 +6,20 @@ Only the words and their division into sentences and documents are read.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from html import unescape
 from typing import NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
 
-from semdist.corpus.formats.annotated.stories import Annotated, Story, read_words, with_words
+from semdist.corpus.formats.annotated.stories import Annotated, Origin, Sentences, Story
 from semdist.corpus.formats.batches import groups
 from semdist.corpus.formats.passages import record_lines
-from semdist.corpus.tally import FileTally
 from semdist.text.tokenizer import Tokenizer
 
 _WORDS_AT_ONCE = 5_000
+_REMEMBERED = 100_000
 _SAMPLE_LINES = 500
 _SAMPLE_WORDS = 300
 _MOST_SPACES = 12
@@ -110,55 +111,56 @@ def find_tag_separator(head: str) -> str | None:
 
 
 def read_tagged(
-    stream: TextIO, name: str, head: str, format: str, tokenizer: Tokenizer, tally: FileTally
+    stream: TextIO, origin: Origin, head: str, format: str, tokenizer: Tokenizer
 ) -> Iterator[Annotated]:
     """Yield the sentences that have words."""
-    lines = (line.strip().lstrip("\ufeff") for line in record_lines(stream, name))
-    sentences = (_vertical if format == "vertical" else _horizontal)(lines, head, tally)
+    lines = (line.strip().lstrip("\ufeff") for line in record_lines(stream, origin.name))
+    sentences = (_vertical if format == "vertical" else _horizontal)(lines, head, origin)
     for group in groups(sentences, lambda sentence: len(sentence[1]) + 1, _WORDS_AT_ONCE):
         words = pa.array([word for _, words in group for word in words], pa.string())
         bounds = np.cumsum([0, *(len(words) for _, words in group)])
-        _, columns = read_words(words, bounds, tokenizer, tally)
-        # Only its leaves are counted: its marks and blank lines make many empty sentences.
-        yield with_words([story for story, _ in group], columns, "sentences", FileTally())
+        # Marks and blank lines make many empty sentences, so only the leaves are counted.
+        yield Sentences([story for story, _ in group], words, bounds, tokenizer).with_tokens(None)
 
 
-def _vertical(
-    lines: Iterable[str], head: str, tally: FileTally
-) -> Iterator[tuple[Story, list[str]]]:
+def _vertical(lines: Iterable[str], head: str, origin: Origin) -> Iterator[tuple[Story, list[str]]]:
     delimiter, column = find_word_column(head) or Columns("\t" if "\t" in head else None, 0)
     # Blank lines that are much rarer than full stops divide paragraphs, and not sentences.
     sample = [line.split(delimiter)[column : column + 1] for line in head.strip().split("\n")]
     stops = sum(not _STOPS.isdisjoint(word) for word in sample)
     blanks = sum(not line.strip() for line in head.strip().split("\n"))
     marked = bool(_SENTENCE_MARK.search(head)) or 2 * blanks >= stops > 0
-    document = Story()
+    document = Story(origin)
     words: list[str] = []
     for number, line in enumerate(lines, 1):
         if line and not _MARK.match(line):
             if word := line.split(delimiter)[column : column + 1]:
                 words.append(unescape(word[0]))
             else:
-                tally.malformed("leaves", f"on line {number:,}, which has too few fields")
+                origin.tally.malformed("leaves", f"on line {number:,}, which has too few fields")
             ends = len(words) >= _WORDS_AT_ONCE or (not marked and not _STOPS.isdisjoint(word))
         else:
             ends = not line.startswith("<") or bool(_BLOCK_MARK.match(line))
         if ends:
             yield document, words
             words = []
-        if _NEW_DOCUMENT.match(line):
-            document = Story(number, found[1] if (found := _ID.search(line)) else None)
+        if line.startswith(("<", "-", "#")) and _NEW_DOCUMENT.match(line):
+            document = Story(origin, number, found[1] if (found := _ID.search(line)) else None)
     yield document, words
 
 
 def _horizontal(
-    lines: Iterable[str], head: str, tally: FileTally
+    lines: Iterable[str], head: str, origin: Origin
 ) -> Iterator[tuple[Story, list[str]]]:
     separator = find_tag_separator(head) or "/"
 
+    @lru_cache(maxsize=_REMEMBERED)
+    def word_in(token: str) -> str | None:
+        is_word = token.strip("[]=") and not _MARK.match(token)
+        return _untag(token, separator)[0] if is_word else None
+
     def words_of(line: str) -> list[str]:
-        tokens = (token for token in line.split() if not _MARK.match(token))
-        return [_untag(token, separator)[0] for token in tokens if token.strip("[]=")]
+        return [word for word in map(word_in, line.split()) if word is not None]
 
     sample = list(filter(None, map(words_of, head.split("\n"))))
     stops = sum(word in _STOPS for words in sample for word in words)
@@ -169,12 +171,12 @@ def _horizontal(
         for word in [] if _MARK.match(line) and line.count("<") == 1 else words_of(line):
             words.append(word)
             if len(words) >= _WORDS_AT_ONCE or (not by_line and word in _STOPS):
-                yield Story(), words
+                yield Story(origin), words
                 words = []
         if by_line:
-            yield Story(), words
+            yield Story(origin), words
             words = []
-    yield Story(), words
+    yield Story(origin), words
 
 
 def _untag(token: str, separator: str) -> tuple[str, str]:
