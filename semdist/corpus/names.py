@@ -1,6 +1,8 @@
 """What a file's path gives its documents: an id, a title and `path_fields`."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
 from functools import cache
 from posixpath import basename
 
@@ -48,9 +50,21 @@ def as_utf8(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def default_id(url: str, number: int) -> str:
-    """For the document with this number in its file, from 1."""
-    return f"{basename(url)}:{number}"
+def default_id(name: str, number: int) -> str:
+    """For the document with this number, from 1, in the file of this name."""
+    return f"{name}:{number}"
+
+
+def short_names(paths: Collection[str]) -> dict[str, str]:
+    """Each path's file name, after as few folders as tell it from the other paths."""
+    names: dict[str, str] = {}
+    depth, left = 1, set(paths)
+    while left:
+        ends = {path: "/".join(path.split("/")[-depth:]) for path in left}
+        counts = Counter(ends.values())
+        names |= {path: end for path, end in ends.items() if counts[end] == 1}
+        depth, left = depth + 1, left - names.keys()
+    return names
 
 
 def default_title(url: str, format: str | None) -> str | None:

@@ -125,6 +125,13 @@ def test_a_range_on_mixed_values_names_the_one_at_fault(build, tmp_path):
         built.concordance("owls", where={"day": {"min": date(2020, 1, 1)}})
 
 
+def test_files_of_one_name_give_different_ids(build, tmp_path):
+    names = "2019/a.txt", "2020/a.txt", "2020/b.txt", "old/2020/a.txt"
+    write(tmp_path, {name: f"Owls hunt in {name}." for name in names})
+    ids = build(SMALL.replace("MORE", "")).documents["id"]
+    assert set(ids) == {"2019/a.txt:1", "corpus/2020/a.txt:1", "b.txt:1", "old/2020/a.txt:1"}
+
+
 def test_paths_give_fields_and_a_rename_remakes_only_the_list(build, tmp_path):
     long = "\n\n".join(["Owls hunt at night."] * 1200)
     members = {"old/1799_John_Adams.txt": b"Wrens.\n\nCrows.", "old/1800_Jay.txt": b"Hawks."}

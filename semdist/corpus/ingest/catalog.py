@@ -20,7 +20,7 @@ from semdist.corpus.documents import FIELDS_FILE, STANDARD, Field, part_name
 from semdist.corpus.fields import MAX_FIELDS, Evidence, free_name, typed
 from semdist.corpus.formats.opening import file_name
 from semdist.corpus.ingest.stage import Corpus
-from semdist.corpus.names import as_utf8, default_id, default_title, path_values
+from semdist.corpus.names import as_utf8, default_id, default_title, path_values, short_names
 from semdist.corpus.shards import file_bounds
 from semdist.corpus.training import Shard, all_shards
 from semdist.errors import SemdistError
@@ -44,9 +44,13 @@ class _File(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """The documents that a shard has of one file, which has `before` others in earlier shards."""
+    """The documents that a shard has of one file, which has `before` others in earlier shards.
+
+    short_name: what the file is called in their default ids.
+    """
 
     file: _File
+    short_name: str
     documents: int
     before: int
 
@@ -101,12 +105,14 @@ class ListDocuments(Stage):
 
         runs: list[list[_Run]] = []
         seen: Counter[str] = Counter()
+        names = short_names([file.name for file in self.files.values()])
         for shard, counted in zip(listed, (c for part, _ in surveys for c in part), strict=True):
             sources = self.corpus.packs[shard["need"]][1].sources
             runs.append([])
             for index, member, count in counted:
                 url = sources[index].url + (f"/{member}" if member else "")
-                runs[-1].append(_Run(self.files[url], count, seen[url]))
+                file = self.files[url]
+                runs[-1].append(_Run(file, names[file.name], count, seen[url]))
                 seen[url] += count
         parts = [_Part(shards[a:b], runs[a:b]) for a, b in spans]
         job.map("list", partial(_write, fields), parts)
@@ -222,7 +228,7 @@ def _table(fields: list[Field], documents: pa.Table, runs: list[_Run]) -> pa.Tab
         return pc.coalesce(*given[name], of_files([path.get(name) for path in in_paths]), *defaults)
 
     numbers = (
-        default_id(run.file.name, run.before + number + 1)
+        default_id(run.short_name, run.before + number + 1)
         for run in runs
         for number in range(run.documents)
     )
