@@ -2,10 +2,11 @@
 
     python -m benchmarks.reading [--copies 8] [--repeats 2]
 
-The dump is the pages of enwiki-2022, `copies` times over, as one bz2 stream. The text is part 0 of
-data/enwiki. semdist's time is a whole build of the corpus on warm workers: from hashing the file
-to stored shards. gensim's is to yield every token, and to store nothing: by `WikiCorpus` without a
-dictionary, and by `simple_preprocess` on each line. For those two ratios every process is held to
+The dumps are the pages of enwiki-2022, `copies` times over, as one bz2 stream and as one for every
+100 pages. The text is part 0 of data/enwiki. The treebanks are data/trees, as they are and in other
+shapes. semdist's time is a whole build of the corpus on warm workers: from hashing the file to
+stored shards. gensim's is to yield every token, and to store nothing: by `WikiCorpus` without a
+dictionary, and by `simple_preprocess` on each line. But for the last ratio every process is held to
 one core, which needs Linux. Each time is the best of `repeats`. Exits 1 if a target is missed.
 """
 
@@ -30,17 +31,47 @@ from semdist.cluster.client import connect
 from semdist.cluster.options import ClusterOptions
 from semdist.recipe import load_recipe
 
-TARGETS = {"dump": 2, "text": 3, "two workers": 1.7}
+TARGETS = {"dump": 5, "multistream dump": 5, "text": 3, "two workers": 1.7}
 
 
 def write_inputs(folder, copies):
     xml = bz2.decompress((DATA / "dumps/enwiki-2022.xml.bz2").read_bytes())
     start, end = xml.index(b"<page>"), xml.rindex(b"</mediawiki>")
-    dump, text = folder / "dump.xml.bz2", folder / "text.txt"
+    dump, streams, text = folder / "dump.xml.bz2", folder / "streams.xml.bz2", folder / "text.txt"
     dump.write_bytes(bz2.compress(xml[:start] + xml[start:end] * copies + xml[end:]))
+    pages = [b"<page>" + page for page in xml[start:end].split(b"<page>")[1:]]
+    packed = [bz2.compress(b"".join(pages[at : at + 100])) for at in range(0, len(pages), 100)]
+    streams.write_bytes(
+        b"".join([bz2.compress(xml[:start]), *packed * copies, bz2.compress(xml[end:])])
+    )
     articles = pq.read_table(DATA / "enwiki/part-0.parquet")["text"].to_pylist()
     text.write_text("\n\n".join(articles), encoding="utf-8")
-    return dump, text
+    return dump, streams, text
+
+
+def write_treebanks(folder):
+    """Each treebank's path, by its name in the output."""
+    craft, gum, ewt = (
+        "\n".join(path.read_text("utf-8") for path in sorted((DATA / "trees").glob(pattern)))
+        for pattern in ("craft/*", "gum/*", "ewt/*.conllu")
+    )
+    trees = [f"(S1{line[1:]}\n" for line in craft.split("\n") if line]
+    (folder / "stories").mkdir()
+    for at in range(0, len(trees), 20):
+        (folder / f"stories/{at}.mrg").write_text("".join(trees[at : at + 20]), "utf-8")
+    lists = (f"10 s{n // 20}_{n}\n" + f"-99.5\n{tree}" * 10 for n, tree in enumerate(trees[::3]))
+    files = {
+        "trees, one a line": craft,
+        "trees, indented": gum * 5,
+        "trees, 10-best lists": "".join(lists),
+        "CoNLL-U": ewt * 10,
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text, "utf-8")
+    return {name: folder / name for name in files} | {
+        "trees, 97 files": DATA / "trees/craft",
+        "trees, 20 to a file": folder / "stories",
+    }
 
 
 def ours(executor, path):
@@ -83,7 +114,8 @@ def main():
     measure, cores = partial(best, options.repeats), os.sched_getaffinity(0)
     warming = DATA / "dumps"
     with tempfile.TemporaryDirectory() as folder:
-        dump, text = write_inputs(Path(folder), options.copies)
+        dump, streams, text = write_inputs(Path(folder), options.copies)
+        treebanks = write_treebanks(Path(folder))
         os.sched_setaffinity(0, {min(cores)})
         with connect(ClusterOptions(workers=1)) as one:
             ours(one, warming / "enwiki-*")
@@ -91,11 +123,14 @@ def main():
                 {
                     "dump, WikiCorpus": partial(wiki_corpus, dump),
                     "dump, semdist": partial(ours, one, dump),
+                    "multistream dump, semdist": partial(ours, one, streams),
                     "text, simple_preprocess": partial(preprocess, text),
                     "text, semdist": partial(ours, one, text),
-                    "trees, semdist": partial(ours, one, DATA / "trees/craft"),
                 }
             )
+            for warm in DATA / "trees/gum", DATA / "trees/ewt":
+                ours(one, warm)
+            measure({name: partial(ours, one, path) for name, path in treebanks.items()})
         os.sched_setaffinity(0, cores)
         with connect(ClusterOptions(workers=1)) as one, connect(ClusterOptions(workers=2)) as two:
             for executor in one, two:
@@ -106,7 +141,8 @@ def main():
                     "dump, two workers": partial(ours, two, dump),
                 }
             )
-    ratios = seconds[0] / seconds[1], seconds[2] / seconds[3], alone / shared
+    peer, single, multiple, text_peer, plain = seconds
+    ratios = peer / single, peer / multiple, text_peer / plain, alone / shared
     for (name, target), ratio in zip(TARGETS.items(), ratios, strict=True):
         print(f"{name}: {ratio:.2f} times as fast; the target is {target}")
     return int(any(r < target for r, target in zip(ratios, TARGETS.values(), strict=True)))
