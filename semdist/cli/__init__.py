@@ -8,7 +8,7 @@ import warnings
 
 from typer import Typer
 
-from semdist.cli import building, corpora, history, results, stimuli  # noqa: F401  (add commands)
+from semdist.cli import building, corpora, history, results  # noqa: F401  (they add commands)
 from semdist.cli.commands import app
 from semdist.errors import SemdistError
 

@@ -1,7 +1,7 @@
-"""The commands that show what a build holds: `neighbors`, `report` and `export`."""
+"""The commands that show what a build holds, or write it to a file."""
 
 from pathlib import Path, PurePath
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,6 +35,43 @@ def neighbors(
         COMPOSITIONS.load(model, model, str(Path.cwd()))
     found = opened.space(name).neighbors(text, k, model)
     output.print_table(["word", f"similarity in {name}"], found.itertuples(index=False))
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=help)
+
+
+@app.command()
+def surprisal(
+    store: StorePath,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file; else it is printed."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The language model, if several.")] = None,
+    text: Annotated[str | None, _column("Holds a sentence or a passage in each row.")] = None,
+    word: Annotated[str | None, _column("Holds a word in each row.")] = None,
+    by: Annotated[list[str] | None, _column("Tells the words' texts apart; may repeat.")] = None,
+    order: Annotated[str | None, _column("Holds each word's position in its text.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    entropy: Annotated[bool, typer.Option(help="Entropy takes most of the time.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    recipe: RecipeName = None,
+    build: BuildId = None,
+) -> None:
+    """Write a table of stimuli back with a row for each word, and its surprisal and entropy."""
+    from semdist.cli import stimuli
+    from semdist.query.build import open_build
+
+    given = {"text": [text or ""], "word": [word or ""], "by": by or [], "order": [order or ""]}
+    named = {
+        role: [int(column) if column.isdecimal() else column for column in columns if column]
+        for role, columns in given.items()
+        if any(columns)
+    }
+    chosen = stimuli.choose_model(open_build(store, build, recipe), model)
+    stimuli.write_surprisals(chosen, file, sheet, named, entropy, output, overwrite)
 
 
 @app.command()

@@ -1,72 +1,56 @@
-"""The `surprisal` command."""
+"""`semdist surprisal`: a file of stimuli, written back with a language model's measures."""
 
 import re
 import sys
 from contextlib import nullcontext
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+import pandas as pd
 
-from semdist.cli.commands import BuildId, RecipeName, StorePath, app
 from semdist.errors import SemdistError, listed, suggest
-
-if TYPE_CHECKING:
-    import pandas as pd
+from semdist.files.access import decode, read_bytes
+from semdist.files.frames import as_spreadsheet, with_distinct_names
+from semdist.files.locations import resolve
+from semdist.files.rows import WORKBOOK_STARTS
+from semdist.files.tables import column_key, read_rows, read_table
+from semdist.query.build import Build
+from semdist.query.language import LanguageModel
+from semdist.query.stimuli import ALIASES
+from semdist.vectors.export import created
 
 _FORMATS = ".csv", ".tsv", ".txt", ".parquet"
 
+Named = dict[str, list[str | int]]
+"""By role, the names or numbers of the columns that the user gave."""
 
-def _column(help: str) -> Any:
-    return typer.Option(metavar="COLUMN", help=help)
+
+def choose_model(build: Build, name: str | None) -> LanguageModel:
+    if not (names := build.names("language_models")):
+        raise SemdistError(
+            f"Build {build.id} has no language model. Add [language_models.trigram] with "
+            'model = "ngram" to its recipe.'
+        )
+    if name is None and len(names) > 1:
+        raise SemdistError(f"Say which language model, with --model. {suggest('', names)}")
+    return build.language_model(name or names[0])
 
 
-@app.command()
-def surprisal(
-    store: StorePath,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file; else it is printed."),
-    ] = None,
-    model: Annotated[str | None, typer.Option(help="The language model, if several.")] = None,
-    text: Annotated[str | None, _column("Holds a sentence or a passage in each row.")] = None,
-    word: Annotated[str | None, _column("Holds a word in each row.")] = None,
-    by: Annotated[list[str] | None, _column("Tells the words' texts apart; may repeat.")] = None,
-    order: Annotated[str | None, _column("Holds each word's position in its text.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    entropy: Annotated[bool, typer.Option(help="Entropy takes most of the time.")] = True,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
-    recipe: RecipeName = None,
-    build: BuildId = None,
+def write_surprisals(
+    model: LanguageModel,
+    file: str,
+    sheet: str | None,
+    named: Named,
+    entropy: bool,
+    output: str | None,
+    overwrite: bool,
 ) -> None:
-    """Write a table of stimuli back with a row for each word, and its surprisal and entropy."""
-    from semdist.files.frames import as_spreadsheet, with_distinct_names
-    from semdist.files.locations import resolve
-    from semdist.query.build import open_build
-    from semdist.vectors.export import created
-
     suffix = PurePath(output or file).suffix.lower()
     if output and suffix not in _FORMATS:
         raise SemdistError(f"End the name {output} in one of {', '.join(_FORMATS)}.")
-    opened = open_build(store, build, recipe)
-    if not (names := opened.names("language_models")):
-        raise SemdistError(
-            f"Build {opened.id} has no language model. Add [language_models.trigram] with "
-            'model = "ngram" to its recipe.'
-        )
-    if model is None and len(names) > 1:
-        raise SemdistError(f"Say which language model, with --model. {suggest('', names)}")
-    chosen = opened.language_model(model or names[0])
-    given = {"text": [text or ""], "word": [word or ""], "by": by or [], "order": [order or ""]}
-    named = {
-        role: [int(column) if column.isdecimal() else column for column in columns if column]
-        for role, columns in given.items()
-        if any(columns)
-    }
     frame, columns = _read(resolve(file), named, sheet)
     with created(resolve(output), overwrite) if output else nullcontext(sys.stdout.buffer) as out:
-        table = chosen.surprisal(frame, entropy=entropy, **columns)
+        table = model.surprisal(frame, entropy=entropy, **columns)
         if output and suffix == ".parquet":
             with_distinct_names(table).to_parquet(out, index=False)
         else:
@@ -74,16 +58,8 @@ def surprisal(
     _tell(table, table.iloc[:, frame.shape[1] :])
 
 
-def _read(
-    url: str, named: dict[str, list[str | int]], sheet: str | None
-) -> tuple["pd.DataFrame", dict[str, Any]]:
+def _read(url: str, named: Named, sheet: str | None) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The file's cells as they were written, and the numbers of the columns that were named."""
-    import pandas as pd
-
-    from semdist.files.access import decode, read_bytes
-    from semdist.files.rows import WORKBOOK_STARTS
-    from semdist.files.tables import column_key, read_rows, read_table
-    from semdist.query.stimuli import ALIASES
 
     def count_names(cells: list[str]) -> int:
         return sum(bool(re.fullmatch("|".join(ALIASES.values()), column_key(c))) for c in cells)
@@ -118,7 +94,7 @@ def _read(
     return frame, {role: found if role == "by" else found[0] for role, found in numbers.items()}
 
 
-def _tell(table: "pd.DataFrame", added: "pd.DataFrame") -> None:
+def _tell(table: pd.DataFrame, added: pd.DataFrame) -> None:
     """Say what was read, and which words have no value of their own."""
     columns = table.attrs["columns"]
     taken = [f"{role} = {listed(names)}" for role, names in columns.items() if names]

@@ -60,7 +60,7 @@ def test_init_writes_a_recipe_that_builds(run, build, tmp_path):
 
 
 def test_init_trains_skipgram_on_more_text_with_epochs_for_its_size(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("semdist.cli.corpora._SAMPLE_WORDS", 1000)
+    monkeypatch.setattr("semdist.cli.samples._SAMPLE_WORDS", 1000)
     monkeypatch.setattr("semdist.cli.first_recipe.SMALL_WORDS", 200_000)
     monkeypatch.setattr("semdist.cli.first_recipe._TRAINED_WORDS", 3_000_000)
     monkeypatch.setattr("semdist.corpus.ingest.survey._LEAST_WORDS", 1000)
