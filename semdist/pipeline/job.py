@@ -1,7 +1,9 @@
 """One run of a stage: its tasks, their receipts, and the manifest that ends it."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -188,6 +190,16 @@ class Job:
         )
         self.store.scratch(self.path).remove()
         return artifact
+
+
+@contextmanager
+def background_remover() -> Iterator[Callable[[Folder], None]]:
+    """Deletes folders in a thread, since that takes long enough to keep workers waiting."""
+    removals: list[Any] = []
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda folder: removals.append(pool.submit(folder.remove))
+    for removal in removals:
+        removal.result()
 
 
 def _merge(shuffle: Shuffle, target: Folder, _: Task, merge: Merge) -> list[int]:

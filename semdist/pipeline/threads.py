@@ -7,12 +7,18 @@ one from its start. A task that has work for several threads borrows the cores t
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+# A long loop offers its core to others this often.
+_TURN_SECONDS = 0.02
+# Loops take turns while fewer threads than this, for each core, are waiting.
+_SHORT_LINE = 0.75
 
 
 class _Cores:
@@ -32,6 +38,11 @@ class _Cores:
             granted = threading.Event()
             heapq.heappush(self._waiting, (rank, next(_tickets), granted))
         granted.wait()
+
+    def line(self) -> list[int]:
+        """The ranks of those that are waiting."""
+        with self._lock:
+            return [rank for rank, _, _ in self._waiting]
 
     def release(self) -> None:
         with self._lock:
@@ -61,7 +72,7 @@ def task(cores: int, secede: Callable[[], None] | None = None) -> Iterator[None]
         with core():
             yield
     finally:
-        _thread.secede = None
+        _thread.secede, _thread.rank = None, 0
         _seceded.discard(threading.get_ident())
 
 
@@ -74,6 +85,27 @@ def make_room() -> None:
         _thread.secede = None
         _seceded.add(threading.get_ident())
         secede()
+
+
+def giving_way(items: Iterable[T]) -> Iterator[T]:
+    """The items of a task's long loop, between which it makes room and lends its core.
+
+    Tasks that are starting or ending need a core only for moments between their requests to a
+    remote store. So they come first, and then the loops that began earlier. But a step's last few
+    loops take turns, so that nine on eight cores end together and leave none to run alone.
+    """
+    rank, due = next(_tickets), 0.0
+    for item in items:
+        if time.monotonic() > due:
+            make_room()
+            line = _cores.line()
+            _thread.rank = rank if len(line) >= _SHORT_LINE * count() else next(_tickets)
+            if line and min(line) < _thread.rank:
+                with waiting():
+                    pass
+            due = time.monotonic() + _TURN_SECONDS
+        yield item
+    _thread.rank = 0
 
 
 @contextmanager

@@ -37,6 +37,16 @@ def test_tasks_and_their_threads_never_outnumber_the_cores():
     assert max(most) <= 3
 
 
+def test_a_long_loop_makes_room_for_a_task_and_lends_it_the_only_core():
+    def short():
+        with threads.task(1):
+            ran.set()
+
+    ran = threading.Event()
+    with threads.task(1, secede=threading.Thread(target=short).start):
+        assert any(ran.wait(0.01) for _ in threads.giving_way(range(3000)))
+
+
 def test_an_error_stops_the_other_threads_and_frees_their_cores():
     def work(item):
         begun.append(item)

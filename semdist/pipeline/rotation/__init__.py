@@ -4,16 +4,14 @@ Each round groups the blocks anew, for the workers that are there, and is one ta
 Row blocks stay in their task, and column blocks travel straight from one task to the next.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any
 
 from semdist.pipeline.executor import Call
-from semdist.pipeline.job import Job, describe
+from semdist.pipeline.job import Job, background_remover, describe
 from semdist.pipeline.placement import Demand, Placement, placing
 from semdist.pipeline.rotation import pace
 from semdist.pipeline.rotation.sweeps import train_round
@@ -56,7 +54,7 @@ def rotate(job: Job, trainer: Trainer[Any, Any], rounds: Sequence[Sequence[Any]]
                 job.progress.note(trainer.review(results + done))
         return done
 
-    with _background_remover() as remove, placing(job.executor, trainer.partitions) as place:
+    with background_remover() as remove, placing(job.executor, trainer.partitions) as place:
         for receipt, span in spans.items():
             results += job.once(receipt, partial(run, span))
             for round in span:
@@ -96,13 +94,3 @@ def _prepare(
         run("merge", [(partial(data.merge, item), item) for item in data.merges])
         remove(data.unmerged)
     return results
-
-
-@contextmanager
-def _background_remover() -> Iterator[Callable[[Folder], None]]:
-    """Deletes folders in a thread, since that takes long enough to keep workers waiting."""
-    removals: list[Any] = []
-    with ThreadPoolExecutor(1) as pool:
-        yield lambda folder: removals.append(pool.submit(folder.remove))
-    for removal in removals:
-        removal.result()

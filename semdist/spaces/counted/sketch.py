@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from semdist.errors import SemdistError
+from semdist.pipeline import threads
 from semdist.pipeline.cost import Cost, Size
-from semdist.pipeline.job import Job, Task
+from semdist.pipeline.job import Job, Task, background_remover
 from semdist.spaces.counted.panels import add_up, read_panel, read_shared, write_array, write_panel
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.model import SMALLER
@@ -48,6 +49,12 @@ class Sketch:
     def run(self, job: Job, rank: int, seed: int) -> np.ndarray:
         """The `rank` largest singular values, with zeros past the rank of A."""
         job.map("start", partial(self._start, seed), self.tiles.panels(CONTEXTS))
+        with background_remover() as remove:
+            self._iterate(job, remove)
+            self._add_moments(job, self._last)
+            return np.array(job.call("axes", self._find_axes, rank))
+
+    def _iterate(self, job: Job, remove: Callable[[Folder], None]) -> None:
         shift = 0.0
         for step in range(1, self._last + 1, 2):
             extremes = self._find_basis(job, step - 1)
@@ -61,10 +68,8 @@ class Sketch:
                 self._product(
                     job, step + 1, partial(self._flat_even, shift) if flat else self._multiply
                 )
-                _panels(job.scratch, step - 1).remove()
-                _panels(job.scratch, step).remove()
-        self._add_moments(job, self._last)
-        return np.array(job.call("axes", self._find_axes, rank))
+                remove(_panels(job.scratch, step - 1))
+                remove(_panels(job.scratch, step))
 
     def extend(self, job: Job, tiles: Tiles) -> None:
         """Project the further rows of `tiles`, so that `left` has their panels too."""
@@ -107,6 +112,8 @@ class Sketch:
         return basis @ scratch.read_array("axes.npy")
 
     def _start(self, seed: int, task: Task, panel: int) -> None:
+        if not task.scratch.is_local:
+            threads.make_room()
         if self.center:
             means = self.tiles.column_means(task.scratch, panel)
             task.scratch.write_array(f"means-{panel}.npy", means)

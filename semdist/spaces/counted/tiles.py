@@ -100,14 +100,13 @@ class Tiles:
         from semdist.kernels.simd import aligned_zeros
         from semdist.spaces.kernels import svd
 
-        if not scratch.is_local:
-            threads.make_room()
         rows, strips = len(self.rows(side, panel)), -(-width // svd.STRIP)
         sizes = np.diff(self.bounds[1 - side]) * (4 * strips * svd.STRIP)
         with shared_panels(scratch, source, sizes.tolist()) as dense:
             ends, columns, values = self._read(scratch, side, panel)
             out = aligned_zeros(strips * rows, svd.STRIP).reshape(strips, rows, svd.STRIP)
-            for other in np.flatnonzero(ends[:, -1] > ends[:, 0]).tolist():
+            others = np.flatnonzero(ends[:, -1] > ends[:, 0]).tolist()
+            for other in others if scratch.is_local else threads.giving_way(others):
                 svd.add_product(out, ends[other], columns, values, dense(other))
         del ends, columns, values
         return svd.from_strips(out, width)
