@@ -7,14 +7,13 @@ from typing import NamedTuple, Self
 
 from semdist.errors import SemdistError
 from semdist.pipeline.executor import Executor
+from semdist.pipeline.placement import EXCHANGE_FACTOR
 from semdist.store.artifact import Artifact, Json
 
 # What a worker holds between tasks: Python, the libraries and the compiled kernels.
 _WORKER_BYTES = 250e6
 # What a task holds of data that is cut to a fixed size.
 _TASK_BYTES = 400e6
-# With less, a worker that spills blocks to disk is killed as it loads and passes on others.
-_SPILLING_WORKER_BYTES = 1.5e9
 _HEAD_EXPONENT = 0.28
 
 
@@ -184,7 +183,7 @@ class Cost:
     workers: how many cores can share that time.
     held: the memory that one task must hold, however the work is divided.
     spread: the memory that stays in use between tasks, divided among the workers.
-    blocks: how many blocks `spread` is cut into. A task trains on a copy of one.
+    blocks: how many blocks `spread` is cut into.
     fixed: the least memory that a task needs beside its model.
     certain: whether the four above follow from the inputs' shapes. If not, they refuse no build.
     stored: the disk that its artifact takes.
@@ -208,20 +207,15 @@ class Cost:
         return self.seconds / self._sharing(cores)
 
     def least_memory(self, workers: int) -> float:
-        """The memory below which a worker cannot finish. A task holds its block and a copy."""
+        """The memory below which a worker cannot finish. It holds a block twice as it loads it."""
         block, share = self.spread / self.blocks, self.spread / self._sharing(workers)
-        least = _WORKER_BYTES + self.held + max(share, self.fixed + 2 * block)
-        if self._sharing(workers) == 1:
-            return least
-        # Workers that exchange blocks hold their shares twice, or a little less if the blocks are
-        # small. Otherwise they must have room to spill.
-        exchanging = _WORKER_BYTES + self.fixed + min(2 * share, 1.75 * share + block)
-        return max(least, min(exchanging, _SPILLING_WORKER_BYTES))
+        return _WORKER_BYTES + self.held + max(share, self.fixed + 2 * block)
 
     def resident(self, workers: int) -> float:
-        """What the stage adds to a worker's memory. Blocks that are passed on are held twice."""
+        """What the stage adds to a worker's memory."""
         sharing = self._sharing(workers)
-        return self.held + min(sharing, 2) * self.spread / sharing + self.spread / self.blocks
+        share = (EXCHANGE_FACTOR if sharing > 1 else 1) * self.spread / sharing
+        return self.held + share + self.spread / self.blocks
 
     def _sharing(self, workers: int) -> float:
         return max(1, min(workers, self.workers))

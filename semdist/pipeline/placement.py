@@ -21,7 +21,7 @@ _USABLE_MEMORY = 0.9
 # With several workers, each also holds the columns that are on their way in and out.
 EXCHANGE_FACTOR = 1.5
 # A worker that spills keeps one group in memory, of at most this share of it.
-_GROUP_SHARE = 1 / 4
+_GROUP_SHARE = 1 / 8
 # The groups are small enough that no worker has more than this many times its due.
 _IMBALANCE = 1.15
 
