@@ -7,7 +7,8 @@ Kernels are sleeps of their measured length, and each request to the store takes
 counted as at full size, but take no time. Efficiency is the share of the cores' time in kernels.
 
 If this machine's cores are all busy, they limit the result. `--stretch 4` then makes every sleep
-four times as long. That hides the scheduler too, so a real run takes at least its CPU seconds.
+four times as long. That hides the time in Python too, so a real run takes at least the CPU seconds
+of the scheduler, with its client, and those of the busiest worker. Both are printed.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
+from multiprocessing import forkserver
+from unittest.mock import patch
 
 import dask
 from distributed import LocalCluster
@@ -44,7 +47,12 @@ class NoProgress:
 
 @contextmanager
 def cluster_of(workers, threads):
-    config = _QUIET | {"distributed.worker.multiprocessing-method": forks.prepare()}
+    def preload(modules, plain=forkserver.set_forkserver_preload):
+        plain([*modules, "benchmarks.simulation.preload"])
+
+    with patch.object(forkserver, "set_forkserver_preload", preload):
+        method = forks.prepare()
+    config = _QUIET | {"distributed.worker.multiprocessing-method": method}
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "security": True}
     with (
         dask.config.set(config),
@@ -73,8 +81,7 @@ def simulate(executor, scheduler, model, args):
         return sum(found, store.configure(**settings))
 
     def cpu():
-        workers = executor.client.run(time.process_time).values()
-        return Counter(scheduler=time.process_time(), workers=sum(workers))
+        return Counter(executor.client.run(time.process_time), scheduler=time.process_time())
 
     with tempfile.TemporaryDirectory() as folder:
         configure(stretch=0)
@@ -93,8 +100,8 @@ def simulate(executor, scheduler, model, args):
         "requests": f"{counts['requests']:,}",
         "GB, store": f"{counts['stored'] / 1e9:,.0f}",
         "GB, workers": f"{counts['passed'] / 1e9:,.0f}",
-        "scheduler CPU": f"{used['scheduler']:.1f}",
-        "workers' CPU": f"{used['workers']:.1f}",
+        "scheduler CPU": f"{used.pop('scheduler'):.1f}",
+        "worker CPU": f"{max(used.values()):.1f}",
     }
 
 

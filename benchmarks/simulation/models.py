@@ -4,7 +4,7 @@ Each function takes a job and returns the sizes of its files, and a function tha
 """
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from semdist.store.folder import Folder
 WORD_TYPES, CELLS, TOKENS = 1.8e6, 1.6e9, 2.2e9
 SIDE_BYTES = 4 * 300 * WORD_TYPES
 # One core's seconds, from the builds of 650M words in docs/results.md and from `semdist plan`.
-SKIPGRAM_ROUND, GLOVE_EPOCH, LDA_SWEEP, SVD_PRODUCT = 1130, 340, 165, 215
+SKIPGRAM_ROUND, GLOVE_EPOCH, LDA_SWEEP, SVD_PRODUCT = 1130, 340, 165, 152
 PREPARING = 0.17
 ROUND_FILES, ROUND_BYTES = 667, 4 * 4.8e9
-PANELS, SKETCH_WIDTH = 480, 384
+PANELS, SKETCH_WIDTH = 480, 320
 # Bytes a second for one core: copying a block, and packing or unpacking a file.
 COPYING, PACKING = 5e9, 1e9
 # Checkpoints have this many words, of one number each.
@@ -84,7 +84,7 @@ class _Sleeper(Trainer):
 class _Glove(_Sleeper):
     def data(self, round):
         # Its 1,800 files are merged once, and a task then reads from this many.
-        return TileData(self.scratch / "cells", self.partitions, 57, 8 * CELLS)
+        return TileData(self.scratch / "cells", self.partitions, 29, 8 * CELLS)
 
     def assignment(self, side, round):
         return _assign(self.partitions, side)
@@ -207,6 +207,7 @@ def svd(job, _, rounds):
     return sizes, partial(sketch.run, job, 2, 0)
 
 
+@cache
 def install():
     """On a worker: make the SVD's kernels as slow, and checkpoints as many, as at full size."""
     from semdist.spaces.kernels import svd
