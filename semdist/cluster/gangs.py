@@ -22,11 +22,9 @@ from semdist.pipeline.executor import Link
 _POLL_SECONDS = 0.05
 # The client should hear of a dead worker from the scheduler, before it hears from that one's peers.
 _GRACE_SECONDS = 2.0
-# For each thread, how many messages may wait to be sent.
-_OUTBOX = 2
 
 # By gang and member, what takes the messages for each task of this process.
-_listeners: dict[tuple[str, int], Callable[[Sequence[Any]], None]] = {}
+_listeners: dict[tuple[str, int], Callable[[Any], None]] = {}
 
 
 class GangBroken(SemdistError):
@@ -41,7 +39,7 @@ def open_to_gangs(worker: Any) -> None:
     worker.handlers["semdist_deliver"] = _deliver
 
 
-async def _deliver(gang: str, member: int, messages: list[Sequence[Any]]) -> bool:
+async def _deliver(gang: str, member: int, messages: list[Any]) -> bool:
     """Whether the member is there to take them."""
     if receive := _listeners.get((gang, member)):
         await asyncio.to_thread(list, map(receive, messages))
@@ -86,13 +84,11 @@ class _Link:
         self.member, self._task, self._worker = task.number, task, worker
         self.error: Exception | None = None
         self._state = worker.state.tasks[worker.get_current_task()]
-        self._outbox: queue.Queue[Any] = queue.Queue(_OUTBOX * threads.count())
+        self._outbox: queue.Queue[Any] = queue.Queue(threads.count())
         self._sender: threading.Thread | None = None
 
-    def listen(
-        self, receive: Callable[[Sequence[Any]], None], fail: Callable[[Exception], None]
-    ) -> None:
-        def take(message: Sequence[Any]) -> None:
+    def listen(self, receive: Callable[[Any], None], fail: Callable[[Exception], None]) -> None:
+        def take(message: Any) -> None:
             try:
                 receive(message)
             except Exception as error:
@@ -102,7 +98,7 @@ class _Link:
         self._sender = threading.Thread(target=self._send_all, args=(fail,), daemon=True)
         self._sender.start()
 
-    def send(self, member: int, message: Sequence[Any]) -> None:
+    def send(self, member: int, message: Any) -> None:
         try:
             self._outbox.put_nowait((member, message))
         except queue.Full:
@@ -134,12 +130,12 @@ class _Link:
                     self.error = error
                     fail(error)
 
-    def _send_to(self, member: int, messages: list[Sequence[Any]]) -> None:
+    def _send_to(self, member: int, messages: list[Any]) -> None:
         while not self._offer(member, messages):
             while not self._offer(member, []):
                 time.sleep(_POLL_SECONDS)
 
-    def _offer(self, member: int, messages: list[Sequence[Any]]) -> bool:
+    def _offer(self, member: int, messages: list[Any]) -> bool:
         self._require_wanted()
         address = self._task.workers[member]
         call = self._worker.rpc(address).semdist_deliver(
@@ -151,7 +147,9 @@ class _Link:
                 self._require_wanted()
             return bool(reply.result())
         except OSError as error:
-            time.sleep(_GRACE_SECONDS)
+            for _ in range(round(_GRACE_SECONDS / _POLL_SECONDS)):
+                time.sleep(_POLL_SECONDS)
+                self._require_wanted()
             raise Unreachable(
                 f"The worker {self._worker.address} cannot reach the worker {address}: {error}. "
                 "Workers must be able to connect to each other."

@@ -23,18 +23,16 @@ class Call(NamedTuple):
 
 
 class Link(Protocol):
-    """How one of a gang's tasks reaches the others. A message is a list of buffers."""
+    """How one of a gang's tasks reaches the others. Messages are pickled."""
 
     member: int
     """The task's place among the gang's calls."""
 
-    def listen(
-        self, receive: Callable[[Sequence[Any]], None], fail: Callable[[Exception], None]
-    ) -> None:
+    def listen(self, receive: Callable[[Any], None], fail: Callable[[Exception], None]) -> None:
         """Have other threads call `receive` on each message, and `fail` if the task must end."""
 
-    def send(self, member: int, message: Sequence[Any]) -> None:
-        """Send a message in the background, after `listen`. Its buffers must not change."""
+    def send(self, member: int, message: Any) -> None:
+        """Send a message in the background, after `listen`. It must not change afterwards."""
 
 
 class Stopped(Exception):

@@ -156,7 +156,10 @@ def test_local_workers_and_their_scheduler_serve_no_pages(executor):
 
 
 def test_an_adaptive_cluster_starts_from_no_worker():
-    assert run_one_task(ClusterOptions(workers=[0, 1])) == [(0, None)]
+    with connect(ClusterOptions(workers=[0, 1])) as executor:
+        with executor.reserve(4):
+            assert len(wait_until(executor.threads)) == 1
+        assert list(executor.completed(executor.submit_all("t", [Call(int)]))) == [(0, 0)]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from semdist.builds.progress import Display
 from semdist.cluster import deaths, forks, options, stalls, tasks, watch
 from semdist.cluster.client import connect
+from semdist.cluster.gangs import GangBroken
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
 from semdist.errors import SemdistError
@@ -416,11 +417,12 @@ def test_a_gang_starts_again_without_a_member_that_died_and_ends_at_an_error(
         inbox = queue.SimpleQueue()
         link.listen(inbox.put, inbox.put)
         if link.member:
-            assert bytes(*inbox.get()) == b"go"
+            assert inbox.get() == "go"
             act()
         elif len(workers[-1]) > 1:
-            link.send(1, [b"go"])
-            (tmp_path / f"{type(inbox.get()).__name__}-{len(workers)}").touch()
+            link.send(1, "go")
+            assert isinstance(inbox.get(), GangBroken)
+            (tmp_path / f"called-off-{len(workers)}").touch()
         return "alone"
 
     def fail():
@@ -437,9 +439,9 @@ def test_a_gang_starts_again_without_a_member_that_died_and_ends_at_an_error(
         wait_until(lambda: len(executor.threads()) == 2)
         with pytest.raises(ValueError, match="diverged"):
             executor.run_gang("t", partial(plan, fail), int)
-        wait_until((tmp_path / "GangBroken-1").exists, 20)
+        wait_until((tmp_path / "called-off-1").exists, 20)
         assert executor.run_gang("t", partial(plan, partial(os._exit, 1)), int) == ["alone"]
-        wait_until((tmp_path / "GangBroken-2").exists, 20)
+        wait_until((tmp_path / "called-off-2").exists, 20)
     assert [len(gang) for gang in workers] == [2, 2, 1]
 
 

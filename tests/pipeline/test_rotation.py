@@ -13,7 +13,7 @@ from semdist.pipeline import placement, tile_data
 from semdist.pipeline.job import Job
 from semdist.pipeline.placement import Demand, place, placing
 from semdist.pipeline.rotation import pace, rotate
-from semdist.pipeline.rotation.shelf import Shelf, pack, unpack
+from semdist.pipeline.rotation.shelf import Packed, Shelf
 from semdist.pipeline.serial import SerialExecutor
 from semdist.pipeline.tile_data import TileData, tile_keys
 from semdist.pipeline.trainer import Trainer, partitions_for
@@ -134,7 +134,7 @@ def test_blocks_that_do_not_fit_wait_on_disk(tmp_path, progress, monkeypatch, wo
 
 def test_arrays_arrive_aligned_and_as_writable_as_they_were():
     arrays = [np.arange(9.0)[1:], np.frombuffer(b"abc", np.uint8), np.zeros((0, 3))]
-    copies = unpack(pack(arrays))
+    copies = Packed.of(arrays).unpack()
     for array, copy in zip(arrays, copies, strict=True):
         np.testing.assert_array_equal(array, copy, strict=True)
         assert array.flags.writeable == copy.flags.writeable
@@ -228,7 +228,7 @@ def test_two_trainers_part_the_workers_between_them():
         ([24, 8], inf, Demand(1700, 2.4e9), [3, 1], False),
         ([8] * 7, inf, Demand(1700, 2.4e9), [5, 4, 5, 4, 5, 4, 5], False),
         ([8] * 32, 16e9, Demand(1, 1e8), [2] * 8, False),
-        ([1], 2e9, Demand(1700, 2.4e9), [8], True),
+        ([1], 2e9, Demand(1700, 2.4e9), [16], True),
         ([2, 2], 4e9, Demand(100, 9e9, streamed=8e9), [1], True),
     ],
 )

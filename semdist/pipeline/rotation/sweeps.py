@@ -12,7 +12,7 @@ import numpy as np
 from semdist.pipeline import threads
 from semdist.pipeline.executor import Link
 from semdist.pipeline.rotation.pace import Reporter
-from semdist.pipeline.rotation.shelf import Shelf, pack, unpack
+from semdist.pipeline.rotation.shelf import Packed, Shelf
 from semdist.pipeline.tile_data import TileData
 from semdist.pipeline.trainer import Tile, Trainer
 
@@ -70,14 +70,13 @@ class _Share:
         self.squares = _Squares(trainer.data(round), self.rows, size, self._steps)
 
     def load(self, group: int) -> None:
+        numbers = self._trainer.blocks_in(self._round, group)
         for side, blocks in enumerate(self._trainer.load(self._round, group)):
-            for number, block in zip(
-                self._trainer.blocks_in(self._round, group), blocks, strict=True
-            ):
+            for number, block in zip(numbers, blocks, strict=True):
                 self.backlog.add(self._shelve(side, number, block, 0))
 
-    def receive(self, parts: Sequence[Any]) -> None:
-        self.backlog.add(self._shelve(_COLUMN, *unpack(parts)))
+    def receive(self, message: tuple[int, Packed, int]) -> None:
+        self.backlog.add(self._shelve(_COLUMN, *message))
 
     def train(self, ready: _Ready) -> list[_Ready]:
         """Train one tile, and pass its column on. Returns the tiles that this makes ready."""
@@ -93,7 +92,7 @@ class _Share:
         released, owner = self._shelve(_ROW, i, row, step), self._owners[j ^ step % partitions]
         if owner == self._link.member or step == self._steps:
             return released + self._shelve(_COLUMN, j, column, step)
-        self._link.send(owner, pack((j, column, step)))
+        self._link.send(owner, (j, Packed.of(column), step))
         return released
 
     def save(self, group: int) -> Any:
