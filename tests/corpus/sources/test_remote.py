@@ -98,7 +98,8 @@ def test_the_pieces_of_a_dump_fetch_little_more_than_their_share(web, tmp_path):
     corpus = build_graph(load_recipe(tmp_path / "recipe.toml")).stages["corpus"]
     web.sent, tally = 0, FileTally()
     for _, pack in corpus.packs:
-        list(corpus.reader.read_piece(pack.sources[0], pack.piece, None, tally))
+        *_, (piece, _) = corpus.reader.read_piece(pack.sources[0], pack.piece, None)
+        tally.update(piece.tally)
     assert (len(corpus.packs), tally["pages.kept"]) == (4, 160)
     assert web.sent < 1.3 * len(content)
 
