@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import SHARD_INPUTS, Shard, training_shards
+from semdist.corpus.training import SHARD_INPUTS, Shard, left_out_name, training_shards
 from semdist.store.artifact import Artifact
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -45,7 +45,7 @@ def _by_content(inputs: Mapping[str, Artifact]) -> dict[tuple[tuple[str, ...], i
     """Identical files with different fields have equal shards, so the copies are numbered."""
     files, shards, copies = inputs["split"].manifest["files"], {}, Counter[tuple[str, ...]]()
     for shard in training_shards({role: inputs[role] for role in SHARD_INPUTS}):
-        left_out = files.get(f"left_out/{shard.index:05}.parquet", {}).get("sha256", "")
+        left_out = files.get(left_out_name(shard.index), {}).get("sha256", "")
         content: tuple[str, ...] = shard.folder.digest, shard.name, left_out
         copies[content] += 1
         shards[content, copies[content]] = shard

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from semdist.corpus.documents import DOCUMENTS_STAGE, Catalog
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import Shard, all_shards, batched
+from semdist.corpus.training import Shard, all_shards, batched, left_out_name
 from semdist.corpus.where import Selection
 from semdist.errors import SemdistError
 from semdist.pipeline.cost import Cost, Sizes
@@ -138,7 +138,7 @@ def _leave_out(task: Task, shard: int, roles: np.ndarray, words: np.ndarray) -> 
     """List a shard's documents that are no training text, and count them."""
     if len(left_out := np.flatnonzero(roles != _TRAIN)):
         table = pa.table({"document": left_out, "role": np.array(ROLES)[roles[left_out]]})
-        task.out.write_table(f"left_out/{shard:05}.parquet", table)
+        task.out.write_table(left_out_name(shard), table)
     tally = Tally()
     for unit, weights in ("documents", None), ("words", words):
         kept, *dropped = np.bincount(roles, weights, len(ROLES)).astype(int).tolist()

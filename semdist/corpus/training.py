@@ -51,7 +51,7 @@ class Shard:
         documents = self.folder.read_table(f"documents/{self.name}.parquet", ["sentences", "words"])
         kept = np.ones(len(documents), bool)
         if self.split:
-            left_out = self.split.read_table(f"left_out/{self.index:05}.parquet")
+            left_out = self.split.read_table(left_out_name(self.index))
             kept[left_out["document"].to_numpy()] = False
         return documents, kept
 
@@ -96,10 +96,15 @@ def all_shards(corpus: Artifact) -> list[Shard]:
     ]
 
 
+def left_out_name(shard: int) -> str:
+    """The split's table of the documents of a shard that are no training text, if it has any."""
+    return f"left_out/{shard:05}.parquet"
+
+
 def left_out(split: Artifact, shard: Shard) -> np.ndarray:
     """Why each document of one of `all_shards` is no training text: its role, or None if it is."""
     roles = np.full(len(shard.kept()), None, object)
-    if (name := f"left_out/{shard.index:05}.parquet") in split.manifest["files"]:
+    if (name := left_out_name(shard.index)) in split.manifest["files"]:
         table = split.folder.read_table(name)
         roles[table["document"].to_numpy()] = table["role"].to_numpy()
     return roles

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import SHARD_INPUTS, Shard, all_shards, left_out
+from semdist.corpus.training import SHARD_INPUTS, Shard, all_shards, left_out, left_out_name
 from semdist.language.trie import ABSENT
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut, run_indices, run_positions
@@ -123,7 +123,7 @@ class HeldOutText(Stage):
     def run(self, job: Job) -> Json:
         corpus, split = job.inputs["corpus"], job.inputs["split"]
         files = split.manifest["files"]
-        shards = [s for s in all_shards(corpus) if f"left_out/{s.index:05}.parquet" in files]
+        shards = [s for s in all_shards(corpus) if left_out_name(s.index) in files]
         written = job.map("gather", partial(_gather, split), shards)
         cuts = job.map("cut", partial(_cut, written), ROLES)
         return dict(zip(ROLES, cuts, strict=True))
