@@ -1,14 +1,16 @@
 """How far the skip-gram and CBOW kernels are from one core's peak, and what they compile to.
 
-    python -m benchmarks.word2vec_kernels
+    python -m benchmarks.word2vec_kernels [--dimensions 100 300]
     NUMBA_CPU_NAME=znver4 NUMBA_CPU_FEATURES= python -m benchmarks.word2vec_kernels --assembly
 
-The peak is the measured rate of independent 8-lane multiply-adds. The text is random, with Zipf's
-frequencies over 80,000 words. `--assembly` runs nothing, so it works for another CPU.
+The peak is the measured rate of independent 8-lane multiply-adds, which AVX-512 may double. The
+text is random, with Zipf's frequencies over 80,000 words. The digest of the trained vectors must be
+alike on all CPUs that fuse multiply-adds. `--assembly` runs nothing, so it works for another CPU.
 """
 
+import argparse
+import hashlib
 import re
-import sys
 import time
 from collections import Counter
 
@@ -18,7 +20,7 @@ import numpy as np
 from semdist.kernels.random import alias_table, stream
 from semdist.kernels.simd import LANES, add, aligned_copy, fma, load, padded, store
 from semdist.spaces.kernels.cbow import train_windows
-from semdist.spaces.kernels.negatives import Noise, descend, new_batch
+from semdist.spaces.kernels.negatives import Noise, descend, new_batch, row_length
 from semdist.spaces.kernels.skipgram import train_pairs
 from semdist.spaces.kernels.windows import subsample
 
@@ -46,35 +48,47 @@ def nanoseconds(count, function, *args):
     return min(times[1:]), np.median(times[1:])
 
 
-def model(step, width):
+def model(step, dimensions):
     """Vectors, a table of negatives and a draw of subsampled words, for every `step`-th word."""
     random = np.random.default_rng(0)
     shares = (1 / np.arange(3, WORDS + 3) / np.log(WORDS / 3))[::step]
     kept = np.minimum(shares, np.sqrt(1e-4 * shares) + 1e-4)
-    vectors = [aligned_copy(random.normal(0, 0.05, (len(kept), width)).astype("f4")) for _ in "io"]
+    shape = len(kept), row_length(dimensions)
+    vectors = [aligned_copy((random.random(shape, np.float32) - 0.5) / 6) for _ in "io"]
     words = random.choice(len(kept), 2 * EXAMPLES, p=kept / kept.sum())
-    return vectors, (new_batch(width), Noise(*alias_table(shares**0.75), 5, stream(0))), words
+    noise = Noise(*alias_table(np.sqrt(shares * np.sqrt(shares))), 5, stream(0))
+    return vectors, (new_batch(dimensions), noise, 0.01, 0.01), words
 
 
-def measure():
-    peak = nanoseconds(1e7, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
-    print(f"Peak: {2 * LANES / peak:.0f} GFLOP/s\n{'':16}ns at peak   best  median  share of peak")
-    for dimensions in 100, 300:
-        width = padded(dimensions)
-        vectors, rest, words = model(BLOCKS, width)
-        pairs = words.astype(np.uint16).reshape(-1, 2)
-        skipgram = nanoseconds(EXAMPLES, train_pairs, *vectors, pairs, *rest, 0.01, 0.01)
-        vectors, rest, words = model(1, width)
-        bounds, keep = np.arange(0, len(words) + 1, 12), np.ones(WORDS, np.float32)
-        words, spans = subsample(words.astype(np.int32), bounds, keep, 5, stream(0))
-        words.flags.writeable = spans.flags.writeable = False
-        cbow = nanoseconds(len(words), train_windows, *vectors, words, spans, *rest, 0.01, 0.01)
-        # CBOW also adds each input to the mean, and the step to each input.
-        inputs = np.mean(spans[:, 1] - spans[:, 0] - 1)
-        for name, times, operations in ("skipgram", skipgram, 18), ("cbow", cbow, 18 + 2 * inputs):
-            floor = peak * operations * width / LANES
-            shares = " to ".join(f"{floor / time:.0%}" for time in reversed(times))
-            print(f"{name:9}{dimensions:4}{floor:13.0f}{times[0]:7.0f}{times[1]:8.0f}  {shares}")
+def skipgram(dimensions):
+    """The trained vectors, an example's nanoseconds, and its multiply-adds for a dimension."""
+    vectors, rest, words = model(BLOCKS, dimensions)
+    pairs = words.astype(np.uint16).reshape(-1, 2)
+    return vectors, nanoseconds(EXAMPLES, train_pairs, *vectors, pairs, *rest), 18
+
+
+def cbow(dimensions):
+    vectors, rest, words = model(1, dimensions)
+    bounds, keep = np.arange(0, EXAMPLES + 1, 12), np.ones(WORDS, np.float32)
+    words, spans = subsample(words.astype(np.int32), bounds, keep, 5, stream(0))
+    words.flags.writeable = spans.flags.writeable = False
+    times = nanoseconds(len(words), train_windows, *vectors, words, spans, *rest)
+    # It also adds each input to the mean, and the step to each input.
+    return vectors, times, 18 + 2 * np.mean(spans[:, 1] - spans[:, 0] - 1)
+
+
+def measure(sizes):
+    peak = nanoseconds(1e7 * LANES, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
+    print(f"Peak: {2 / peak:.0f} GFLOP/s\n{'':16}ns at peak   best  median  share of peak  digest")
+    for dimensions in sizes:
+        for case in skipgram, cbow:
+            vectors, (best, median), operations = case(dimensions)
+            floor = peak * operations * padded(dimensions)
+            times = (
+                f"{floor:13.0f}{best:7.0f}{median:8.0f}{floor / median:8.0%} to {floor / best:.0%}"
+            )
+            digest = hashlib.sha256(b"".join(vectors)).hexdigest()[:8]
+            print(f"{case.__name__:9}{dimensions:4}{times}  {digest}")
 
 
 def loops_of(assembly):
@@ -98,4 +112,8 @@ def show_loops():
 
 
 if __name__ == "__main__":
-    show_loops() if "--assembly" in sys.argv else measure()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dimensions", type=int, nargs="+", default=[100, 300])
+    parser.add_argument("--assembly", action="store_true")
+    args = parser.parse_args()
+    show_loops() if args.assembly else measure(args.dimensions)

@@ -95,8 +95,8 @@ def _train(
     last_rate: float,
 ) -> tuple[float, int]:
     """middles: the positions of the words that have a window."""
-    width, last, loss = inputs.shape[1], len(words) - 1, 0.0
-    runs = width // _RUN * _RUN
+    row_length, last, loss = inputs.shape[1], len(words) - 1, 0.0
+    runs = batch.width // _RUN * _RUN
     # A batch takes every stride-th word. Neighbours in the text would share too much.
     stride = (len(middles) + BATCH - 1) // BATCH
     for number in range(stride + 1):
@@ -105,23 +105,24 @@ def _train(
         for lane in range(BATCH):
             for i in range(0, runs, _RUN):
                 _scatter(inputs, windows, lane, i, _RUN)
-            for i in range(runs, width, LANES):
+            for i in range(runs, batch.width, LANES):
                 _scatter(inputs, windows, lane, i, LANES)
-            batch.inputs[lane], windows.lengths[lane] = lane * width, 0
+            batch.inputs[lane], windows.lengths[lane] = lane * row_length, 0
             if lane >= size:
                 continue
             middle = middles[number + lane * stride]
             start, length = spans[middle, 0], spans[middle, 1] - spans[middle, 0] - 1
             windows.lengths[lane] = length
             for n in range(length):
-                windows.rows[lane, n] = words[np.uint64(start + n + (start + n >= middle))] * width
+                position = np.uint64(start + n + (start + n >= middle))
+                windows.rows[lane, n] = words[position] * row_length
             for i in range(0, runs, _RUN):
                 _gather(inputs, windows, lane, i, _RUN)
-            for i in range(runs, width, LANES):
+            for i in range(runs, batch.width, LANES):
                 _gather(inputs, windows, lane, i, LANES)
-            batch.outputs[lane] = words[middle] * width
-            batch.outputs[BATCH + lane] = words[min(middle + 1, last)] * width
-            batch.inputs[BATCH + lane] = words[min(middle + _AHEAD, last)] * width
+            batch.outputs[lane] = words[middle] * row_length
+            batch.outputs[BATCH + lane] = words[min(middle + 1, last)] * row_length
+            batch.inputs[BATCH + lane] = words[min(middle + _AHEAD, last)] * row_length
         if size:
             rate = first_rate + (last_rate - first_rate) * number / stride
             loss += descend(windows.means, outputs, inputs, batch, size, number, noise, rate)

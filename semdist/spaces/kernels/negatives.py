@@ -23,6 +23,7 @@ from semdist.kernels.simd import (
     load,
     load_many,
     multiply,
+    padded,
     prefetch,
     splat_many,
     store,
@@ -56,7 +57,8 @@ class ExampleBatch(NamedTuple):
     drawn: likewise for the negatives. targets: this batch's `outputs`, as floats.
     errors, steps: a row of BATCH for each negative, and then one for the true outputs.
     products: for each of those cells, the lanes whose sum is its dot product.
-    lines: how many of a vector's first elements are moved a line at a time. It changes no result.
+    width: how many elements of a row are in use, a multiple of LANES.
+    lines: how many of those are moved a line at a time. It changes no result.
     """
 
     inputs: np.ndarray
@@ -66,18 +68,29 @@ class ExampleBatch(NamedTuple):
     errors: np.ndarray
     steps: np.ndarray
     products: np.ndarray
+    width: int
     lines: int
 
 
-def new_batch(width: int) -> ExampleBatch:
-    cells = (GROUP + 1) * BATCH
-    floats = aligned_zeros(3 + LANES, cells)
+def row_length(dimensions: int) -> int:
+    """How many floats apart the vectors must lie.
+
+    A batch is moved column by column. If its rows were a multiple of four lines apart, a column
+    would crowd into a few sets of the cache, which takes three times as long at 512 dimensions.
+    """
+    width = padded(dimensions)
+    return width if width % (4 * LINE) else width + LINE
+
+
+def new_batch(dimensions: int) -> ExampleBatch:
+    offsets = np.zeros((3, 2 * BATCH), np.int64)
+    floats, width = aligned_zeros(3 + LANES, (GROUP + 1) * BATCH), padded(dimensions)
     lines = width // LINE * LINE if _HAS_AVX512 else 0
-    return ExampleBatch(*np.zeros((3, 2 * BATCH), np.int64), *floats[:3], floats[3:].ravel(), lines)
+    return ExampleBatch(*offsets, *floats[:3], floats[3:].ravel(), width, lines)
 
 
 @kernel(inline="always")
-def _draw(noise: Noise, group: int, width: int, drawn: np.ndarray) -> None:
+def _draw(noise: Noise, group: int, length: int, drawn: np.ndarray) -> None:
     """Make the next negatives the current ones, and draw those of `group` as the next."""
     for k in range(GROUP):
         random = bits(noise.key, group * GROUP + k)
@@ -85,7 +98,7 @@ def _draw(noise: Noise, group: int, width: int, drawn: np.ndarray) -> None:
         other = noise.alias[np.uint64(slot)]
         # A product, since a branch would be mispredicted half of the time.
         slot = other + (slot - other) * (unit(random) < noise.chance[np.uint64(slot)])
-        drawn[k], drawn[GROUP + k] = drawn[GROUP + k], slot * width
+        drawn[k], drawn[GROUP + k] = drawn[GROUP + k], slot * length
 
 
 @kernel(inline="always")
@@ -97,7 +110,7 @@ def _score(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None
         u, v = batch.inputs[lane], batch.outputs[lane]
         p, q = batch.inputs[lane + 1], batch.outputs[lane + 1]
         d0 = d1 = d2 = d3 = d4 = d5 = splat_many(0.0, LINE)
-        for i in range(0, inputs.shape[1], LANES):
+        for i in range(0, batch.width, LANES):
             x = join(load(inputs, u + i), load(inputs, p + i))
             y0, y1, y2 = load(outputs, n0 + i), load(outputs, n1 + i), load(outputs, n2 + i)
             y3, y4 = load(outputs, n3 + i), load(outputs, n4 + i)
@@ -109,16 +122,16 @@ def _score(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None
             store(batch.products, (k * BATCH + lane) * LANES, d)
         batch.targets[lane], batch.targets[lane + 1] = v, q
         # The outputs' turns in `_move` may miss their last line.
-        prefetch(outputs, batch.outputs[BATCH + lane] + inputs.shape[1] - 1)
-        prefetch(outputs, batch.outputs[BATCH + lane + 1] + inputs.shape[1] - 1)
+        prefetch(outputs, batch.outputs[BATCH + lane] + batch.width - 1)
+        prefetch(outputs, batch.outputs[BATCH + lane + 1] + batch.width - 1)
 
 
 @kernel(inline="always")
 def _sigmoid(x: Any) -> Any:
     """1 / (1 + exp(-x)) within 1e-5, from the 32nd power of a cubic for exp(-x / 32)."""
-    one, limit = splat_many(1.0, BATCH), splat_many(0.5, BATCH)
-    y = clip(multiply(x, splat_many(-1 / 32, BATCH)), splat_many(-0.5, BATCH), limit)
-    power = fma(fma(fma(y, splat_many(1 / 6, BATCH), limit), y, one), y, one)
+    one, half = splat_many(1.0, BATCH), splat_many(0.5, BATCH)
+    y = clip(multiply(x, splat_many(-1 / 32, BATCH)), splat_many(-0.5, BATCH), half)
+    power = fma(fma(fma(y, splat_many(1 / 6, BATCH), half), y, one), y, one)
     for _ in range(5):
         power = multiply(power, power)
     return divide(one, add(power, one))
@@ -184,7 +197,7 @@ def _move(
         store(outputs, drawn[k] + i, add(load_many(outputs, drawn[k] + i, count), d))
 
 
-@kernel(error_model="numpy", _nrt=False, forceinline=True)
+@kernel(error_model="numpy", _nrt=False)
 def descend(
     inputs: np.ndarray,
     outputs: np.ndarray,
@@ -197,23 +210,23 @@ def descend(
 ) -> float:
     """One step of SGD, in place, on the first `size` examples of a batch.
 
-    inputs, outputs: float32 (slots, width), the width a multiple of LANES.
+    inputs, outputs: float32 (slots, row length).
     coming: the array that the next batch's inputs are prefetched from.
     number: counts a kernel's batches from 0. Returns the loss of one example before the step.
     It allocates nothing, so Numba's reference counting, which is costly here, is turned off.
     """
-    width, loss = inputs.shape[1], 0.0
+    length, loss = inputs.shape[1], 0.0
     groups, watched = (noise.negative + GROUP - 1) // GROUP, number % size
     sides = (coming, batch.inputs), (outputs, batch.outputs)
     if number == 0:
-        _draw(noise, 0, width, batch.drawn)
+        _draw(noise, 0, length, batch.drawn)
     for group in range(groups):
-        _draw(noise, number * groups + group + 1, width, batch.drawn)
+        _draw(noise, number * groups + group + 1, length, batch.drawn)
         _score(inputs, outputs, batch)
         _weigh(batch, size, noise.negative - group * GROUP, group == 0, rate)
         for i in range(0, batch.lines, LINE):
             _move(inputs, outputs, batch, i, LINE, sides)
-        for i in range(batch.lines, width, LANES):
+        for i in range(batch.lines, batch.width, LANES):
             # The sides take turns, so that each line is asked for once.
             _move(inputs, outputs, batch, i, LANES, (sides[1] if i & LANES else sides[0],))
         likelihood = 1.0

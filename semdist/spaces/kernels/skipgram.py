@@ -53,7 +53,7 @@ def train_pairs(
     pairs: (n, 2), slots in `inputs` and `outputs`.
     Returns the summed loss of a sample of the pairs, and its size.
     """
-    width, loss = inputs.shape[1], 0.0
+    row_length, loss = inputs.shape[1], 0.0
     # A batch takes every stride-th pair. Neighbours in the text would share too much.
     stride = (len(pairs) + BATCH - 1) // BATCH
     for number in range(-1 if stride else 0, stride):
@@ -61,8 +61,8 @@ def train_pairs(
             batch.inputs[lane] = batch.inputs[BATCH + lane]
             batch.outputs[lane] = batch.outputs[BATCH + lane]
             ahead = np.uint64(min(number + 1 + lane * stride, len(pairs) - 1))
-            batch.inputs[BATCH + lane] = np.int64(pairs[ahead, 0]) * width
-            batch.outputs[BATCH + lane] = np.int64(pairs[ahead, 1]) * width
+            batch.inputs[BATCH + lane] = np.int64(pairs[ahead, 0]) * row_length
+            batch.outputs[BATCH + lane] = np.int64(pairs[ahead, 1]) * row_length
         if number >= 0:
             prefetch(pairs, 2 * (number + 2 * BATCH + number % BATCH * stride))
             size = (len(pairs) - number + stride - 1) // stride

@@ -81,7 +81,7 @@ class _Trainer(Word2VecTrainer):
                 column.vectors,
                 folder.read_array(f"words-{file}.npy"),
                 folder.read_array(f"spans-{file}.npy"),
-                new_batch(row.vectors.shape[1]),
+                new_batch(self.model.dimensions),
                 self.noise(column, tile._replace(step=file)),
                 *self.rates(tile.round, file, files),
             )

@@ -118,7 +118,7 @@ class _Trainer(Word2VecTrainer):
             row.vectors,
             column.vectors,
             records.view(row.slot_type).reshape(-1, 2),
-            new_batch(row.vectors.shape[1]),
+            new_batch(self.model.dimensions),
             self.noise(column, tile),
             *self.rates(tile.round, tile.step, self.partitions),
         )

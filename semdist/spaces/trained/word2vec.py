@@ -279,10 +279,10 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     def saved(self, round: int, side: int) -> SavedSide:
         """A side of a round's checkpoint. The last one has no padding."""
-        from semdist.kernels.simd import padded
+        from semdist.spaces.kernels.negatives import row_length
 
         size = self.model.dimensions
-        width = size if round == len(self.rounds) - 1 else padded(size)
+        width = size if round == len(self.rounds) - 1 else row_length(size)
         assigned = self.assignment(side, round)
         return SavedSide(self.checkpoint(round), SIDES[side], assigned, self.groups[round], width)
 
@@ -290,12 +290,13 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         from semdist.kernels.random import alias_table
 
         blocks, slot_type = self.blocks_in(round, group), self.slot_type(round)
-        inputs, outputs = (
-            self.saved(round - 1, side).read(blocks, self.assignment(side, round))
-            if round
-            else threads.map_in_threads(partial(self.initial, side), blocks)
-            for side in (ROWS, COLUMNS)
-        )
+
+        def read(side: int) -> list[np.ndarray]:
+            if round:
+                return self.saved(round - 1, side).read(blocks, self.assignment(side, round))
+            return threads.map_in_threads(partial(self.initial, side), blocks)
+
+        inputs, outputs = threads.map_in_threads(read, (ROWS, COLUMNS))
         ids, starts = self.assignment(COLUMNS, round).words_in(blocks)
         weights = frequencies(self.text.vocabulary, self.model.sample)[0][ids] ** 0.75
         tables = map(alias_table, np.split(weights, starts[1:-1]))
@@ -306,13 +307,14 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     def initial(self, side: int, block: int) -> np.ndarray:
         """A block's first vectors, padded. A new word's input is random, and its output zero."""
-        from semdist.kernels.simd import aligned_zeros, padded
+        from semdist.kernels.simd import aligned_zeros
+        from semdist.spaces.kernels.negatives import row_length
 
         ids, size = (
             self.assignment(side, 0).words_in(range(block, block + 1))[0],
             self.model.dimensions,
         )
-        vectors = aligned_zeros(len(ids), padded(size))
+        vectors = aligned_zeros(len(ids), row_length(size))
         if side == ROWS:
             random = np.random.default_rng([self.model.seed, _START, block])
             vectors[:, :size] = (2 * random.random((len(ids), size), np.float32) - 1) / size
@@ -329,15 +331,21 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
     def save(self, last: Tile, rows: list[Inputs], columns: list[Outputs]) -> list[int]:
         round, sides = last.round, ([r.vectors for r in rows], [c.vectors for c in columns])
-        check = partial(require_bounded, self.name, self.model.learning_rate)
-        threads.map_in_threads(check, sides[ROWS] + sides[COLUMNS])
-        for side, group in (ROWS, last.row), (COLUMNS, last.column):
+
+        def write(side: int) -> None:
+            blocks = self.blocks_in(round, (last.row, last.column)[side])
             readers = (
                 word_blocks.in_id_order(self.words)
                 if round == len(self.rounds) - 1
                 else self.assignment(side, round + 1)
             )
-            self.saved(round, side).write(self.blocks_in(round, group), sides[side], readers)
+            self.saved(round, side).write(blocks, sides[side], readers)
+
+        if self.is_durable(round):
+            check = partial(require_bounded, self.name, self.model.learning_rate)
+            threads.map_in_threads(check, sides[ROWS] + sides[COLUMNS])
+        # One side is packed while the other waits for the disk.
+        threads.map_in_threads(write, (ROWS, COLUMNS))
         return [sum(row.loss for row in rows), sum(row.sampled for row in rows)]
 
     def losses(self, results: Sequence[Json]) -> list[float]:

@@ -98,11 +98,11 @@ def check_against_the_gradient(train, batches, negative):
     limit = 0.03 * np.abs(gradient).max(initial=0)
     np.testing.assert_allclose((trained - model) / RATE, gradient, atol=limit)
 
-    # With AVX2's registers, and then with AVX-512's. Either runs on any CPU.
+    # With AVX2's registers, and then with AVX-512's, which any CPU can mimic, and spaced rows.
     for lines in 0, WIDTH // LINE * LINE:
-        again = model.copy()
+        again = np.pad(model, [(0, 0), (0, 0), (0, lines)], constant_values=np.nan)
         assert train(*again, new_batch(WIDTH)._replace(lines=lines), noise, RATE, RATE) == found
-        assert again.tobytes() == trained.tobytes()
+        assert again[..., :WIDTH].tobytes() == trained.tobytes()
 
 
 def strided(examples):
