@@ -1,14 +1,19 @@
-"""Skip-gram and CBOW on 16M words: against gensim, and by partitions.
+"""Skip-gram and CBOW on 16M words: against gensim and pSGNScc, and by partitions.
 
     python -m benchmarks.word2vec gensim [--model cbow] [--dimensions 300] [--seeds 3]
+    python -m benchmarks.word2vec psgnscc [--dimensions 300]
     python -m benchmarks.word2vec partitions
 
 semdist's time is its whole training stage on warm workers, from token shards to stored vectors.
-gensim's is its `train` call with `corpus_file=`, its fast path, on two threads. It gets the same
-tokens, vocabulary and learning rate, and runs once. Exits 1 if a target is missed.
+gensim's is its `train` call with `corpus_file=`, its fast path. pSGNScc (Rengasamy et al. 2017;
+vasupsu/pWord2Vec) must be on PATH, built with MKL. Its time is its own figure for training, once
+the text is in memory. A peer gets two threads and the same tokens, vocabulary and learning rate,
+and runs once. Exits 1 if a target is missed.
 """
 
 import argparse
+import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -25,7 +30,11 @@ from semdist.cluster.options import ClusterOptions
 
 SETTINGS = {"window": 5, "negative": 5, "sample": 1e-4, "epochs": 3}
 BENCHMARKS = ["wordsim353", "simlex999", "google-analogy"]
-SPEED_UPS = {("skipgram", 100): 7, ("skipgram", 300): 5, ("cbow", 100): 1.5}
+SPEED_UPS = {
+    ("gensim", "skipgram", 100): 11,
+    ("gensim", "skipgram", 300): 10,
+    ("gensim", "cbow", 100): 4,
+}
 
 
 def as_toml(table):
@@ -70,10 +79,10 @@ def show(label, runs):
 
 
 def train_gensim(args, built, folder):
+    """Train on corpus.txt, and write peer.bin. Returns the seconds."""
     from gensim.models import Word2Vec
 
     space, text = built.space("s"), folder / "corpus.txt"
-    write_sentences(built, text)
     model = Word2Vec(
         sg=int(args.model == "skipgram"),
         vector_size=args.dimensions,
@@ -84,20 +93,42 @@ def train_gensim(args, built, folder):
     model.build_vocab_from_freq(dict(zip(space.words, space.counts.tolist(), strict=True)))
     words = built.artifact("vocabulary").info["words"]
     seconds, _ = timed(model.train, corpus_file=str(text), total_words=words, epochs=model.epochs)
-    model.wv.save_word2vec_format(folder / "gensim.bin", binary=True)
+    model.wv.save_word2vec_format(folder / "peer.bin", binary=True)
     return seconds
 
 
-def against_gensim(args):
+def train_psgnscc(args, built, folder):
+    """As `train_gensim`. The program takes only short paths, and writes its times to a file."""
+    options = {
+        "train": "corpus.txt",
+        "output": "peer.bin",
+        "binary": 1,
+        "threads": 2,
+        "size": args.dimensions,
+        "iter": SETTINGS["epochs"],
+        "alpha": built.space("s").artifact.settings["learning_rate"],
+        "min-count": built.artifact("vocabulary").settings["min_count"],
+        **{key: SETTINGS[key] for key in ("window", "negative", "sample")},
+    }
+    words = [word for key, value in options.items() for word in (f"-{key}", str(value))]
+    subprocess.run(["pSGNScc", *words], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return float((folder / "pSGNScc_time").read_text().split()[1])
+
+
+def against(train_peer, args):
+    print(f"{'':16}seconds  WordSim  SimLex  analogies")
     with warm(args, 2) as (run, folder):
         runs = [run(**table_of(args, seed=seed)) for seed in range(args.seeds)]
         own = show("semdist", runs)
-        seconds = train_gensim(args, runs[0][0], folder)
-        imported, _ = run(model="imported", path=str(folder / "gensim.bin"))
-        peer = show("gensim", [(imported, seconds)])
+        write_sentences(runs[0][0], folder / "corpus.txt")
+        seconds = train_peer(args, runs[0][0], folder)
+        imported, _ = run(model="imported", path=str(folder / "peer.bin"))
+        peer = show(args.case, [(imported, seconds)])
     speed_up, worst = peer[0] / own[0], min((own - peer)[1:])
     print(f"{speed_up:.1f} times as fast; the worst score differs by {worst:+.3f}")
-    return speed_up >= SPEED_UPS.get((args.model, args.dimensions), 1) and worst >= -0.015
+    return (
+        speed_up >= SPEED_UPS.get((args.case, args.model, args.dimensions), 1) and worst >= -0.015
+    )
 
 
 def by_partitions(args):
@@ -109,7 +140,11 @@ def by_partitions(args):
 
 
 def main():
-    cases = {"gensim": against_gensim, "partitions": by_partitions}
+    cases = {
+        "gensim": partial(against, train_gensim),
+        "psgnscc": partial(against, train_psgnscc),
+        "partitions": by_partitions,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--model", choices=["skipgram", "cbow"], default="skipgram")
@@ -117,8 +152,11 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--paths", nargs="+", default=PATHS)
     args = parser.parse_args()
-    if args.case != "partitions":
-        print(f"{'':16}seconds  WordSim  SimLex  analogies")
+    if args.case == "psgnscc" and args.model != "skipgram":
+        parser.error("pSGNScc trains only skip-gram.")
+    if args.case == "psgnscc" and not shutil.which("pSGNScc"):
+        print("pSGNScc is not on PATH, so it was not run.")
+        return 0
     return int(not cases[args.case](args))
 
 
