@@ -3,7 +3,8 @@
     python -m benchmarks.store_requests [--words 16000000]
 
 It needs SeaweedFS's `weed`, and runs on two workers that share nothing, as two machines would.
-It fails if 64 partitions take over four times the requests of 16.
+It fails if 64 partitions take over four times the requests of 16. Each model trains for one epoch,
+since further ones repeat its requests.
 """
 
 import argparse
@@ -27,9 +28,9 @@ from semdist.store.folder import Folder
 from tests.servers import S3Server
 
 MODELS = {
-    "skipgram": "dimensions = 100\nepochs = 1",
-    "glove": 'counts = "c"\ndimensions = 100\nepochs = 2',
-    "lda": "iterations = 2",
+    "skipgram": "dimensions = 100\nnegative = 1\nepochs = 1",
+    "glove": 'counts = "c"\ndimensions = 100\nepochs = 1',
+    "lda": "iterations = 1",
 }
 
 

@@ -9,7 +9,7 @@ first merged: each bundle of files is cut into strips of tiles, and a reader nee
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import log2
 from typing import Any
 
@@ -79,7 +79,8 @@ class TileData:
     def merge(self, item: int) -> None:
         bundle, strip = divmod(item, self._strips)
         names = [f"{file}-0" for file in self._bundles[bundle]]
-        merged = _read(self.unmerged, names, strip * self._strip_tiles, self._strip_tiles)
+        tiles = range(strip * self._strip_tiles, (strip + 1) * self._strip_tiles)
+        merged = _read(self.unmerged, names, _offsets(self.unmerged, names, tiles))
         _write(self.folder, f"{bundle}-{strip}", *merged)
 
     def square_side(self, most: int) -> int:
@@ -95,11 +96,19 @@ class TileData:
     def _tiles_at_once(self) -> float:
         return threads.count() * READ_BYTES / max(self.size, 1) * self.partitions**2
 
+    @cached_property
+    def _headers(self) -> dict[int, np.ndarray]:
+        """The offsets of each strip that was read, so that a square takes one request a file."""
+        return {}
+
     def read(self, row: int, column: int, side: int) -> list[list[np.ndarray]]:
         """The records, as uint32, of each tile of the square that starts at these two blocks."""
         strip, first = divmod(int(sum(tile_keys(row, column))), self._strip_tiles)
         names = [f"{bundle}-{strip}" for bundle in range(len(self._bundles))]
-        records, bounds = _read(self.folder, names, first, side**2)
+        if strip not in self._headers:
+            self._headers[strip] = _offsets(self.folder, names, range(self._strip_tiles))
+        offsets = self._headers[strip][:, first : first + side**2 + 1]
+        records, bounds = _read(self.folder, names, offsets)
         ends, numbers = bounds.tolist(), np.add.outer(*tile_keys(range(side), range(side)))
         return [[records[ends[n] : ends[n + 1]] for n in line] for line in numbers.tolist()]
 
@@ -111,20 +120,25 @@ def _write(folder: Folder, name: str, records: np.ndarray, bounds: np.ndarray) -
         folder.create(name, data)
 
 
+def _offsets(folder: Folder, names: Sequence[str], tiles: range) -> np.ndarray:
+    """Where each of these files has a run of tiles, as (files, tiles + 1)."""
+    with threads.waiting():
+        offsets = np.array(folder.piece_offsets([(name, tiles) for name in names]))
+    # The kernel checks no index.
+    if (offsets % 4).any():
+        raise DamagedError.of(folder.url)
+    return offsets
+
+
 def _read(
-    folder: Folder, names: Sequence[str], first: int, count: int
+    folder: Folder, names: Sequence[str], offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A run of tiles from these files, as one array of uint32 and the tiles' bounds in it."""
+    """The tiles at these files' `_offsets`, as one array of uint32 and their bounds in it."""
     from semdist.kernels.scatter import append_runs
 
+    used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
+    starts, stops = offsets[:, 0].tolist(), offsets[:, -1].tolist()
     with threads.waiting():
-        tiles = range(first, first + count)
-        offsets = np.array(folder.piece_offsets([(name, tiles) for name in names]))
-        # The kernel checks no index.
-        if (offsets % 4).any():
-            raise DamagedError.of(folder.url)
-        used = np.flatnonzero(offsets[:, -1] > offsets[:, 0]).tolist()
-        starts, stops = offsets[:, 0].tolist(), offsets[:, -1].tolist()
         found = folder.read_ranges([(names[i], starts[i], stops[i]) for i in used])
     lengths = np.diff(offsets[used]) // 4
     bounds = np.append(0, np.cumsum(lengths.sum(axis=0)))

@@ -176,8 +176,9 @@ def test_requests_for_tiles_follow_the_data_and_not_the_partitions(tmp_path, mon
         Folder, "read_ranges", lambda f, spans: asked.extend(spans) or plain(f, spans)
     )
     monkeypatch.setattr(tile_data, "MAX_FILES", 16)
-    assert requests(16, 16) == requests(64, 16) == 2 * 16 * 16
-    assert requests(16, 64) == 2 * (64 * 8 + 64 * 4)
+    assert requests(16, 16) == requests(64, 16) == 16 + 16 * 16
+    # Merging into 8 strips of 4 bundles, then their headers, then 64 squares.
+    assert requests(16, 64) == 2 * 64 * 8 + 8 * 4 + 64 * 4
 
 
 def test_progress_moves_within_a_round_that_is_one_task(tmp_path, progress, monkeypatch):
