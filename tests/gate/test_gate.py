@@ -164,7 +164,7 @@ def test_vectors_that_are_not_finite_hold_even_a_first_build(night, corpus, tmp_
 @pytest.mark.parametrize("name", ["simple", "skipgram"])
 def test_agreement_equals_counting_pairs(whole, monkeypatch, name):
     monkeypatch.setattr(neighbours, "_BLOCK", 16)
-    old, new = whole[0].space("topics"), whole[0].space(name)
+    old, new = whole[0].space("svd"), whole[0].space(name)
     gaps, signs = [], []
     for word in old.words:
         was, now = (dict(side.neighbors(word, 99).to_numpy().tolist()) for side in (old, new))
