@@ -12,8 +12,10 @@ import pyarrow as pa
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard
 from semdist.pipeline.job import Task
+from semdist.pipeline.ranges import run_positions
 from semdist.pipeline.shuffle import Piece
 from semdist.spaces import word_blocks
+from semdist.spaces.topics.document_counts import footprint
 from semdist.spaces.topics.start import EarlierTopics
 from semdist.spaces.updating import earlier_documents
 from semdist.store.folder import Folder
@@ -88,11 +90,6 @@ class Counts(NamedTuple):
         return Counts(*(column[rows] for column in self))
 
 
-def footprint(tokens: np.ndarray, documents: np.ndarray, topics: int) -> np.ndarray:
-    """The bytes that a task holds: each token's passage and topic, and the counts twice."""
-    return 6 * tokens + 4 * (topics + 8) * documents
-
-
 def cut_into_blocks(shards: Sequence[Shard], sizes: np.ndarray, blocks: int) -> list[list[Span]]:
     """Cut shards of these footprints into even blocks, in their order."""
     ends = np.cumsum(sizes) / sizes.sum() * blocks
@@ -146,13 +143,13 @@ class DocumentBlocks:
 
     def write(self, task: Task, spans: list[Span]) -> Generator[Piece, None, int]:
         """Write a block with first topics, yield its counts by group, and return its documents."""
-        from semdist.spaces.kernels.lda import count_by_word, group_by_word
+        from semdist.spaces.kernels.lda import count_topics, group_by_word
 
         text, documents, rows = self._read_text(spans)
         bounds = offsets_of(documents["words"].to_numpy())
         parts = np.maximum(1, -(-np.diff(bounds) // MAX_PASSAGE))
         firsts = offsets_of(parts)
-        within = np.arange(firsts[-1]) - np.repeat(firsts[:-1], parts)
+        within = run_positions(parts)
         cuts = np.append(np.repeat(bounds[:-1], parts) + within * MAX_PASSAGE, bounds[-1])
         passages, starts = group_by_word(text, cuts, self.slots * self.partitions)
         del text
@@ -168,7 +165,7 @@ class DocumentBlocks:
         task.out.write_table(f"documents/{task.index:05}.parquet", documents)
         size = self.slots * self.partitions // self.first_groups
         for first in range(0, len(starts) - 1, size):
-            counts = count_by_word(starts[first : first + size + 1], topics, self.topics)
+            counts = count_topics(starts[first : first + size + 1], topics, self.topics)
             yield Counts.of(*counts)._asdict()
         return len(documents)
 
@@ -177,11 +174,12 @@ class DocumentBlocks:
     ) -> np.ndarray:
         """rows: each passage's in the reference's mixtures, or -1."""
         from semdist.kernels.random import stream
+        from semdist.spaces.kernels.topic_start import random_topics
 
+        key = stream(self.seed, START, block)
         if not self.earlier:
-            random = np.random.default_rng([self.seed, START, block])
-            return random.integers(self.topics, size=len(passages), dtype=np.uint16)
-        (ids, numbers), key = self._numbers(), stream(self.seed, START, block)
+            return random_topics(starts, passages, self.topics, key)
+        ids, numbers = self._numbers()
         bounds = starts[numbers], starts[numbers + 1]
         return self.earlier.draw(self.vocabulary, ids, *bounds, passages, rows, key)
 
@@ -223,19 +221,8 @@ class DocumentBlocks:
         """
         return self.scratch.read_array(f"{name}/{block}.npy")
 
-    def load(self, round: int, block: int) -> tuple[np.ndarray, list[TileTokens], np.ndarray]:
-        """A block as a round left it: its counts, its tiles and its passages' lengths.
-
-        The counts are uint16 (passages, padded topics).
-        """
-        from semdist.spaces.kernels.lda import add_to_documents, layout
-
-        passages, lengths = self.read("passages", block), np.diff(self.read("cuts", block))
-        topics = self.sampled_in(round).read_array(f"topics-{block}.npy")
-        counts = np.zeros((len(lengths), layout(self.topics)[0]), np.uint16)
-        add_to_documents(counts, passages, topics)
-        tiles = [
-            TileTokens(at - at[0], passages[at[0] : at[-1]], topics[at[0] : at[-1]])
-            for at in self.read("starts", block)
-        ]
-        return counts, tiles, lengths
+    def tokens(self, round: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's passage, and its topic as a round left it."""
+        return self.read("passages", block), self.sampled_in(round).read_array(
+            f"topics-{block}.npy"
+        )

@@ -24,7 +24,8 @@ from semdist.spaces.model import (
     word_cap,
     write_words,
 )
-from semdist.spaces.topics.blocks import DocumentBlocks, cut_into_blocks, footprint
+from semdist.spaces.topics.blocks import DocumentBlocks, cut_into_blocks
+from semdist.spaces.topics.document_counts import MOST_DENSE, footprint
 from semdist.spaces.topics.results import write_results
 from semdist.spaces.topics.sampler import Sampler
 from semdist.spaces.topics.start import EarlierTopics
@@ -125,7 +126,7 @@ class Lda(SpaceModel):
 
     def _seconds(self, tokens: float) -> float:
         """About what one core takes to sample this many."""
-        return tokens * (6e-8 + 1.5e-10 * self.topics)
+        return tokens * (3.5e-8 + 7e-11 * self.topics if self.topics <= MOST_DENSE else 2.5e-7)
 
     def fit(self, job: Job) -> Json:
         vocabulary = job.inputs["vocabulary"]

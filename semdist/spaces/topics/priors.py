@@ -23,10 +23,10 @@ def merged(histograms: Iterable[np.ndarray]) -> np.ndarray:
     return total
 
 
-def topic_uses(by_document: np.ndarray) -> np.ndarray:
-    """A histogram of each (topic, its count in a document), from uint16 (documents, topics)."""
-    used = np.flatnonzero(by_document.ravel() > 0)
-    return histogram(used % by_document.shape[1] << _COUNT_BITS | by_document.ravel()[used])
+def topic_uses(topics: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A histogram of each (topic, its count in a document), from two uint16 arrays of one shape."""
+    used = counts > 0
+    return histogram(topics[used].astype(np.int64) << _COUNT_BITS | counts[used])
 
 
 def fit_alpha(alpha: np.ndarray, uses: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -7,13 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
+from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut
 from semdist.spaces import word_blocks
 from semdist.spaces.model import write_matrix
 from semdist.spaces.topics import inference
-from semdist.spaces.topics.blocks import Counts, TileTokens
+from semdist.spaces.topics.blocks import Counts
 from semdist.spaces.topics.sampler import Sampler
 from semdist.store import matrix
 from semdist.store.artifact import Json
@@ -23,6 +24,7 @@ from semdist.store.words import read_column, read_words
 TOP_WORDS = 10
 TASK_HELD_OUT_WORDS = 200_000
 _ROLES = "dev", "test"
+_NO_ROWS = np.empty(0, np.int64)
 
 
 def write_results(job: Job, sampler: Sampler, documents: int) -> Json:
@@ -30,6 +32,7 @@ def write_results(job: Job, sampler: Sampler, documents: int) -> Json:
     (alpha, beta), totals = sampler.priors_of(last), sampler.totals(last)
     results = _Results(sampler, alpha, beta, totals)
     vectors = write_matrix(job, results.vectors, range(results.parts), blocks.topics)
+    job.call("top words", results.rank_words, results.parts)
     mixtures = job.map("mixtures", results.write_mixtures, range(blocks.count))
     return {
         "vectors": vectors,
@@ -42,15 +45,21 @@ def write_results(job: Job, sampler: Sampler, documents: int) -> Json:
     }
 
 
-def npmi(together: np.ndarray, documents: int) -> float | None:
-    """The mean over pairs of words, given how many documents hold both; (words, words)."""
-    first, second = np.triu_indices(len(together), 1)
-    if not len(first):
-        return None
-    alone, both = together.diagonal() / documents, together[first, second] / documents
+def npmi(together: np.ndarray, documents: int) -> list[float | None]:
+    """Each topic's mean over its pairs of words, given the kernel's `cooccurrences`.
+
+    A word that no document holds is padding. A topic without a pair gets None.
+    """
+    first, second = np.tril_indices(together.shape[1], -1)
+    alone, both = together.diagonal(0, 1, 2) / documents, together[:, first, second] / documents
+    by_chance = alone[:, first] * alone[:, second]
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.log(both / (alone[first] * alone[second])) / -np.log(both)
-    return float(np.select([both == 0, both == 1], [-1, 1], scores).mean())
+        scores = np.log(both / by_chance) / -np.log(both)
+    sums = np.select([by_chance == 0, both == 0, both == 1], [0, -1, 1], scores).sum(axis=1)
+    pairs = np.count_nonzero(by_chance, axis=1)
+    return [
+        total / n if n else None for total, n in zip(sums.tolist(), pairs.tolist(), strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -80,50 +89,45 @@ class _Results:
         task.scratch.write_pieces(f"top-{part}", [_top(counts)._asdict()])
         return rows
 
-    def _top_words(self, scratch: Folder) -> list[np.ndarray]:
-        """Each topic's likeliest words, among those that have any token in it."""
-        top = _top(Counts.joined([scratch.read_arrays(f"top-{p}", 0) for p in range(self.parts)]))
-        return np.split(top.word, np.searchsorted(top.topic, np.arange(1, len(self.alpha))))
+    def rank_words(self, task: Task, parts: int) -> None:
+        """Note each topic's likeliest words, among those with a token in it, padded with -1."""
+        top = _top(Counts.joined([task.scratch.read_arrays(f"top-{p}", 0) for p in range(parts)]))
+        words = np.full((len(self.alpha), TOP_WORDS), -1)
+        words[top.topic, _ranks(top.topic)] = top.word
+        task.scratch.write_array("top.npy", words)
 
     def write_mixtures(self, task: Task, block: int) -> list[matrix.Part]:
-        sampler, blocks = self.sampler, self.sampler.text
-        parts: list[matrix.Part] = []
-        counts, tiles, _ = blocks.load(sampler.last_round_of(block, sampler.rounds), block)
-        firsts, step = blocks.read("firsts", block), word_blocks.part_rows(blocks.topics)
-        for start in range(0, len(firsts) - 1, step):
-            bounds = firsts[start : start + step + 1]
-            passages = counts[bounds[0] : bounds[-1], : blocks.topics].astype(np.float32)
-            if len(passages) >= len(bounds):
-                passages = np.add.reduceat(passages, bounds[:-1] - bounds[0])
-            passages += self.alpha
-            passages /= passages.sum(axis=1, keepdims=True)
-            name = f"{block:05}-{len(parts):03}"
-            parts.append(matrix.write_part(task.out, name, passages, "mixtures"))
-        task.scratch.write_array(f"together-{block}.npy", self._cooccurrences(task, tiles, firsts))
-        return parts
+        """It also counts the top words' pairs in the block's documents, for `coherence`."""
+        from semdist.spaces.kernels.lda import cooccurrences, count_topics, group_by_document
 
-    def _cooccurrences(self, task: Task, tiles: list[TileTokens], firsts: np.ndarray) -> np.ndarray:
-        """How many of a block's documents hold each pair of each topic's top words."""
-        blocks, block_of_word = self.sampler.text, self.sampler.text.block_of_word()
-        document_of = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
-        together = np.zeros((blocks.topics, TOP_WORDS, TOP_WORDS), np.int64)
-        for topic, words in enumerate(self._top_words(task.scratch)):
-            holds = np.zeros((TOP_WORDS, len(firsts) - 1), np.float32)
-            for row, word in zip(holds, words.tolist(), strict=False):
-                (starts, passages, _), slot = tiles[block_of_word[word]], word // blocks.partitions
-                row[document_of[passages[starts[slot] : starts[slot + 1]]]] = 1
-            together[topic] = holds @ holds.T
-        return together
+        sampler, blocks = self.sampler, self.sampler.text
+        passages, topics = blocks.tokens(sampler.last_round_of(block, sampler.rounds), block)
+        cuts, firsts = blocks.read("cuts", block), blocks.read("firsts", block)
+        topics, starts = group_by_document(passages, topics, cuts), cuts[firsts]
+        parts: list[matrix.Part] = []
+        step = word_blocks.part_rows(blocks.topics)
+        for first in range(0, len(starts) - 1, step):
+            own = starts[first : first + step + 1]
+            documents, labels, counts = Counts.of(*count_topics(own, topics, blocks.topics))
+            rows = np.tile(self.alpha.astype(np.float32), (len(own) - 1, 1))
+            rows[documents, labels] += counts
+            rows /= rows.sum(axis=1, keepdims=True)
+            parts.append(
+                matrix.write_part(task.out, f"{block:05}-{len(parts):03}", rows, "mixtures")
+            )
+
+        words, tiles = task.scratch.read_array("top.npy"), blocks.read("starts", block)
+        tile, slot = blocks.block_of_word()[words], words // blocks.partitions
+        ranges = (np.where(words >= 0, tiles[tile, slot + end], 0) for end in (0, 1))
+        document_of = np.repeat(np.arange(len(firsts) - 1, dtype=np.uint32), np.diff(firsts))
+        together = cooccurrences(*ranges, document_of[passages])
+        task.scratch.write_array(f"together-{block}.npy", together)
+        return parts
 
     def coherence(self, task: Task, documents: int) -> list[float | None]:
         blocks = range(self.sampler.text.count)
         together = sum(task.scratch.read_array(f"together-{block}.npy") for block in blocks)
-        return [
-            npmi(pairs[: len(words), : len(words)], documents)
-            for pairs, words in zip(
-                np.asarray(together), self._top_words(task.scratch), strict=True
-            )
-        ]
+        return npmi(np.asarray(together), documents)
 
     def score(self, vectors: Json, split: Folder, task: Task, shards: list[Shard]) -> Json:
         blocks = self.sampler.text
@@ -139,15 +143,12 @@ class _Results:
                     first, end = bounds[document["document"] :][:2]
                     documents[document["role"]].append(rows[ids[first:end]])
         stored = matrix.Matrix(Folder(task.out.url), **vectors)
-        # A batch's words are few enough for their vectors to be held.
-        most = 16 * word_blocks.PART_CELLS / blocks.topics
-        sums = {}
-        for role, texts in documents.items():
-            batches = pairwise(cut([len(text) for text in texts], most))
-            sums[role] = [
-                inference.complete(stored, self.alpha, texts[a:b]).tolist() for a, b in batches
-            ]
-        return sums
+        return {
+            role: inference.complete(
+                stored, self.alpha, np.hstack([_NO_ROWS, *texts]), offsets_of([*map(len, texts)])
+            ).tolist()
+            for role, texts in documents.items()
+        }
 
 
 def _top(counts: Counts) -> Counts:
@@ -159,8 +160,12 @@ def _top(counts: Counts) -> Counts:
         floors = -keys[np.minimum(firsts[:-1] + TOP_WORDS, firsts[1:]) - 1] % 2**32
         counts = counts.take(counts.tokens >= floors[counts.topic])
     ranked = counts.take(np.lexsort((counts.word, -counts.tokens, counts.topic)))
-    ranks = np.arange(len(ranked.topic)) - np.searchsorted(ranked.topic, ranked.topic)
-    return ranked.take(ranks < TOP_WORDS)
+    return ranked.take(_ranks(ranked.topic) < TOP_WORDS)
+
+
+def _ranks(topics: np.ndarray) -> np.ndarray:
+    """Each of these sorted topics' place among its equals."""
+    return np.arange(len(topics)) - np.searchsorted(topics, topics)
 
 
 def _score_held_out(job: Job, results: _Results, vectors: Json) -> Json:
@@ -178,6 +183,5 @@ def _score_held_out(job: Job, results: _Results, vectors: Json) -> Json:
     score = partial(results.score, vectors, split.folder)
     sums = job.map("perplexity", score, [shards[a:b] for a, b in pairwise(bounds)])
     return {
-        role: inference.perplexity(np.sum([row for task in sums for row in task[role]], axis=0))
-        for role in roles
+        role: inference.perplexity(np.sum([task[role] for task in sums], axis=0)) for role in roles
     }

@@ -26,17 +26,19 @@ from semdist.spaces.topics.blocks import (
     TokensOnDisk,
     frozen,
 )
+from semdist.spaces.topics.document_counts import DocumentCounts, count_passages
 from semdist.spaces.word_blocks import part_rows
 from semdist.store.artifact import Json
 from semdist.store.folder import Folder
 
 
 class _Start(NamedTuple):
-    """The priors of a round, and the topics' totals as it began."""
+    """The priors of a round, the topics' totals as it began, and the key of its random numbers."""
 
     alpha: np.ndarray
     beta: float
     totals: np.ndarray
+    key: np.uint64
 
 
 class _DocumentBlock(NamedTuple):
@@ -46,7 +48,7 @@ class _DocumentBlock(NamedTuple):
     sweeps: for each sweep so far, its terms of the likelihood, and its `change` by then.
     """
 
-    counts: np.ndarray
+    counts: DocumentCounts
     tiles: list[TileTokens] | TokensOnDisk
     lengths: np.ndarray
     start: _Start
@@ -55,12 +57,16 @@ class _DocumentBlock(NamedTuple):
 
 
 class _WordBlock(NamedTuple):
-    """Its words' sparse counts of topics, and each document block's `change` when they last met."""
+    """Its words' sparse counts of topics.
+
+    changes: each document block's `change` when they last met. totals: the topics', given those.
+    """
 
     bounds: np.ndarray
     labels: np.ndarray
     counts: np.ndarray
     changes: np.ndarray
+    totals: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -134,28 +140,32 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
         self._save_words(-1, group, counts)
 
     def load(self, round: int, group: int) -> tuple[list[_DocumentBlock], list[_WordBlock]]:
+        from semdist.kernels.random import stream
+
         text, previous = self.text, round - self._rounds_per_epoch
         if previous >= 0 and not group:
             text.sampled_in(previous - 1).remove()
-        totals, unchanged = (
-            self.totals(round - 1),
-            np.zeros((self.partitions, text.topics), np.int32),
-        )
-        start, size = (
-            _Start(*self._next_priors(round, totals), totals),
-            self.partitions // self.groups_in(round - 1),
-        )
+        totals, size = self.totals(round - 1), self.partitions // self.groups_in(round - 1)
+        start = _Start(*self._next_priors(round, totals), totals, stream(text.seed, SAMPLE, round))
 
         def documents(block: int) -> _DocumentBlock:
-            counts, tiles, lengths = text.load(previous, block)
+            (passages, topics), cuts = text.tokens(previous, block), text.read("cuts", block)
+            counts = count_passages(passages, topics, cuts, text.topics)
+            tiles = [
+                TileTokens(at - at[0], passages[at[0] : at[-1]], topics[at[0] : at[-1]])
+                for at in text.read("starts", block)
+            ]
             held = TokensOnDisk(tiles) if self.spills and self.groups[round] == 1 else tiles
-            return _DocumentBlock(counts, held, priors.histogram(lengths), start, unchanged[0])
+            return _DocumentBlock(
+                counts, held, priors.histogram(np.diff(cuts)), start, np.zeros_like(totals)
+            )
 
         def words(block: int) -> _WordBlock:
             file, piece = divmod(block, size)
             slot, labels, counts = self.checkpoint(round - 1).read_arrays(f"words-{file}", piece)
             bounds = np.searchsorted(slot, np.arange(text.slots + 1, dtype=np.int32))
-            return _WordBlock(bounds, labels, counts, unchanged)
+            changes = np.zeros((self.partitions, text.topics), np.int32)
+            return _WordBlock(bounds, labels, counts, changes, totals)
 
         return (
             map_in_threads(documents, self._document_blocks(round, group)),
@@ -205,44 +215,39 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
             beta = priors.fit_beta(beta, counts, totals, self.text.words)
         return alpha, beta
 
-    def copy(self, row: _DocumentBlock, column: _WordBlock) -> tuple[_DocumentBlock, _WordBlock]:
-        assert isinstance(row.tiles, list), "only a task that is a whole round keeps them on disk"
-        return row._replace(counts=row.counts.copy(), tiles=row.tiles.copy()), column
-
     def train(
         self, tile: Tile, row: _DocumentBlock, column: _WordBlock, _: np.ndarray
     ) -> tuple[_DocumentBlock, _WordBlock]:
-        from semdist.kernels.random import stream
-        from semdist.spaces.kernels.lda import layout, sample_topics
+        from semdist.kernels.random import bits
 
-        (alpha, beta, first_totals), tokens = row.start, row.tiles[tile.column]
-        changes = column.changes.copy()
-        changes[tile.row] = row.change
-        before = first_totals + changes.sum(axis=0, dtype=np.int64)
-        totals = before.copy()
-        drawn, (bounds, labels, counts) = sample_topics(
-            row.counts,
+        (alpha, beta, _totals, key), tokens = row.start, row.tiles[tile.column]
+        elsewhere = column.totals - column.changes[tile.row]
+        totals = elsewhere + row.change
+        drawn, (bounds, labels, counts) = row.counts.sample(
             totals,
-            *frozen(*column[:3], *tokens, alpha),
+            tuple(frozen(*column[:3])),
+            *frozen(*tokens, alpha),
             beta,
             beta * self.text.words,
-            layout(self.text.topics)[1],
-            stream(self.text.seed, SAMPLE, *tile),
+            np.uint64(bits(key, tile.step * self.partitions + tile.row)),
         )
-        changes[tile.row] += totals - before
         row.tiles[tile.column] = tokens._replace(topics=drawn)
-        row = row._replace(change=changes[tile.row].copy())
+        row = row._replace(change=totals - elsewhere)
+        column.changes[tile.row] = row.change
         if (tile.step + 1) % self.partitions == 0:
             sweep = self._likelihood(tile.round, row, counts), row.change
             row = row._replace(sweeps=(*row.sweeps, sweep))
-        return row, _WordBlock(bounds, labels, counts, changes)
+        return row, _WordBlock(bounds, labels, counts, column.changes, totals)
 
     def _likelihood(self, round: int, row: _DocumentBlock, word_counts: np.ndarray) -> list[float]:
         """Two blocks' terms of log p(words, topics). Those of the words come as an epoch ends."""
         from semdist.spaces.kernels.lda import log_rising
 
-        alpha, beta, _ = row.start
-        terms = [log_rising(row.counts, *frozen(alpha)), -priors.log_gain(row.lengths, alpha.sum())]
+        alpha, beta, *_ = row.start
+        terms = [
+            log_rising(*frozen(*row.counts.cells(), alpha)),
+            -priors.log_gain(row.lengths, alpha.sum()),
+        ]
         if (round + 1) % self._rounds_per_epoch == 0:
             terms.append(priors.log_gain(priors.histogram(word_counts), beta))
         return terms
@@ -250,7 +255,7 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
     def save(self, last: Tile, rows: list[_DocumentBlock], columns: list[_WordBlock]) -> list[Json]:
         round, _, row, column = last
         folder, checkpoint = self.text.sampled_in(round), self.checkpoint(round)
-        numbers, (alpha, beta, totals) = self._document_blocks(round, row), rows[0].start
+        numbers, (alpha, beta, totals, _) = self._document_blocks(round, row), rows[0].start
 
         def save_topics(i: int) -> None:
             topics = np.concatenate([rows[i].tiles[j].topics for j in range(self.partitions)])
@@ -258,7 +263,7 @@ class Sampler(Trainer[_DocumentBlock, _WordBlock]):
 
         map_in_threads(save_topics, range(len(rows)))
         if "alpha" in self._fits_after(round):
-            uses = map_in_threads(priors.topic_uses, [block.counts for block in rows])
+            uses = map_in_threads(lambda block: priors.topic_uses(*block.counts.cells()), rows)
             for name, histograms in ("uses", uses), ("lengths", [b.lengths for b in rows]):
                 self._save_for_group(folder, name, round, row, priors.merged(histograms))
         if "beta" in self._fits_after(round):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any, overload
 
@@ -139,9 +140,9 @@ class TopicSpace(Space, DocumentRows):
         """
         if texts is not None:
             (column,) = cells(texts if is_batch(texts) else [texts])[1]
-            read = map(self.composer().read, map(cell_text, column))
-            documents = (np.array(self.lexicon.rows(text.tokens), np.int64) for text in read)
-            sums = inference.complete(self.matrix, self.alpha, documents)
+            read = self.composer().read_all([*map(cell_text, column)])
+            rows = read.rows[read.units.rows]
+            sums = inference.complete(self.matrix, self.alpha, rows, read.units.bounds)
             scores = {"texts": inference.perplexity(sums)}
         elif not (scores := self._recorded("perplexity")):
             raise SemdistError(
@@ -168,14 +169,13 @@ class TopicSpace(Space, DocumentRows):
         """
         if is_batch(text):
             index, (texts,) = cells(text)
-            answers = [self._infer(cell_text(cell)) for cell in texts]
-            mixtures = [mixture for mixture, _, _ in answers]
+            mixtures, unknown, known = self._infer([*map(cell_text, texts)])
             names = [f"v{topic}" for topic in range(len(self.alpha))]
-            return pd.DataFrame(mixtures, index, names, float).assign(
-                unknown=[", ".join(unknown) for _, unknown, _ in answers],
-                problem=["" if known else "no modelled words" for _, _, known in answers],
+            return pd.DataFrame(mixtures, index, names, copy=False).assign(
+                unknown=[*map(", ".join, unknown)],
+                problem=["" if has_words else "no modelled words" for has_words in known],
             )
-        mixture, unknown, _ = self._infer(text)
+        (mixture,), (unknown,), _ = self._infer([text])
         if unknown:
             more = f" and {len(unknown) - _LISTED:,} more" if len(unknown) > _LISTED else ""
             listed = ", ".join(map(repr, unknown[:_LISTED]))
@@ -183,13 +183,18 @@ class TopicSpace(Space, DocumentRows):
             warnings.warn(message, UnknownWordsWarning, stacklevel=2)
         return mixture
 
-    def _infer(self, text: str) -> tuple[np.ndarray, list[str], int]:
-        """A text's mixture, the words that were left out, and how many others it has."""
-        tokens = self.composer().read(text).tokens
-        rows = np.array(self.lexicon.rows(tokens), np.int64)
-        unknown = list(dict.fromkeys(tokens[i] for i in np.flatnonzero(rows < 0).tolist()))
-        words, counts = np.unique(rows[rows >= 0], return_counts=True)
-        return inference.mixture(self.matrix.take(words), counts, self.alpha), unknown, len(words)
+    def _infer(self, texts: list[str]) -> tuple[np.ndarray, list[list[str]], np.ndarray]:
+        """The texts' mixtures, the words that each left out, and whether it has any other."""
+        read = self.composer().read_all(texts)
+        owners, left_out = read.occurrences(read.rows < 0)
+        bounds = np.searchsorted(owners, np.arange(len(texts) + 1)).tolist()
+        return (
+            inference.mixtures(
+                self.matrix, self.alpha, read.rows[read.units.rows], read.units.bounds
+            ),
+            [list(dict.fromkeys(left_out[a:b])) for a, b in pairwise(bounds)],
+            read.having(read.rows >= 0),
+        )
 
     def _recorded(self, name: str) -> Any:
         if name not in self.info:

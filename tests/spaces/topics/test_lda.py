@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from semdist.errors import SemdistError, UnknownWordsWarning
 from semdist.pipeline.placement import placing
 from semdist.pipeline.serial import SerialExecutor
-from semdist.spaces.topics import lda
+from semdist.spaces.topics import document_counts, lda
 from semdist.spaces.topics.view import TopicSpace
 from tests import harness
 from tests.support import (
@@ -42,7 +42,10 @@ def likeliest(folder, text):
 
 @pytest.fixture(scope="module", params=[(1, 10**8), (4, 10**8), (2, 30_000)], ids=str)
 def planted(request, tmp_path_factory):
-    """A space, and the content words of its documents. The last case has two rounds an epoch."""
+    """A space, and the content words of its documents. The last case has two rounds an epoch.
+
+    The second holds its counts as a model of many topics does.
+    """
     folder, (partitions, block_bytes) = tmp_path_factory.mktemp("lda"), request.param
     documents = [*planted_documents(300), [["the", "of"]], [["owl"]]]
     write_text(folder / "corpus/a.txt", documents)
@@ -50,6 +53,8 @@ def planted(request, tmp_path_factory):
         shrink(patch.setattr)
         patch.setattr(lda, "BLOCK_BYTES", block_bytes)
         patch.setattr(lda, "FIT_EVERY", 8)
+        if partitions == 4:
+            patch.setattr(document_counts, "MOST_DENSE", 0)
         text = RECIPE + FITTED + f"iterations = 18\npartitions = {partitions}"
         space = likeliest(folder, text)
     return space, [[w for s in document for w in s if w in TOPIC_OF] for document in documents]
