@@ -1,10 +1,19 @@
 """The calls that only some kinds of table have, and exports."""
 
+from functools import partial
+
 import pandas as pd
 
+from benchmarks import harness
 from benchmarks.calls.case import Race, case, cases_on
+from semdist.pipeline.serial import SerialExecutor
 
 TEXT = "the army and the navy defended the coast in the war"
+PARSER = f"""
+corpus.paths = ["{harness.DATA / "trees" / "gum"}"]
+language_models.trigram.model = "ngram"
+language_models.parser = {{ model = "syntactic", ngram = "trigram" }}
+"""
 
 cases_on(
     lambda build: build.counts("window5"),
@@ -22,6 +31,7 @@ cases_on(
     {
         "SvdSpace.principal_vectors, SvdSpace.rotation": lambda svd: svd.principal_vectors,
         "Space.counts, Space.contexts, Space.info": lambda s: (s.counts, s.contexts, s.info),
+        "Space.composer, Space.lexicon": lambda space: (space.composer(), space.lexicon),
     },
 )
 cases_on(
@@ -41,6 +51,9 @@ cases_on(
         "EmbeddingSpace.summed_vectors": lambda space: space.summed_vectors,
         "EmbeddingSpace.using": lambda space: space.using("output").neighbors("war"),
     },
+)
+cases_on(
+    lambda build: build.space("words"), {"Space.inferred": lambda s: s.inferred(["goverment"])}
 )
 cases_on(
     lambda build: build.space("topics"),
@@ -67,6 +80,7 @@ cases_on(
 cases_on(
     lambda build: build.composed("matrices"),
     {
+        "Composed.composer": lambda fitted: fitted.composer,
         "Composed.weights": lambda fitted: fitted.weights(),
         "Composed.observed": lambda fitted: fitted.observed,
     },
@@ -84,6 +98,7 @@ cases_on(
     {
         "Build.language_model, LanguageModel.next_words": lambda lm: lm.next_words("the united"),
         "LanguageModel.probabilities": lambda lm: lm.probabilities("the united"),
+        "LanguageModel.lexicon, LanguageModel.predictor": lambda lm: (lm.lexicon, lm.predictor),
         "LanguageModel.counts": lambda lm: lm.counts(TEXT.split()),
         "LanguageModel.words, LanguageModel.parameters": lambda lm: (lm.words, lm.parameters),
     },
@@ -119,6 +134,14 @@ def _(subject):
 def _(subject):
     model = subject.build.language_model("trigram")
     return lambda: model.to_arpa(subject.scratch / "trigram.arpa", overwrite=True)
+
+
+@case("LanguageModel.parse", once=True)
+def _(subject):
+    """The stores have no trees, so this builds a parser of its own."""
+    (folder := subject.scratch / "parser").mkdir()
+    built, _ = harness.build(folder / "recipe.toml", PARSER, SerialExecutor())
+    return partial(built.language_model("parser").parse, TEXT)
 
 
 def race_export(subject, name):
