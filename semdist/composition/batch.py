@@ -1,8 +1,7 @@
 """Queries on a spreadsheet's columns, where a bad row is marked and stops no other."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, pairwise, starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,10 +59,11 @@ class TextColumns:
         rows: Sequence[int] = range(len(column))
         if set(map(type, column)) <= {str} and set(map(type, relations)) <= {type(None)}:
             # Few strings may be trees or arithmetic, and the others need no closer look.
-            signs = filter((joined := "\n".join(column)).__contains__, SIGNS)
+            joined = "\n".join(column)
+            signs = filter(joined.__contains__, SIGNS)
             found = {n for sign in signs for n, text in enumerate(column) if sign in text}
             if "(" in joined:
-                found.update(n for n, text in enumerate(column) if text.lstrip()[:1] == "(")
+                found |= {n for n, text in enumerate(column) if text.lstrip()[:1] == "("}
             rows = sorted(found)
         for row in rows:
             cell, relation = column[row], relations[row]
@@ -110,11 +110,11 @@ class TextColumns:
     ) -> tuple[np.ndarray, list[str]]:
         """Each row's marked tokens as one string, and the distinct ones of all rows."""
         owners, tokens = texts.occurrences(marked)
-        named: dict[int, dict[str, None]] = defaultdict(dict)
-        for owner, token in zip(owners.tolist(), tokens, strict=True):
-            named[owner // len(self._sides)][token] = None
+        owners //= len(self._sides)
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        spans = starmap(slice, pairwise([*firsts.tolist(), len(tokens)]))
         column = _blank_column(len(self.index))
-        column[rows[list(named)]] = list(map(", ".join, named.values()))
+        column[rows[owners[firsts]]] = [", ".join(dict.fromkeys(tokens[span])) for span in spans]
         return column, list(dict.fromkeys(tokens))
 
     def _mark(self, rows: np.ndarray, problem: str) -> None:
@@ -214,7 +214,7 @@ class Pairs(TextColumns):
     def similarities(self) -> pd.DataFrame:
         values = np.full(len(self.index), np.nan)
         if len(self._sides) == 2:
-            values[self._word_pairs] = self._composer.row_cosines(self._words)
+            values[self._word_pairs] = self._composer.space.search.pairs(self._words)
             values[self._rows] = self._composer.cosines(self._texts)
         else:
             values[self._rows] = paired_cosines(dense(self._vectors(0)), dense(self._vectors(1)))

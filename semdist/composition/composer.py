@@ -28,7 +28,7 @@ from semdist.text.tokenizer import Tokenizer
 from semdist.text.trees import parse_tree
 from semdist.vectors.columns import given_vectors
 from semdist.vectors.lexicon import Split, require_text
-from semdist.vectors.rows import paired_cosines, scaled, spread, unit
+from semdist.vectors.rows import scaled, spread, unit
 from semdist.vectors.words import WordVectors
 
 BATCH_CELLS = 2**20
@@ -97,7 +97,8 @@ class Composer:
         """A copy with other values of tuned parameters, which shares what was prepared."""
         other = copy(self)
         other.function, other.state = self.function.model_copy(update=parameters), self.state
-        vars(other).pop("keeps_words", None)
+        for name in "keeps_words", "_may_invent":
+            vars(other).pop(name, None)
         return other
 
     def strict(self) -> "Composer":
@@ -199,7 +200,7 @@ class Composer:
     def has_word(self, text: Text) -> bool:
         """Whether any word of the text gets a vector."""
         words = self.content(text.tokens)
-        return max(self.space.lexicon.rows(words), default=-1) >= 0 or any(map(self.invents, words))
+        return self.space.lexicon.has_any(words) or any(map(self.invents, words))
 
     def vectors(self, texts: Sequence[str | Text] | Texts) -> Rows:
         """Float32, a row for each text, which is zero if it is not covered. May be sparse."""
@@ -253,10 +254,10 @@ class Composer:
             raise SemdistError(f"{str(text)!r} has no words.")
         if self.meaningful and not self.meaningful.has_word(read):
             return self.meaningful.checked(read)
-        if not lexicon.lacking(read.tokens):
+        if not (lacking := lexicon.lacking(read.tokens)):
             return read
-        self.space.warn_inferred(self.inferred(read.tokens), stacklevel + 1)
-        unknown = self.unknown(read)
+        self.space.warn_inferred(self.inferred(lacking), stacklevel + 1)
+        unknown = list(filterfalse(self.invents, lacking))
         if unknown and not self.has_word(read):
             if len(words := self.content(unknown)) == 1:
                 raise lexicon.unknown(words[0])
@@ -299,24 +300,20 @@ class Composer:
         """The row in the space that is this text's vector, or -1."""
         return self.space.lexicon.stored_row(text) if relation is None and self.keeps_words else -1
 
-    def row_cosines(self, pairs: np.ndarray) -> np.ndarray:
-        """The cosine of each of (n, 2) pairs of rows in the space."""
-        matrix, result = self.space.matrix, np.empty(len(pairs))
-        step = max(8, (BATCH_CELLS if matrix.sparse else _SUM_CELLS) // (2 * matrix.columns))
-        for first in range(0, len(pairs), step):
-            vectors = matrix.take(pairs[first : first + step].T.ravel())
-            size = vectors.shape[0] // 2
-            result[first : first + step] = paired_cosines(vectors[:size], vectors[size:])
-        return result
-
     def invents(self, token: str) -> bool:
         """Whether a token gets a vector though the space lacks it.
 
         An affix's is learnt or missing: its spelling tells nothing of what it does.
         """
+        if not self._may_invent:
+            return False
         if is_affix(token):
             return token in self._affixes
         return self._admits(token) if self.function.unknown == "spelling" else self._infers(token)
+
+    @cached_property
+    def _may_invent(self) -> bool:
+        return self.function.unknown == "spelling" or self.space.can_infer or bool(self._affixes)
 
     def known(self, tokens: pa.Array, rows: np.ndarray) -> np.ndarray:
         """Which of a corpus's tokens, with these rows in the space or -1, get a vector."""

@@ -9,9 +9,9 @@ import pandas as pd
 from semdist.errors import SemdistError
 from semdist.spaces.ranking import RARE, UNKNOWN, asked_words, ranked
 from semdist.spaces.space import Space
-from semdist.store.matrix import Rows, dense
+from semdist.store.matrix import Rows
 from semdist.vectors.columns import Column
-from semdist.vectors.rows import paired_cosines, unit
+from semdist.vectors.rows import paired_cosines, procrustes, unit
 
 Words: TypeAlias = "int | str | Column"
 WORDS = 10_000
@@ -95,7 +95,7 @@ def _distances(a: Space, a_rows: np.ndarray, b: Space, b_rows: np.ndarray) -> np
     if a.contexts is not None and b.contexts is not None:
         measure = partial(_matched, a, a_rows, b, b_rows)
     else:
-        measure = partial(_procrustes, unit(a.matrix.take(a_rows)), unit(b.matrix.take(b_rows)))
+        measure = partial(_rotated, unit(a.matrix.take(a_rows)), unit(b.matrix.take(b_rows)))
     distances = measure(np.ones(len(a_rows), bool))
     # Words that moved drag the alignment after them, so it is made again without them.
     return measure(~(distances > np.nanquantile(np.append(distances, 0), 0.9)))
@@ -118,8 +118,8 @@ def _matched(
     return 1 - np.concatenate(cosines)
 
 
-def _procrustes(x: Rows, y: Rows, anchors: np.ndarray) -> np.ndarray:
+def _rotated(x: Rows, y: Rows, anchors: np.ndarray) -> np.ndarray:
     """Distances after the rotation that brings the anchors' unit vectors closest."""
-    u, _, vt = np.linalg.svd(dense(x[anchors].T @ y[anchors]), full_matrices=False)
-    cosines = np.einsum("ij,ij->i", x @ u, y @ vt.T).clip(-1, 1)
+    u, v, _ = procrustes(x[anchors], y[anchors])
+    cosines = np.einsum("ij,ij->i", x @ u, y @ v).clip(-1, 1)
     return np.where(((x != 0).sum(axis=1) > 0) & ((y != 0).sum(axis=1) > 0), 1 - cosines, np.nan)

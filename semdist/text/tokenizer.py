@@ -1,7 +1,6 @@
 """Text to tokens, for a batch of documents or for one query."""
 
 import re
-import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from semdist.text import characters as ch
 from semdist.text import forms, markup
 from semdist.text.markup import NUMBER, PLACEHOLDER, UNKNOWN
 from semdist.text.sentences import sentence_ends
+from semdist.text.simple import is_simple, lowered_words
 from semdist.text.spacy_models import segment
 
 WHITESPACE = "whitespace"
@@ -23,7 +23,7 @@ WHITESPACE = "whitespace"
 # character and looks behind afterwards, which lets `re` skip ahead several times faster.
 _NUMBER = re.compile(r"\d(?<!\S\d)[\d.,'-]*+(?=\s)")
 _FUSED = "cannot", "gonna", "wanna", "gotta"
-# Each is under what a text in lower case must have for it to match, which is quicker still to find.
+# Each pattern's key is what a text in lower case must have for it to match.
 _CLITICS = {
     "'": re.compile(r"'(?<=\S')(?=(?i:(?:s|re|ve|ll|d|m)(?:'ve)?)\s)"),
     **{tail: re.compile(rf"{tail}(?<=\S{tail})(?=\s)") for tail in ("n't", "N'T")},
@@ -57,21 +57,6 @@ _SPELLINGS = ("’", "'"), ("\u2010", "-"), ("\u2011", "-")
 _QUOTES = ("``", '"'), ("''", '"'), ("`", "'"), ("‘", "'"), ("“", '"'), ("”", '"')
 BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 _BETWEEN_TEXTS = "\x1e"
-# Most sentences, and nearly all queries, are simple: ASCII words between blanks and marks that no
-# rule looks at. Their tokens need no arrays, which are slow to set up for a short text.
-_MARKS = '!"$%()/:;?'
-_SIMPLE = re.compile(
-    rf"""[a-zA-Z0-9 ]*+
-    (?: (?: ['.,-]++(?![^ {_MARKS}]) | (?!://)[{_MARKS}]  # Between words
-          | (?<=\w)(?!{_BRACKET_ESCAPE.pattern})['-](?=\w) | (?<=\d)[.,](?=\d) )  # Inside one
-        [a-zA-Z0-9 ]*+ )*+""",
-    re.VERBOSE,
-)
-_TRAILING_MARKS = re.compile("['.,-]['.,-]*+ ")
-_SIMPLE_TOKENS = bytes.maketrans(
-    (string.ascii_uppercase + _MARKS).encode(),
-    (string.ascii_lowercase + " " * len(_MARKS)).encode(),
-)
 
 
 class Sentences(NamedTuple):
@@ -119,12 +104,12 @@ class Tokenizer:
             return [self.sentences([text]).tokens for text in texts]
         if not self._reads_simply:
             return self.spelled(texts)
-        are_simple = [text.isascii() and _SIMPLE.fullmatch(text) for text in texts]
+        are_simple = list(map(is_simple, texts))
         if all(are_simple):
             return self._simple_lines(texts)
         simple = iter(self._simple_lines(list(compress(texts, are_simple))))
         others = iter(self.spelled(list(compress(texts, map(not_, are_simple)))))
-        return [next(simple if is_simple else others) for is_simple in are_simple]
+        return [next(simple if match else others) for match in are_simple]
 
     def simple_word(self, text: str) -> str | None:
         """The only token of a text of ASCII letters, unless there is more to do than lower it."""
@@ -134,12 +119,12 @@ class Tokenizer:
 
     @cached_property
     def _reads_simply(self) -> bool:
+        """Whether `lowered_words` finds the words of a simple text."""
         is_usual = self.lowercase and self.punctuation == "drop" and self.splitter is None
         return is_usual and self._base_language not in _DOTLESS_I
 
     def _simple_lines(self, texts: Sequence[str]) -> list[str]:
-        joined = f" {_BETWEEN_TEXTS}".join([*texts, ""]).encode().translate(_SIMPLE_TOKENS).decode()
-        return self._respell(_TRAILING_MARKS.sub(" ", joined)).split(_BETWEEN_TEXTS)[:-1]
+        return self._respell(lowered_words(texts, _BETWEEN_TEXTS)).split(_BETWEEN_TEXTS)[:-1]
 
     def spelled(self, texts: Sequence[str]) -> list[str]:
         """Each text's tokens, between spaces. It is not segmented, nor cut into sentences."""
@@ -224,6 +209,8 @@ class Tokenizer:
 
     def _normal(self, text: str) -> str:
         """The text without markup, and with one spelling for each word."""
+        if text.isalnum() and text.isascii():
+            return text
         text = text.replace(_BETWEEN_TEXTS, "\n")
         if self.version == 1:
             return forms.composed(text)

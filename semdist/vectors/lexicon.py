@@ -78,6 +78,9 @@ class Lexicon:
         """Each token's row, or -1."""
         return list(map(self._rows.get, tokens, repeat(-1)))
 
+    def has_any(self, tokens: Iterable[str]) -> bool:
+        return not self._rows.keys().isdisjoint(tokens)
+
     def lacking(self, tokens: Iterable[str]) -> list[str]:
         """The distinct tokens that have no row."""
         return list(dict.fromkeys(filterfalse(self._rows.__contains__, tokens)))

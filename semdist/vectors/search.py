@@ -10,7 +10,7 @@ import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
-from semdist.vectors.rows import clipped, lengths, unit
+from semdist.vectors.rows import clipped, lengths, paired_cosines, unit
 
 # A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
 BLOCK_CELLS = 2**21
@@ -20,6 +20,8 @@ _QUERY_CELLS = 2**24
 _GATHERED_SHARE = 0.1
 # A smaller matrix stays in the processor's cache between queries.
 _CACHED_CELLS = 2**23
+_PAIRED_CELLS = 2**16
+_FEW_QUERIES, _RUN_CELLS = 3, 2**15
 _STREAMS = 4
 _MAX_THREADS = 8
 _WHOLE_NUMBERS = int, np.integer
@@ -146,12 +148,29 @@ class Search:
 
     def cosines(self, queries: Rows) -> np.ndarray:
         """Float32 (queries, rows). NaN for a zero row."""
-        queries = unit(queries).T
-        result = np.empty((queries.shape[1], len(self._matrix)), np.float32)
+        queries, count = unit(queries), queries.shape[0]
+        result = np.empty((count, len(self._matrix)), np.float32)
+        is_few = count <= _FEW_QUERIES and not self._matrix.sparse
         for start, block in self._matrix.blocks():
-            result[:, start : start + block.shape[0]] = dense(block @ queries).T
+            products = _in_runs(block, dense(queries)) if is_few else dense(block @ queries.T).T
+            result[:, start : start + block.shape[0]] = products
         result *= self.scales
         return result
+
+    def pairs(self, rows: np.ndarray) -> np.ndarray:
+        """Float64: the cosine of each of (n, 2) pairs of rows. NaN for a zero row."""
+        matrix, result = self._matrix, np.empty(len(rows))
+        step = max(8, (BLOCK_CELLS if matrix.sparse else _PAIRED_CELLS) // (2 * matrix.columns))
+        for first in range(0, len(rows), step):
+            block = matrix.take(rows[first : first + step].T.ravel()).astype(np.float64)
+            a, b = block[: block.shape[0] // 2], block[block.shape[0] // 2 :]
+            if matrix.sparse:
+                result[first : first + step] = paired_cosines(a, b)
+            else:
+                # Twice as fast as `paired_cosines`, whose bits do not depend on BLAS.
+                scale = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
+                result[first : first + step] = np.vecdot(a, b) / np.where(scale, scale, np.nan)
+        return clipped(result)
 
     def nearest(
         self,
@@ -250,6 +269,17 @@ class Search:
 
         threads = search_threads(os.getpid())
         return np.concatenate(list(threads.map(multiply, range(len(matrix.parts)))))
+
+
+def _in_runs(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """`queries @ rows.T` for a few queries, for which BLAS would take longest to copy the rows.
+
+    Each run of rows meets all the queries while it is in the processor's cache.
+    """
+    size = max(1, _RUN_CELLS // rows.shape[1])
+    even = len(rows) // size * size
+    runs = rows[:even].reshape(-1, 1, size, rows.shape[1]) @ queries[:, :, None]
+    return np.hstack([runs.swapaxes(0, 1).reshape(len(queries), even), queries @ rows[even:].T])
 
 
 def _streamed(rows: np.ndarray, query: np.ndarray) -> np.ndarray:

@@ -3,7 +3,8 @@ import pytest
 
 from semdist.text.tokenizer import Tokenizer
 
-PIECES = [*"aI19  ..,,''--!\"()/:;%", "Can", "not", "gonna", "n't", "'S", "-lrb-", "com", "http"]
+WORDS = "Can", "not", "gonna", "n't", "'S", "-lrb-", "com", "http"
+PIECES = [*"aI19  ..,,''’--–“!\"()/:;%Éßÿ×", *WORDS]
 
 
 @pytest.mark.parametrize(
