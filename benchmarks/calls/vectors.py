@@ -1,18 +1,35 @@
 """Queries of spaces and composed tables, against gensim's `KeyedVectors` on the same vectors.
 
 gensim has no call for texts, so its side is the quickest loop that a user could write: split at
-blanks, and take `get_mean_vector`.
+blanks, and take `get_mean_vector`. That loses each word beside a punctuation mark, so two cases
+also time the loop with gensim's tokeniser.
 """
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from gensim.utils import simple_preprocess
 
-from benchmarks.calls.case import Race, case, each
+from benchmarks.calls.case import Race, case, each, python
 from semdist import Text
 
 SINGLE, BATCH, PAIRS, SENTENCES = 100, 1000, 5000, 20_000
+PRIVATE_MEMORY = """
+import re, sys, threading, time
+import semdist
+
+def watch():
+    while True:
+        seen.append(int(re.search(r"RssAnon:\\s+(\\d+)", open("/proc/self/status").read())[1]))
+        time.sleep(0.005)
+
+seen = []
+threading.Thread(target=watch, daemon=True).start()
+table = semdist.open(sys.argv[1]).composed("sentences")
+table.neighbors(["the ship sank"] * 100)
+print(f"{len(table):,} texts, in at most {max(seen) / 1024:,.0f} MB of private memory")
+"""
 
 
 def space_of(subject, name="skipgram"):
@@ -28,9 +45,9 @@ def sentences_of(subject, count):
     return [text for text in texts if text[0] != "(" and " - " not in text][:count]
 
 
-def means(subject, texts):
+def means(subject, texts, split=lambda text: text.lower().split()):
     mean = subject.gensim.get_mean_vector
-    return lambda: np.array([mean(text.lower().split(), pre_normalize=False) for text in texts])
+    return lambda: np.array([mean(split(text), pre_normalize=False) for text in texts])
 
 
 def same_hits(found, expected):
@@ -42,7 +59,10 @@ def same_hits(found, expected):
 
 
 def same_cosines(found, expected):
-    found = found["similarity"] if isinstance(found, pd.DataFrame) else found
+    same_numbers(found["similarity"], expected)
+
+
+def same_numbers(found, expected):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -92,7 +112,7 @@ def _(subject):
 def _(subject):
     a, b = subject.words(BATCH), subject.words(BATCH, 1)
     ours = each(space_of(subject).similarity, a, b)
-    return Race(ours, each(subject.gensim.similarity, a, b), BATCH, same_cosines)
+    return Race(ours, each(subject.gensim.similarity, a, b), BATCH, same_numbers)
 
 
 @case("Space.similarity", "5,000 pairs", peer="gensim", target=5)
@@ -149,6 +169,20 @@ def _(subject):
     return race_sentences(subject, space_of(subject).encode, model="sif")
 
 
+@case("Space.encode", "20,000 sentences, against gensim's tokeniser too", peer="gensim", target=5)
+def _(subject):
+    texts = [text for text in sentences_of(subject, SENTENCES) if simple_preprocess(text)]
+    ours = partial(space_of(subject).encode, texts, skip_unknown=True)
+    return Race(ours, means(subject, texts, simple_preprocess))
+
+
+@case("Space.compose", "one sentence, against gensim's tokeniser too", peer="gensim", target=0.5)
+def _(subject):
+    texts = [text for text in sentences_of(subject, BATCH) if simple_preprocess(text)]
+    theirs = means(subject, texts, simple_preprocess)
+    return Race(each(space_of(subject).compose, texts), theirs, len(texts))
+
+
 # These do much more than gensim's mean, which only gives their times a scale.
 @case("Space.encode", "20,000 sentences, by whitened", peer="gensim")
 def _(subject):
@@ -178,8 +212,8 @@ def _(subject):
 
 @case("Space.compose, semdist.Text", "1,000 trees, by dilation")
 def _(subject):
-    triples = zip(*(subject.words(BATCH, seed) for seed in range(3)), strict=True)
-    space, triples = space_of(subject), list(triples)
+    triples = list(zip(*(subject.words(BATCH, seed) for seed in range(3)), strict=True))
+    space = space_of(subject)
     return lambda: space.compose([Text(words, heads=[1, -1, 1]) for words in triples], "dilation")
 
 
@@ -191,11 +225,7 @@ def _(subject):
         rows = vectors[words]
         return [vectors.cosine_similarities(row, rows) for row in rows]
 
-    return Race(partial(space_of(subject).pairwise, words), theirs, check=same_matrices)
-
-
-def same_matrices(found, expected):
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    return Race(partial(space_of(subject).pairwise, words), theirs, check=same_numbers)
 
 
 @case("Space.typicality", "1,000 members")
@@ -215,7 +245,7 @@ def _(subject):
         return lambda: [vectors[word] for word in words if word in vectors]
 
     words = subject.words(PAIRS)
-    return Race(found_in(space_of(subject)), found_in(subject.gensim), PAIRS, same_matrices)
+    return Race(found_in(space_of(subject)), found_in(subject.gensim), PAIRS, same_numbers)
 
 
 @case("Space.vectors, Space.to_gensim")
@@ -246,13 +276,19 @@ def _(subject):
 
 @case("Composed.neighbors", "one sentence, with `where`")
 def _(subject):
-    build = subject.build
-    return searches(subject, "sentences", where={"title": build.documents["title"][:20].tolist()})
+    titles = subject.build.composed("sentences").neighbors("the war", 20)["title"].tolist()
+    return searches(subject, "sentences", where={"title": titles})
 
 
 @case("Composed.neighbors", "one sentence, by the index")
 def _(subject):
     return searches(subject, "indexed")
+
+
+@case("Composed.neighbors", "100 sentences, in a new process")
+def _(subject):
+    subject.build.composed("sentences")
+    return Race(partial(python, "-c", PRIVATE_MEMORY, subject.store), check=str.strip)
 
 
 @case("Composed.neighbors", "100 sentences")

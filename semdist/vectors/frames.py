@@ -17,19 +17,19 @@ _STRING = pa.large_string()
 
 
 @cache
-def _header(name: str) -> tuple[pd.Index, Any]:
+def _header() -> tuple[pd.Index, Any]:
     """The names of the columns, and pandas's type for text if that is held by Arrow."""
-    names = pd.Index([name, "similarity"])
+    names = pd.Index(["word", "similarity"])
     is_arrow = _TAKES_BLOCKS and getattr(names.dtype, "storage", "") == "pyarrow"
     return names, names.dtype if is_arrow else None
 
 
-def similarity_frame(name: str, labels: list[str], scores: np.ndarray) -> pd.DataFrame:
-    """`pd.DataFrame({name: labels, "similarity": scores})`, several times as fast."""
-    names, text = _header(name)
-    if text is None or not labels:
-        return pd.DataFrame({name: labels, "similarity": scores})
-    blocks = [(text.__from_arrow__(pa.array(labels, _STRING)), _FIRST), (scores[None], _SECOND)]
-    # Arrow's arrays never change, so a slice of one is as good as a copy.
-    index = pd.RangeIndex.from_range(range(len(labels)))
+def nearest_words(words: list[str], scores: np.ndarray) -> pd.DataFrame:
+    """`pd.DataFrame({"word": words, "similarity": scores})`, several times as fast."""
+    names, text = _header()
+    if text is None or not words:
+        return pd.DataFrame({"word": words, "similarity": scores})
+    blocks = [(text.__from_arrow__(pa.array(words, _STRING)), _FIRST), (scores[None], _SECOND)]
+    index = pd.RangeIndex.from_range(range(len(words)))
+    # Arrow's arrays never change, so a slice of the names is as good as a copy.
     return create_dataframe_from_blocks(blocks, index, names[:])

@@ -11,7 +11,8 @@ from semdist.errors import DamagedError
 from semdist.store.artifact import Artifact
 from semdist.store.matrix import Matrix
 from semdist.vectors.codes import Quantizer, checksums
-from semdist.vectors.search import Best, Found, Search, scales_of, search_threads
+from semdist.vectors.products import search_threads
+from semdist.vectors.search import Best, Found, Search, scales_of
 
 # A query rescores the larger of these many rows, and so many for each neighbour that it wants.
 RESCORED, _RESCORED_EACH = 400, 10

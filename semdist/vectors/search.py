@@ -1,15 +1,14 @@
 """Cosine search over a stored matrix, one block of rows at a time."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
+from semdist.vectors.products import FEW_QUERIES, with_few, with_one
 from semdist.vectors.rows import clipped, lengths, paired_cosines, unit
 
 # A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
@@ -18,12 +17,7 @@ BATCH_QUERIES = 1024
 _QUERY_CELLS = 2**24
 # To search more than this share of the rows, scanning all is quicker than copying those.
 _GATHERED_SHARE = 0.1
-# A smaller matrix stays in the processor's cache between queries.
-_CACHED_CELLS = 2**23
 _PAIRED_CELLS = 2**16
-_FEW_QUERIES, _RUN_CELLS = 3, 2**15
-_STREAMS = 4
-_MAX_THREADS = 8
 _WHOLE_NUMBERS = int, np.integer
 
 
@@ -120,12 +114,6 @@ def require_count(k: Any) -> None:
         raise SemdistError(f"k = {k!r} is not a number of rows; pass 1 or more.")
 
 
-@cache
-def search_threads(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since a forked one has lost its parent's threads."""
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
-
-
 def scales_of(rows: Rows) -> np.ndarray:
     """Float32: one over each row's length; NaN for a zero row, which is like nothing."""
     norms = lengths(rows)
@@ -150,9 +138,9 @@ class Search:
         """Float32 (queries, rows). NaN for a zero row."""
         queries, count = unit(queries), queries.shape[0]
         result = np.empty((count, len(self._matrix)), np.float32)
-        is_few = count <= _FEW_QUERIES and not self._matrix.sparse
+        is_few = count <= FEW_QUERIES and not self._matrix.sparse
         for start, block in self._matrix.blocks():
-            products = _in_runs(block, dense(queries)) if is_few else dense(block @ queries.T).T
+            products = with_few(block, dense(queries)) if is_few else dense(block @ queries.T).T
             result[:, start : start + block.shape[0]] = products
         result *= self.scales
         return result
@@ -238,7 +226,7 @@ class Search:
 
     def _scanned(self, queries: np.ndarray, scales: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         if len(queries) == 1:
-            cosines = self._products(queries[0])
+            cosines = with_one(self._matrix, queries[0])
             cosines *= scales
             yield 0, cosines[:, None]
             return
@@ -254,40 +242,3 @@ class Search:
                     cosines = block @ columns
                     cosines *= own
                     yield start + row, cosines
-
-    def _products(self, query: np.ndarray) -> np.ndarray:
-        """One query's products with all rows. Threads share the parts of a large matrix."""
-        matrix = self._matrix
-        if len(matrix.parts) == 1:
-            return matrix.part(0) @ query
-        if len(matrix) * len(query) < _CACHED_CELLS:
-            return np.concatenate([_NOTHING.scores, *(part @ query for _, part in matrix.blocks())])
-
-        def multiply(index: int) -> np.ndarray:
-            part = matrix.part(index)
-            return part @ query if matrix.sparse else _streamed(part, query)
-
-        threads = search_threads(os.getpid())
-        return np.concatenate(list(threads.map(multiply, range(len(matrix.parts)))))
-
-
-def _in_runs(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """`queries @ rows.T` for a few queries, for which BLAS would take longest to copy the rows.
-
-    Each run of rows meets all the queries while it is in the processor's cache.
-    """
-    size = max(1, _RUN_CELLS // rows.shape[1])
-    even = len(rows) // size * size
-    runs = rows[:even].reshape(-1, 1, size, rows.shape[1]) @ queries[:, :, None]
-    return np.hstack([runs.swapaxes(0, 1).reshape(len(queries), even), queries @ rows[even:].T])
-
-
-def _streamed(rows: np.ndarray, query: np.ndarray) -> np.ndarray:
-    """`rows @ query`, where the time goes to waiting for memory.
-
-    Rows are read from several distant addresses at once, which the processor fetches side by side.
-    That is half again as fast.
-    """
-    even = len(rows) // _STREAMS * _STREAMS
-    streams = rows[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
-    return np.concatenate([(streams @ query).T.ravel(), rows[even:] @ query])

@@ -26,7 +26,7 @@ from semdist.text.tokenizer import Tokenizer
 from semdist.vectors.characters import CharacterModel
 from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
-from semdist.vectors.frames import similarity_frame
+from semdist.vectors.frames import nearest_words
 from semdist.vectors.lexicon import CompoundLexicon, Lexicon, PhraseLexicon
 from semdist.vectors.rows import unit
 from semdist.vectors.search import Best, Search, require_count
@@ -276,4 +276,4 @@ class WordVectors:
         return list(map(self.lexicon.words.__getitem__, rows.tolist()))
 
     def _frame(self, rows: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
-        return similarity_frame("word", self._words_at(rows), scores)
+        return nearest_words(self._words_at(rows), scores)

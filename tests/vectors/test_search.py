@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, layout, write_part
-from semdist.vectors import search
+from semdist.vectors import products, search
 from semdist.vectors.search import Best, Search
 
 
@@ -32,7 +32,8 @@ def test_batches_over_many_blocks_equal_brute_force(
 ):
     monkeypatch.setattr(search, "BLOCK_CELLS", 64)
     monkeypatch.setattr(search, "BATCH_QUERIES", 8)
-    monkeypatch.setattr(search, "_CACHED_CELLS", cached_cells)
+    monkeypatch.setattr(products, "_CACHED_CELLS", cached_cells)
+    monkeypatch.setattr(products, "_RUN_CELLS", 64)
     random = np.random.default_rng(0)
     rows = (random.normal(size=(200, 5)) * random.choice([0, 1e-12, 1, 1e6], (200, 1))).astype("f")
     queries = random.normal(size=(count, 5))
@@ -47,5 +48,6 @@ def test_batches_over_many_blocks_equal_brute_force(
     cosines = (
         queries @ rows.T / np.linalg.norm(queries, axis=1)[:, None] / np.where(sizes, sizes, np.nan)
     )
+    np.testing.assert_allclose(Search(matrix).cosines(queries), cosines, atol=1e-6)
     np.testing.assert_array_equal(found.rows.reshape(count, 7), np.argsort(-cosines)[:, :7])
     np.testing.assert_allclose(found.scores, cosines[found.queries, found.rows], atol=1e-6)
