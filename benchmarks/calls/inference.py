@@ -1,7 +1,7 @@
 """The mixtures and the perplexity of new texts, beside tomotopy's `infer` at its defaults.
 
-tomotopy gets the texts tokenised, and a model with as many topics that knows only their words. Both
-favour it, since it copies its model for each text.
+tomotopy gets the texts tokenised, and a model of as many topics, briefly trained on those texts. It
+copies its model for each text, so it is given no more than 10,000 other words of the space.
 """
 
 from benchmarks.calls.case import Race, case, each
@@ -18,7 +18,7 @@ def prepared(subject, count, length):
     known = set(space.words)
     tokens = [[word for word in space.lexicon.tokens(text) if word in known] for text in texts]
     model = tomotopy.LDAModel(k=len(space.alpha), alpha=space.alpha.tolist(), eta=0.1, seed=0)
-    for words in tokens:
+    for words in *tokens, list(space.words[:10_000]):
         model.add_doc(words)
     model.train(5, workers=1)
 

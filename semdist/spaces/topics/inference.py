@@ -1,6 +1,7 @@
 """Mixtures and perplexity of new texts, with the topics held fixed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import count
 from math import exp, sqrt
 
@@ -8,6 +9,10 @@ import numpy as np
 
 from semdist.store.artifact import Json
 from semdist.store.matrix import Matrix
+
+Map = Callable[..., Iterable[None]]
+_OnBatch = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+_Steps = Sequence[tuple[float, float]]
 
 _MAX_PASSES = 500
 # How far a mixture may still move in a pass, summed over the topics.
@@ -18,24 +23,28 @@ _PLAIN_PASSES, _MOMENTUM = 4, 0.5
 # With a smaller prior, float32 or momentum could move a mixture by more than 0.0001.
 _SMALL_PRIOR = 0.005
 # The arrays of a batch of this many words times topics stay in the processor's cache.
-_BATCH_CELLS = 2**17
+_BATCH_CELLS = 2**18
+# Threads on smaller batches would mostly wait for the GIL.
+_THREAD_CELLS = 2**16
 # Vectors are read for texts of about this many at a time.
 _READ_CELLS = 2**25
 
 
 def mixtures(
-    vectors: Matrix, alpha: np.ndarray, rows: np.ndarray, bounds: np.ndarray
+    vectors: Matrix, alpha: np.ndarray, rows: np.ndarray, bounds: np.ndarray, each: Map = map
 ) -> np.ndarray:
     """Each text's mixture, (texts, topics). Without words it is the prior's.
 
     rows: each token's in `vectors`, or -1. bounds: (texts + 1,), the texts' among the tokens.
+    each: maps over large batches of texts, as a pool of threads does. It changes no result.
     """
     owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    return _mixtures(vectors, alpha, len(bounds) - 1, owners[rows >= 0], rows[rows >= 0], True)
+    bags = _Bags(vectors, owners[rows >= 0], rows[rows >= 0], each)
+    return _mixtures(bags, len(bounds) - 1, alpha, _LONG_STEPS, _TOLERANCE)
 
 
 def complete(
-    vectors: Matrix, alpha: np.ndarray, rows: np.ndarray, bounds: np.ndarray
+    vectors: Matrix, alpha: np.ndarray, rows: np.ndarray, bounds: np.ndarray, each: Map = map
 ) -> np.ndarray:
     """Predict the second half of each text from the mixture of its first half.
 
@@ -43,66 +52,88 @@ def complete(
     of other texts.
     """
     places = np.flatnonzero(rows >= 0)
-    known = np.searchsorted(places, bounds)
-    lengths = np.diff(known)
+    lengths = np.diff(np.searchsorted(places, bounds))
     owners, words = np.repeat(np.arange(len(lengths)), lengths), rows[places]
-    given = np.arange(len(words)) < (known[:-1] + lengths // 2)[owners]
-    topics = _mixtures(vectors, alpha, len(lengths), owners[given], words[given], False)
-    loss, n = np.zeros(len(lengths)), lengths - lengths // 2.0
-    for texts, likelihood, counts in _batches(vectors, owners[~given], words[~given]):
+    is_given = np.arange(len(words)) < (np.cumsum(lengths) - (n := -(-lengths // 2)))[owners]
+    given, scored = (_Bags(vectors, owners[h], words[h], each) for h in (is_given, ~is_given))
+    topics = _mixtures(given, len(lengths), alpha, _PLAIN_STEPS, _SCORING_TOLERANCE)
+    loss = np.zeros(len(lengths))
+
+    def score(texts: np.ndarray, likelihood: np.ndarray, counts: np.ndarray) -> None:
         loss[texts] = -np.vecdot(counts, np.log(likelihood @ topics[texts, :, None])[..., 0])
+
+    scored.in_batches(score)
     terms = n > 0, np.diff(bounds), lengths, loss, n, loss * loss, loss * n, n * n
     return np.sum(terms, axis=1)
 
 
+class _Bags:
+    """Texts as their distinct words and those words' counts, from each token's text and word."""
+
+    def __init__(self, vectors: Matrix, owners: np.ndarray, words: np.ndarray, each: Map) -> None:
+        self._vectors, self._each = vectors, each
+        keys, self._counts = np.unique(owners * len(vectors) + words, return_counts=True)
+        owners, self._words = np.divmod(keys, len(vectors))
+        self._texts, self._firsts, self._sizes = np.unique(
+            owners, return_index=True, return_counts=True
+        )
+        # Sizes of four significant bits waste an eighth at most.
+        spare = np.maximum(np.frexp(self._sizes)[1] - 4, 2)
+        self._padded = -(-self._sizes >> spare) << spare
+
+    def in_batches(self, function: _OnBatch) -> None:
+        """Call it on texts of about as many words, with those words' vectors and their counts.
+
+        The shapes are (texts,), (texts, words, topics) and (texts, words). A text is padded with
+        its last word, at a count of 0, to a size that depends on no other text. So nor does its
+        result.
+        """
+        topics = self._vectors.columns
+        reads = self._firsts // max(1, _READ_CELLS // topics)
+        for read in np.unique(reads):
+            bags = np.flatnonzero(reads == read)
+            words = self._words[self._firsts[bags[0]] : (self._firsts + self._sizes)[bags[-1]]]
+            used, batches = np.unique(words), []
+            for size in np.unique(self._padded[bags]).tolist():
+                alike = bags[self._padded[bags] == size]
+                step = max(1, _BATCH_CELLS // (size * topics))
+                batches += np.split(alike, range(step, len(alike), step))
+            is_large = len(batches) > 1 and len(words) * topics > len(batches) * _THREAD_CELLS
+            call = partial(self._call, function, used, self._vectors.take(used))
+            list((self._each if is_large else map)(call, batches))
+
+    def _call(
+        self, function: _OnBatch, used: np.ndarray, vectors: np.ndarray, bags: np.ndarray
+    ) -> None:
+        columns, sizes = np.arange(self._padded[bags[0]]), self._sizes[bags, None]
+        places = self._firsts[bags, None] + np.minimum(columns, sizes - 1)
+        likelihood = vectors[np.searchsorted(used, self._words[places])]
+        function(self._texts[bags], likelihood, self._counts[places] * (columns < sizes))
+
+
 def _mixtures(
-    vectors: Matrix, alpha: np.ndarray, size: int, owners: np.ndarray, words: np.ndarray, fine: bool
+    bags: _Bags, size: int, alpha: np.ndarray, steps: _Steps, tolerance: float
 ) -> np.ndarray:
-    """Of `size` texts, from each token's text and word. fine: or else as good as a score needs."""
+    """Of `size` texts, some of which may have no words."""
     weights = np.tile(alpha.astype(np.float64), (size, 1))
-    is_delicate = alpha.min() < _SMALL_PRIOR
-    alpha = alpha.astype(np.float64 if is_delicate else np.float32)
-    steps = _LONG_STEPS if fine and not is_delicate else _PLAIN_STEPS
-    tolerance = _TOLERANCE if fine else _SCORING_TOLERANCE
-    for texts, likelihood, counts in _batches(vectors, owners, words):
+    if alpha.min() < _SMALL_PRIOR:
+        alpha, steps = alpha.astype(np.float64), _PLAIN_STEPS
+    else:
+        alpha = alpha.astype(np.float32)
+
+    def add(texts: np.ndarray, likelihood: np.ndarray, counts: np.ndarray) -> None:
         weights[texts] += _expected_counts(likelihood, counts, alpha, steps, tolerance)
+
+    bags.in_batches(add)
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
-
-
-def _batches(
-    vectors: Matrix, owners: np.ndarray, words: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Texts of about as many distinct words, with those words' vectors and their counts.
-
-    The shapes are (texts,), (texts, words, topics) and (texts, words). A text is padded with its
-    last word, at a count of 0, and to a size that depends on no other text, so nor does its result.
-    """
-    keys, counts = np.unique(owners * len(vectors) + words, return_counts=True)
-    owners, words = np.divmod(keys, len(vectors))
-    texts, firsts, sizes = np.unique(owners, return_index=True, return_counts=True)
-    # Four significant bits waste an eighth at most.
-    spare = np.maximum(np.frexp(sizes)[1] - 4, 0)
-    padded = -(-sizes >> spare) << spare
-    chunks = firsts // max(1, _READ_CELLS // vectors.columns)
-    for chunk in np.unique(chunks):
-        within = np.flatnonzero(chunks == chunk)
-        used = np.unique(words[firsts[within[0]] : (firsts + sizes)[within[-1]]])
-        likelihood = vectors.take(used)
-        for size in np.unique(padded[within]).tolist():
-            alike, columns = within[padded[within] == size], np.arange(size)
-            step = max(1, _BATCH_CELLS // (size * vectors.columns))
-            for batch in np.split(alike, range(step, len(alike), step)):
-                places = firsts[batch, None] + np.minimum(columns, sizes[batch, None] - 1)
-                own = counts[places] * (columns < sizes[batch, None])
-                yield texts[batch], likelihood[np.searchsorted(used, words[places])], own
 
 
 def _expected_counts(
     likelihood: np.ndarray,
     counts: np.ndarray,
     alpha: np.ndarray,
-    steps: Sequence[tuple[float, float]],
+    steps: _Steps,
     tolerance: float,
 ) -> np.ndarray:
     """The sampler's expectation of each text's tokens in each topic (CVB0; Asuncion et al. 2009).
@@ -142,7 +173,7 @@ def _expected_counts(
     return np.maximum(result[:, 0], 0)
 
 
-def _long_steps() -> list[tuple[float, float]]:
+def _long_steps() -> _Steps:
     """Each step's momentum (Polyak, 1964), and how many plain passes it is worth.
 
     A plain pass moves the words' shares half of the way to their update. Once they change slowly, a

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from semdist.corpus.shards import offsets_of
-from semdist.corpus.training import Shard
+from semdist.corpus.training import Shard, left_out_name
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut
 from semdist.spaces import word_blocks
@@ -135,7 +135,7 @@ class _Results:
         words = words.filter(read_column(blocks.vocabulary, "content"))[: blocks.words]
         documents: dict[str, list[np.ndarray]] = {role: [] for role in _ROLES}
         for shard in shards:
-            left_out = split.read_table(f"left_out/{shard.index:05}.parquet")
+            left_out = split.read_table(left_out_name(shard.index))
             if held := left_out.filter(pc.field("role").isin(_ROLES)).to_pylist():
                 ids, _, bounds = shard.own_tokens()
                 rows = pc.index_in(shard.dictionary(), words).fill_null(-1).to_numpy()

@@ -1,5 +1,6 @@
 """A stored topic model."""
 
+import os
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
+from semdist.composition.texts import Texts
 from semdist.corpus.documents import DocumentRows, with_fields
 from semdist.corpus.groups import checked_edges
 from semdist.errors import SemdistError, UnknownWordsWarning
@@ -17,7 +19,7 @@ from semdist.spaces.space import Space
 from semdist.spaces.topics import inference
 from semdist.store.matrix import Matrix
 from semdist.vectors.columns import Column, cell_text, cells, is_batch
-from semdist.vectors.search import Best
+from semdist.vectors.search import Best, search_threads
 
 RELEVANCE = 0.6
 _LISTED = 20
@@ -141,8 +143,7 @@ class TopicSpace(Space, DocumentRows):
         if texts is not None:
             (column,) = cells(texts if is_batch(texts) else [texts])[1]
             read = self.composer().read_all([*map(cell_text, column)])
-            rows = read.rows[read.units.rows]
-            sums = inference.complete(self.matrix, self.alpha, rows, read.units.bounds)
+            sums = inference.complete(*self._inference_arguments(read))
             scores = {"texts": inference.perplexity(sums)}
         elif not (scores := self._recorded("perplexity")):
             raise SemdistError(
@@ -189,12 +190,16 @@ class TopicSpace(Space, DocumentRows):
         owners, left_out = read.occurrences(read.rows < 0)
         bounds = np.searchsorted(owners, np.arange(len(texts) + 1)).tolist()
         return (
-            inference.mixtures(
-                self.matrix, self.alpha, read.rows[read.units.rows], read.units.bounds
-            ),
+            inference.mixtures(*self._inference_arguments(read)),
             [list(dict.fromkeys(left_out[a:b])) for a, b in pairwise(bounds)],
             read.having(read.rows >= 0),
         )
+
+    def _inference_arguments(
+        self, texts: Texts
+    ) -> tuple[Matrix, np.ndarray, np.ndarray, np.ndarray, inference.Map]:
+        rows, threads = texts.rows[texts.units.rows], search_threads(os.getpid())
+        return self.matrix, self.alpha, rows, texts.units.bounds, threads.map
 
     def _recorded(self, name: str) -> Any:
         if name not in self.info:

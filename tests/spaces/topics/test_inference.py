@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -53,7 +54,9 @@ def test_mixtures_are_those_of_plain_passes_whatever_else_is_in_the_batch(
 ):
     monkeypatch.setattr(inference, "_READ_CELLS", 12 * 100)
     vectors, rows, bounds, texts = model
-    found = inference.mixtures(vectors, alpha, rows, bounds)
+    monkeypatch.setattr(inference, "_THREAD_CELLS", 0)
+    with ThreadPoolExecutor(2) as pool:
+        found = inference.mixtures(vectors, alpha, rows, bounds, pool.map)
     expected = [plain_mixture(vectors.rows, text, alpha) for text in texts]
     np.testing.assert_allclose(found, expected, atol=5e-5)
     for mixture, (a, b) in zip(found, pairwise(bounds), strict=True):
