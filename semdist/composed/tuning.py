@@ -103,6 +103,8 @@ def _search(
     data: Artifact, artifact: Artifact, function: Tuned, task: Task, relation: str
 ) -> Json | None:
     space, development = open_space(artifact), _development(data, relation)
+    # Each batch of texts takes rows from most parts.
+    space.matrix = replace(space.matrix, kept=True)
     composer = _Repeating(space, function)
 
     def rate(parameters: Json) -> tuple[int, float]:

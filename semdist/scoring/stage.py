@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from semdist.evaluation.scores import SCORES, Score, predictions_name
 from semdist.evaluation.supervised import ITEMS, OWN
 from semdist.pipeline.cost import Cost, Sizes, scoring_seconds
 from semdist.pipeline.job import Job, Task
+from semdist.pipeline.ranges import cut
 from semdist.pipeline.stage import Stage
 from semdist.registry.plugins import Version
 from semdist.scoring.inferred import evaluate_inferring
@@ -30,6 +32,8 @@ T = TypeVar("T")
 
 COMPOSED = "composed"
 """The key of a composed table's function in `ModelScores.fitted`."""
+# Small benchmarks share a task, up to about this many items, since opening a space takes longer.
+_TASK_ITEMS = 5000
 
 
 class ModelScores(Stage):
@@ -79,7 +83,7 @@ class ModelScores(Stage):
             else _Function(settings, None)
             for name, settings in stated.items()
         ]
-        runs: list[tuple[str, _Function | None]] = []
+        runs: list[_Run] = []
         task = _keep_items(job) if self.examples else None
         for name in (name for name in self.benchmarks if name != task):
             phrasal = name in job.inputs["data"].info["phrasal"]
@@ -87,9 +91,11 @@ class ModelScores(Stage):
                 benchmark_named(name), phrasal, functions, bool(self.composed)
             )
             runs += [(name, function) for function in chosen]
-        runs += [(task, functions[0])] if task else []
-        score = partial(_score, dict(job.inputs))
-        rows = [row for rows in job.map("score", score, runs) for row in rows]
+        sizes = [job.inputs["data"].info["items"][name] for name, _ in runs]
+        groups = [runs[start:stop] for start, stop in pairwise(cut(sizes, _TASK_ITEMS))]
+        groups += [[(task, functions[0])]] if task else []
+        score = partial(_score_each, dict(job.inputs))
+        rows = [row for rows in job.map("score", score, groups) for row in rows]
         lower = {m for name in self.benchmarks for m in benchmark_named(name).lower_is_better}
         directions = {row["metric"]: row["metric"] not in lower for row in rows}
         return {"scores": rows, "higher_is_better": directions}
@@ -111,22 +117,27 @@ class _Function(NamedTuple):
     fitted: Artifact | None
 
 
-def _score(
-    inputs: dict[str, Artifact], task: Task, run: tuple[str, _Function | None]
-) -> list[Json]:
+_Run = tuple[str, _Function | None]
+
+
+def _score_each(inputs: dict[str, Artifact], task: Task, runs: list[_Run]) -> list[Json]:
+    space = open_space(inputs["space"])
+    return [row for run in runs for row in _score(inputs, task, space, run)]
+
+
+def _score(inputs: dict[str, Artifact], task: Task, space: Space, run: _Run) -> list[Json]:
     name, function = run
-    benchmark, space = benchmark_named(name), open_space(inputs["space"])
+    # Each batch of texts takes rows from most parts.
+    space.matrix = replace(space.matrix, kept=bool(function))
     if "examples" in inputs and inputs["examples"].info["task"] == name:
         items = inputs["examples"].folder.read_table(ITEMS).to_pandas()
     else:
         items = inputs["data"].folder.read_table(f"{name}.parquet").to_pandas()
     composer, composition = None, None
     if function:
-        # Each batch of texts takes rows from most parts.
-        space.matrix = replace(space.matrix, kept=True)
         composer = composer_for(space, composition_of(function.settings), function.fitted)
         composition = function.settings["model"]
-    answers, scores = scored(benchmark, items, space, composer)
+    answers, scores = scored(benchmark_named(name), items, space, composer)
     write_answers(task, name, composition, items["item"].tolist(), answers)
     return [score_row(name, composition, score) for score in scores]
 

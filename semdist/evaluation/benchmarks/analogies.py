@@ -21,8 +21,8 @@ BLOCK_CELLS = 2**22
 _BATCH_CELLS = 2**17
 # So many candidates share one upper bound.
 _RUN = 32
-# BLAS multiplies a sparse space's columns that over this share of the questions' words have.
-_FULL = 0.3
+# The questions' words are made dense in the columns that over this share of them have.
+_FULL, _FULL_CELLS = 0.08, 2**23
 _WORDS = ["a", "b", "c", "answer"]
 _PARTS_OF_SPEECH = {"JJ": "adjectives", "NN": "nouns", "VB": "verbs"}
 
@@ -38,8 +38,8 @@ def solve(matrix: Matrix, questions: np.ndarray, candidates: int) -> np.ndarray:
     words, word_of = np.unique(questions, return_inverse=True)
     pairs, pair_of = np.unique(word_of[:, :2] @ [len(words), 1], return_inverse=True)
     a, b = np.divmod(pairs, len(words))
-    cosines_with, width = _cosines_with(unit(matrix.take(words)))
-    step = max(1, BLOCK_CELLS // max(len(words), len(pairs), width))
+    cosines_with = _cosines_with(unit(matrix.take(words)))
+    step = max(1, BLOCK_CELLS // max(len(words), len(pairs)))
     for start, block in _blocks(matrix, candidates, step):
         size = block.shape[0]
         # Infinities rule out a question's own words, and those without a direction.
@@ -87,25 +87,28 @@ def _improve(
         yield at + better, runs * _RUN + (x[i[better], runs] + y[j[better], runs]).argmax(axis=1)
 
 
-def _cosines_with(queries: Rows) -> tuple[Callable[[Rows], tuple[np.ndarray, np.ndarray]], int]:
-    """What gives (queries, rows) and the rows' lengths, and how many columns it makes dense."""
+def _cosines_with(queries: Rows) -> Callable[[Rows], tuple[np.ndarray, np.ndarray]]:
+    """What gives the cosines (queries, rows) of some rows with unit queries, and their lengths."""
     if isinstance(queries, np.ndarray):
-        return lambda rows: (queries @ unit(rows).T, lengths(rows)), 0
+        return lambda rows: (queries @ unit(rows).T, lengths(rows))
     from semdist.evaluation.kernels import split_product
+    from semdist.spaces.kernels.svd import add_product, from_strips, to_strips
 
     count, tail = queries.shape[0], queries.T.tocsr()
     uses = np.diff(tail.indptr)
-    full = np.argsort(-uses, kind="stable")[: BLOCK_CELLS // count]
+    full = np.argsort(-uses, kind="stable")[: _FULL_CELLS // count]
     full = np.sort(full[uses[full] > _FULL * count])
-    places, head = np.full(len(uses), -1, np.int32), tail[full].toarray()
+    places, strips = np.full(len(uses), -1, np.int32), to_strips(tail[full].toarray())
     places[full] = np.arange(len(full))
 
     def cosines(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        copied, out = (np.zeros((rows.shape[0], n), np.float32) for n in (len(full), count))
-        length = split_product(_arrays(rows), places, _arrays(tail), copied, out)
-        return (out + copied @ head).T, length
+        arrays, out = _arrays(rows), np.zeros((rows.shape[0], count), np.float32)
+        head = tuple(map(np.zeros_like, arrays))
+        length = split_product(arrays, places, _arrays(tail), head, out)
+        add_product(sums := to_strips(out), *head, strips)
+        return from_strips(sums, count).T, length
 
-    return cosines, len(full)
+    return cosines
 
 
 def _arrays(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

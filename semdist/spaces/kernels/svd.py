@@ -3,11 +3,13 @@
 import numpy as np
 
 from semdist.kernels.compiling import kernel
-from semdist.kernels.simd import LANES, fma, load, splat, store
+from semdist.kernels.simd import LANES, aligned_zeros, fma, load, prefetch, splat, store
 
 # A dense panel is kept as strips of this many columns, so that one strip's rows stay in cache
 # and one output row stays in registers.
 STRIP = 8 * LANES
+# So many cells ahead, a strip's row is fetched, a cache line of 16 numbers at a time.
+_AHEAD = 8
 # Float32 products leave noise of about 1e-14 of the largest eigenvalue.
 _NULL = 1e-11
 
@@ -15,7 +17,8 @@ _NULL = 1e-11
 def to_strips(panel: np.ndarray) -> np.ndarray:
     """float32 (rows, width) as (strips, rows, STRIP), padded with zeros."""
     rows, width = panel.shape
-    strips = np.zeros((-(-width // STRIP), rows, STRIP), np.float32)
+    count = -(-width // STRIP)
+    strips = aligned_zeros(count * rows, STRIP).reshape(count, rows, STRIP)
     for index, strip in enumerate(strips):
         columns = panel[:, index * STRIP : (index + 1) * STRIP]
         strip[:, : columns.shape[1]] = columns
@@ -31,6 +34,7 @@ def add_product(
     out: np.ndarray, indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray
 ) -> None:
     """out += tile @ dense, for a CSR tile and two panels in strips."""
+    last = np.uint64(indptr[-1] - 1)
     for strip in range(len(out)):
         base = strip * dense.shape[1] * STRIP
         for row in range(len(indptr) - 1):
@@ -41,7 +45,11 @@ def add_product(
             c, d = load(out, at + 2 * LANES), load(out, at + 3 * LANES)
             e, f = load(out, at + 4 * LANES), load(out, at + 5 * LANES)
             g, h = load(out, at + 6 * LANES), load(out, at + 7 * LANES)
-            for cell in range(indptr[row], indptr[row + 1]):
+            # Numba checks no unsigned index for being negative.
+            for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                later = base + columns[min(cell + np.uint64(_AHEAD), last)] * STRIP
+                for line in range(0, STRIP, 16):
+                    prefetch(dense, later + line)
                 value, source = splat(values[cell]), base + columns[cell] * STRIP
                 a = fma(value, load(dense, source), a)
                 b = fma(value, load(dense, source + LANES), b)
