@@ -1,6 +1,6 @@
 """Counting and reductions against their peers, on the same tokens and the same cores.
 
-    python -m benchmarks.counts {prepare,count,svd,nmf} --folder FOLDER [--words N]
+    python -m benchmarks.counts {prepare,count,svd,nmf} --folder FOLDER [--words N] [--rank N]
 
 semdist's time is always a whole stage on warm workers, from stored input to stored output. A peer
 that factorises gets the weighted matrix in memory. FOLDER keeps what is not timed: the corpus,
@@ -31,7 +31,7 @@ from semdist.cluster.options import ClusterOptions
 from semdist.corpus.training import read_tokens
 from semdist.store.matrix import Matrix, stack
 
-WINDOW, RANK = 5, 300
+WINDOW = 5
 # scikit-learn's NMF would take a quarter of an hour on all 16M words.
 NMF_WORDS, NMF_RANK = 2_000_000, 50
 COUNTS = f"[counts.c]\nwindow = {WINDOW}\n"
@@ -39,8 +39,8 @@ SPACE = COUNTS + '[spaces.s]\ncounts = "c"\nweighting = "ppmi"\nsmoothing = 1.0\
 
 
 class Bench:
-    def __init__(self, folder, words):
-        self.folder, self.words = folder, words
+    def __init__(self, folder, words, rank):
+        self.folder, self.words, self.rank = folder, words, rank
 
     def build(self, executor, tables, words=None):
         limit = f"max_words = {words or self.words}\n" if words or self.words else ""
@@ -62,10 +62,12 @@ class Bench:
         digest = hashlib.sha256()
         for array in matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data:
             digest.update(array)
-        path = self.folder / f"arpack-{RANK}-{digest.hexdigest()[:16]}.npy"
+        path = self.folder / f"arpack-{self.rank}-{digest.hexdigest()[:16]}.npy"
         if not path.exists():
             # `svds` squares this tolerance.
-            values = svds(matrix, RANK, tol=1e-3, return_singular_vectors=False, random_state=0)
+            values = svds(
+                matrix, self.rank, tol=1e-3, return_singular_vectors=False, random_state=0
+            )
             np.save(path, np.sort(values)[::-1])
         return np.load(path)
 
@@ -145,28 +147,28 @@ def svd(bench):
     seconds, values = {}, {}
     with connect(ClusterOptions(workers=2)) as executor:
         matrix = bench.ppmi(executor)
-        tables = SPACE + f'model = "svd"\ndimensions = {RANK}\n'
+        tables = SPACE + f'model = "svd"\ndimensions = {bench.rank}\n'
         built, seconds["semdist"] = bench.time(executor, "spaces.s", "svd", tables)
     values["semdist"] = built.space("s").info["singular_values"]
     with timed(seconds, "scikit-learn"):
-        values["scikit-learn"] = randomized_svd(matrix, RANK, random_state=0)[1]
+        values["scikit-learn"] = randomized_svd(matrix, bench.rank, random_state=0)[1]
     # A whole CSC matrix in float32 is gensim's fast path.
     terms, names = csc_matrix(matrix), dict.fromkeys(range(matrix.shape[0]), "")
     with timed(seconds, "gensim LsiModel"):
-        model = LsiModel(terms, RANK, names, dtype=np.float32, random_seed=0)
+        model = LsiModel(terms, bench.rank, names, dtype=np.float32, random_seed=0)
     values["gensim LsiModel"] = model.projection.s
     exact = bench.exact_values(matrix)
     errors = {name: np.abs(own / exact[: len(own)] - 1).max() for name, own in values.items()}
     print(f"{matrix.shape[0]:,} words, {matrix.nnz:,} non-zeros")
     ratios = report(seconds, "largest error", {name: f"{e:.2%}" for name, e in errors.items()})
     closest = errors["semdist"] == min(errors.values())
-    return closest and ratios["scikit-learn"] >= 3 and ratios["gensim LsiModel"] > 1
+    return closest and ratios["scikit-learn"] >= 5 and ratios["gensim LsiModel"] > 1
 
 
 def nmf(bench):
     from sklearn.decomposition import NMF
 
-    bench = Bench(bench.folder, bench.words or NMF_WORDS)
+    bench = Bench(bench.folder, bench.words or NMF_WORDS, NMF_RANK)
     seconds, factors = {}, {}
     with connect(ClusterOptions(workers=2)) as executor:
         matrix = bench.ppmi(executor)
@@ -204,9 +206,10 @@ def main():
     parser.add_argument("case", choices=cases)
     parser.add_argument("--folder", type=Path, required=True)
     parser.add_argument("--words", type=int, help="Use a sample of this many words.")
+    parser.add_argument("--rank", type=int, default=300, help="That of the SVD.")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    return int(not cases[args.case](Bench(args.folder.resolve(), args.words)))
+    return int(not cases[args.case](Bench(args.folder.resolve(), args.words, args.rank)))
 
 
 if __name__ == "__main__":

@@ -32,15 +32,22 @@ _SUM_BYTES = 2**26
 def write_panel(folder: Folder, panel: int, rows: np.ndarray) -> None:
     from semdist.spaces.kernels.svd import to_strips
 
-    write_array(folder, f"{panel}.npy", to_strips(rows))
+    write_strips(folder, panel, to_strips(rows))
 
 
 def read_panel(folder: Folder, panel: int, width: int) -> np.ndarray:
     from semdist.spaces.kernels.svd import from_strips
 
+    return from_strips(read_strips(folder, panel), width)
+
+
+def write_strips(folder: Folder, panel: int, strips: np.ndarray) -> None:
+    write_array(folder, f"{panel}.npy", strips)
+
+
+def read_strips(folder: Folder, panel: int) -> np.ndarray:
     with threads.waiting():
-        strips = folder.read_array(f"{panel}.npy")
-    return from_strips(strips, width)
+        return folder.read_array(f"{panel}.npy")
 
 
 def write_array(folder: Folder, name: str, array: np.ndarray) -> None:

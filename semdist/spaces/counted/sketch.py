@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -10,7 +11,14 @@ from semdist.errors import SemdistError
 from semdist.pipeline import threads
 from semdist.pipeline.cost import Cost, Size
 from semdist.pipeline.job import Job, Task, background_remover
-from semdist.spaces.counted.panels import add_up, read_panel, read_shared, write_array, write_panel
+from semdist.spaces.counted.panels import (
+    add_up,
+    read_panel,
+    read_shared,
+    read_strips,
+    write_array,
+    write_strips,
+)
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.model import SMALLER
 from semdist.store.folder import Folder
@@ -20,6 +28,11 @@ from semdist.store.folder import Folder
 _SUMS, _GRAM = 0, slice(1, None)
 # Up to this ratio of squared singular values, float32 is exact enough for two products in a row.
 _FLAT = 1e4
+# Each flat iteration's shift, as a share of the sketch's least eigenvalue. Like the roots of a
+# Chebyshev polynomial they spread over the unwanted eigenvalues, which are densest near 0.
+_SHIFTS = 0.5, 0.7, 0.9
+# The least and the greatest weight of a column's random numbers, where a usual column has 1.
+_START_WEIGHTS = 0.1, 10
 # A task adds up the moments of this many panels at most.
 SUM_PANELS = 32
 
@@ -33,8 +46,8 @@ class Sketch:
 
     A step's product is stored as it is, with a small `basis` that would make it orthonormal. The
     next step applies that, which saves a pass. A flat spectrum, such as PPMI's, needs a basis only
-    at every second step. It also converges slowly, so AᵀA is then shifted by half its least
-    eigenvalue in the sketch.
+    at every second step. It also converges slowly, so AᵀA is then shifted by a share of its
+    least eigenvalue in the sketch.
     """
 
     tiles: Tiles
@@ -55,19 +68,17 @@ class Sketch:
             return np.array(job.call("axes", self._find_axes, rank))
 
     def _iterate(self, job: Job, remove: Callable[[Folder], None]) -> None:
-        shift = 0.0
+        shift, shares = 0.0, chain(_SHIFTS, repeat(0.5))
         for step in range(1, self._last + 1, 2):
             extremes = self._find_basis(job, step - 1)
             squares = extremes + shift if shift else extremes**2
             flat = 1 < step < self._last and squares[0] < _FLAT * squares[1]
-            shift = float(squares[1] / 2) if flat else 0.0
+            shift = float(squares[1] * next(shares)) if flat else 0.0
             self._product(job, step, self._flat_odd if flat else self._multiply)
             if step < self._last:
                 if not flat:
                     self._find_basis(job, step)
-                self._product(
-                    job, step + 1, partial(self._flat_even, shift) if flat else self._multiply
-                )
+                self._product(job, step + 1, partial(self._multiply, shift=shift))
                 remove(_panels(job.scratch, step - 1))
                 remove(_panels(job.scratch, step))
 
@@ -104,62 +115,77 @@ class Sketch:
 
     def columns(self, factors: np.ndarray, task: Task, panel: int) -> np.ndarray:
         """A panel of Aᵀ U Σ, with each column times its factor. It takes one more product."""
+        from semdist.spaces.kernels.svd import from_strips
+
         axes = (task.scratch.read_array("axes.npy") * factors).astype(np.float32)
-        return self._times(task.scratch, self._last + 1, panel, len(axes)) @ axes
+        product = self._times(task.scratch, self._last + 1, panel, len(axes))
+        return from_strips(product, len(axes)) @ axes
 
     def _right_axes(self, scratch: Folder) -> np.ndarray:
         basis = _panels(scratch, self._last - 1).read_array("basis.npy")
         return basis @ scratch.read_array("axes.npy")
 
     def _start(self, seed: int, task: Task, panel: int) -> None:
+        from semdist.spaces.kernels.svd import to_strips
+
         if not task.scratch.is_local:
             threads.make_room()
+        words, contexts = (bounds[-1] for bounds in self.tiles.bounds)
         if self.center:
-            means = self.tiles.column_means(task.scratch, panel)
+            means = self.tiles.column_sums(task.scratch, panel) / words
             task.scratch.write_array(f"means-{panel}.npy", means)
         shape = len(self.tiles.rows(CONTEXTS, panel)), self.width
-        noise = np.random.default_rng([seed, panel]).standard_normal(shape, np.float32)
-        self._write(task.scratch, 0, panel, noise)
+        noise = np.random.default_rng([seed, panel]).random(shape, np.float32)
+        noise -= 0.5
+        # Long columns hold most of the leading axes. A nearly square start must stay regular.
+        if contexts > 4 * self.width:
+            shares = self.tiles.column_sums(task.scratch, panel, 2) / self.tiles.squares
+            noise *= (shares * contexts).clip(*_START_WEIGHTS).astype(np.float32)[:, None]
+        self._write(task.scratch, 0, panel, to_strips(noise), self.width)
 
     def _times(self, scratch: Folder, step: int, panel: int, width: int) -> np.ndarray:
+        """A panel of a step's product, in strips."""
+        from semdist.spaces.kernels.svd import to_strips
+
         source, side = _panels(scratch, step - 1), _side(step)
-        product = self.tiles.multiply(scratch, side, panel, source, width)
+        product = self.tiles.multiply_strips(scratch, side, panel, source, width)
         # On the way back the centred columns sum to zero, so the means take nothing away.
         if self.center and side == WORDS:
-            product -= read_shared(source, "sums.npy")
+            product -= to_strips(read_shared(source, "sums.npy")[None])
         return product
 
-    def _multiply(self, step: int, task: Task, panel: int) -> None:
-        basis = read_shared(_panels(task.scratch, step - 1), "basis.npy")
+    def _multiply(self, step: int, task: Task, panel: int, shift: float = 0) -> None:
+        """With a `shift`, it ends a flat iteration, whose first product has no basis."""
+        from semdist.spaces.kernels.svd import change_basis
+
+        origin = _panels(task.scratch, step - (2 if shift else 1))
+        basis = read_shared(origin, "basis.npy")
         product = self._times(task.scratch, step, panel, len(basis))
-        self._write(task.scratch, step, panel, product @ basis)
+        if shift:
+            for strip, before in zip(product, read_strips(origin, panel), strict=True):
+                strip -= np.float32(shift) * before
+        self._write(task.scratch, step, panel, change_basis(product, basis), basis.shape[1])
 
     def _flat_odd(self, step: int, task: Task, panel: int) -> None:
         width = len(read_shared(_panels(task.scratch, step - 1), "basis.npy"))
-        write_panel(
-            _panels(task.scratch, step), panel, self._times(task.scratch, step, panel, width)
-        )
+        product = self._times(task.scratch, step, panel, width)
+        write_strips(_panels(task.scratch, step), panel, product)
 
-    def _flat_even(self, shift: float, step: int, task: Task, panel: int) -> None:
-        origin = _panels(task.scratch, step - 2)
-        basis = read_shared(origin, "basis.npy")
-        product = read_panel(origin, panel, len(basis)) * np.float32(-shift)
-        product += self._times(task.scratch, step, panel, len(basis))
-        self._write(task.scratch, step, panel, product @ basis)
-
-    def _write(self, scratch: Folder, step: int, panel: int, rows: np.ndarray) -> None:
+    def _write(
+        self, scratch: Folder, step: int, panel: int, strips: np.ndarray, width: int
+    ) -> None:
         from semdist.spaces.kernels.svd import moments
 
         side, target = _side(step), _panels(scratch, step)
         if not self.center:
-            weights = np.full(len(rows), float(side == WORDS))
+            weights = np.full(strips.shape[1], float(side == WORDS))
         elif side == WORDS:
             # Centred columns sum to zero, so the frequent words decide their signs.
             weights = 1 / (self.tiles.rows(side, panel) + 1)
         else:
             weights = scratch.read_array(f"means-{panel}.npy")
-        write_panel(target, panel, rows)
-        write_array(target, f"moments-{panel}.npy", moments(rows, weights))
+        write_strips(target, panel, strips)
+        write_array(target, f"moments-{panel}.npy", moments(strips, width, weights))
 
     def _runs(self, step: int) -> list[range]:
         """The runs of a step's panels whose moments are added first, if they are many."""
@@ -202,10 +228,10 @@ class Sketch:
 def sketch_cost(size: Size, core: Size, width: float, iterations: int) -> Cost:
     """For a plan: tiling a matrix of this size, and sketching its `core`."""
     width = min(width, core.rows, core.columns)
-    product = 3.5e-10 * core.cells * width + 1e-10 * max(core.rows, core.columns) * width**2
+    product = 3e-10 * core.cells * width + 1e-10 * max(core.rows, core.columns) * width**2
     return Cost(
         size,
-        (2e-7 + 3.5e-10 * width) * size.cells + 2 * iterations * product,
+        (2e-7 + 3e-10 * width) * size.cells + 2 * iterations * product,
         # A Gram matrix in float64, its eigenvectors and LAPACK's workspace.
         held=32 * width**2,
         scratch=8 * (size.cells + core.cells) + 4 * width * (size.rows + 2 * core.columns),

@@ -19,8 +19,8 @@ from semdist.spaces.counted.weighted import WeightedSpace, most_frequent, unscal
 from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 
-# The spectrum of PPMI is flat, so the sketch must be much wider than the rank sought.
-_OVERSAMPLING = 84
+# The sketch is at least this much wider than the rank sought, and fills the product's last strip.
+_OVERSAMPLING, _STRIP = 20, 64
 
 
 class Svd(WeightedSpace):
@@ -65,11 +65,16 @@ class Svd(WeightedSpace):
     def view(name: str, artifact: Artifact) -> SvdSpace:
         return (LsaSpace if "document_vectors" in artifact.info else SvdSpace)(name, artifact)
 
+    @property
+    def _sketch_width(self) -> int:
+        least = self.dimensions + max(_OVERSAMPLING, self.dimensions // 15)
+        return -(-least // _STRIP) * _STRIP
+
     def estimate(self, inputs: Sizes) -> Cost:
         whole = self.weighted_size(inputs)
         weighted = whole.head(whole.rows, self.core or whole.columns)
         core = weighted.head(self.core or whole.rows, weighted.columns)
-        cost = sketch_cost(weighted, core, self.dimensions + _OVERSAMPLING, self.iterations)
+        cost = sketch_cost(weighted, core, self._sketch_width, self.iterations)
         stored = 4 * self.dimensions * (weighted.rows + weighted.columns)
         remedy = cost.remedy if self.core else f"set its core or contexts, or {cost.remedy}"
         size = whole.matrix(whole.rows, self.dimensions)
@@ -88,7 +93,7 @@ class Svd(WeightedSpace):
         counts = job.inputs["counts"]
         words = counts.info["shape"][0]
         core = min(self.core or words, words)
-        sketch_width = min(self.dimensions + _OVERSAMPLING, core, width)
+        sketch_width = min(self._sketch_width, core, width)
         tiles = Tiles.write(job, self, sketch_width, core)
         sketch = Sketch(tiles.head(core), sketch_width, self.iterations, self.center)
         values = sketch.run(job, self.dimensions, self.seed)

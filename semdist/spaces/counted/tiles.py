@@ -88,15 +88,25 @@ class Tiles:
         """A mask of a panel's words that have no cells."""
         return np.diff(self._read(scratch, WORDS, panel)[0]).sum(axis=0) == 0
 
-    def column_means(self, scratch: Folder, panel: int) -> np.ndarray:
+    def column_sums(self, scratch: Folder, panel: int, power: int = 1) -> np.ndarray:
+        """For each of a panel's contexts, the sum of its cells to this power."""
         ends, _, values = self._read(scratch, CONTEXTS, panel)
-        totals = np.append(0, np.cumsum(values, dtype=np.float64))
-        return np.diff(totals[ends]).sum(axis=0) / self.bounds[WORDS][-1]
+        totals = np.zeros(1 + len(values))
+        np.cumsum(values**power, dtype=np.float64, out=totals[1:])
+        return np.diff(totals[ends]).sum(axis=0)
 
     def multiply(
         self, scratch: Folder, side: int, panel: int, source: Folder, width: int
     ) -> np.ndarray:
         """One panel of A or Aᵀ times `source`, which lies on the other side."""
+        from semdist.spaces.kernels.svd import from_strips
+
+        return from_strips(self.multiply_strips(scratch, side, panel, source, width), width)
+
+    def multiply_strips(
+        self, scratch: Folder, side: int, panel: int, source: Folder, width: int
+    ) -> np.ndarray:
+        """`multiply`, with the result in strips."""
         from semdist.kernels.simd import aligned_zeros
         from semdist.spaces.kernels import svd
 
@@ -108,8 +118,7 @@ class Tiles:
             others = np.flatnonzero(ends[:, -1] > ends[:, 0]).tolist()
             for other in others if scratch.is_local else threads.giving_way(others):
                 svd.add_product(out, ends[other], columns, values, dense(other))
-        del ends, columns, values
-        return svd.from_strips(out, width)
+        return out
 
 
 def write_tiles(
@@ -136,7 +145,8 @@ def _join_ranges(
     bounds: list[int], cells: list[int], most: int, core: int
 ) -> list[tuple[int, int]]:
     """Panels of words: stored ranges, joined while they are small and split if they are long."""
-    limit = shuffle.RANGE_CELLS // 2
+    # A small matrix still keeps a few cores busy.
+    limit = min(max(sum(cells) // 6, 2**20), shuffle.RANGE_CELLS // 2)
     runs, held = [0], 0
     for start, stop, size in zip(bounds, bounds[1:], cells, strict=False):
         if start > runs[-1] and (held + size > limit or stop - runs[-1] > most):

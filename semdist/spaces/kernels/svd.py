@@ -10,6 +10,8 @@ from semdist.kernels.simd import LANES, aligned_zeros, fma, load, prefetch, spla
 STRIP = 8 * LANES
 # So many cells ahead, a strip's row is fetched, a cache line of 16 numbers at a time.
 _AHEAD = 8
+# So many rows of a panel are rearranged for BLAS at a time, and stay in cache.
+_RUN = 2048
 # Float32 products leave noise of about 1e-14 of the largest eigenvalue.
 _NULL = 1e-11
 
@@ -63,12 +65,21 @@ def add_product(
                 store(out, at + offset * LANES, value)
 
 
-def moments(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def change_basis(strips: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """A panel times `basis`, which has no more columns than rows. It overwrites `strips`."""
+    result = strips[: -(-basis.shape[1] // STRIP)]
+    for start in range(0, strips.shape[1], _RUN):
+        run = np.s_[:, start : start + _RUN]
+        result[run] = to_strips(from_strips(strips[run], len(basis)) @ basis)
+    return result
+
+
+def moments(strips: np.ndarray, width: int, weights: np.ndarray) -> np.ndarray:
     """weights @ panel, above panelᵀ panel. Float64 keeps the directions that squaring shrinks."""
-    total = np.zeros((1 + panel.shape[1], panel.shape[1]))
-    for start in range(0, len(panel), 2048):
-        rows = panel[start : start + 2048].astype(np.float64)
-        total[0] += weights[start : start + 2048] @ rows
+    total = np.zeros((1 + width, width))
+    for start in range(0, len(weights), _RUN):
+        rows = from_strips(strips[:, start : start + _RUN], width).astype(np.float64)
+        total[0] += weights[start : start + _RUN] @ rows
         total[1:] += rows.T @ rows
     return total
 
