@@ -250,7 +250,7 @@ def may_join(cost: Cost, running: Sequence[Cost], capacity: Capacity) -> bool:
 
 def scoring_seconds(space: Size) -> float:
     """About what one core takes to open a space, and score it on one benchmark."""
-    return 0.3 + 4e-6 * space.rows + (6e-8 * space.cells if space.sparse else 0)
+    return 0.1 + 1e-6 * space.rows + (1e-8 * space.cells if space.sparse else 0)
 
 
 def rounded(number: float) -> str:
