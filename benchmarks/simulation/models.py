@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from benchmarks.simulation.store import count, wait, work
+from benchmarks.simulation.store import TILE_FILE, count, wait, work
 from semdist.pipeline import threads
 from semdist.pipeline.placement import Demand
 from semdist.pipeline.rotation import rotate
@@ -18,6 +18,7 @@ from semdist.spaces import word_blocks
 from semdist.spaces.counted.sketch import Sketch
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles, write_tiles
 from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
+from semdist.store import pieces
 from semdist.store.folder import Folder
 
 WORD_TYPES, CELLS, TOKENS = 1.8e6, 1.6e9, 2.2e9
@@ -25,7 +26,7 @@ SIDE_BYTES = 4 * 300 * WORD_TYPES
 # One core's seconds, from the builds of 650M words in docs/results.md and from `semdist plan`.
 SKIPGRAM_ROUND, GLOVE_EPOCH, LDA_SWEEP, SVD_PRODUCT = 1130, 340, 165, 152
 PREPARING = 0.17
-ROUND_FILES, ROUND_BYTES = 667, 4 * 4.8e9
+ROUND_FILES, ROUND_BYTES, COUNT_FILES = 667, 4 * 4.8e9, 1800
 PANELS, SKETCH_WIDTH = 480, 320
 # Bytes a second for one core: copying a block, and packing or unpacking a file.
 COPYING, PACKING = 5e9, 1e9
@@ -83,8 +84,7 @@ class _Sleeper(Trainer):
 
 class _Glove(_Sleeper):
     def data(self, round):
-        # Its 1,800 files are merged once, and a task then reads from this many.
-        return TileData(self.scratch / "cells", self.partitions, 29, 8 * CELLS)
+        return TileData(self.scratch / "cells", self.partitions, COUNT_FILES, 8 * CELLS)
 
     def assignment(self, side, round):
         return _assign(self.partitions, side)
@@ -167,15 +167,20 @@ def skipgram(job, partitions, rounds):
     job.scratch.create("shard", b"0")
     seconds = (1 - PREPARING) * SKIPGRAM_ROUND
     trainer = _SkipGram(job.scratch, partitions or 256, seconds, (SIDE_BYTES, SIDE_BYTES))
-    sizes = {r"/\d+-\d+$": ROUND_BYTES / ROUND_FILES, "shard$": 2e6, **_CHECKPOINTS}
-    return sizes, partial(rotate, job, trainer, [range(ROUND_FILES)] * (rounds or 2))
+    merged = ROUND_BYTES / len(trainer.data(0).merges)
+    sizes = {"unmerged/": ROUND_BYTES / ROUND_FILES, TILE_FILE: merged, "shard$": 2e6}
+    return sizes | _CHECKPOINTS, partial(rotate, job, trainer, [range(ROUND_FILES)] * (rounds or 2))
 
 
 def glove(job, partitions, rounds):
     trainer = _Glove(job.scratch, partitions or 128, GLOVE_EPOCH, (SIDE_BYTES, SIDE_BYTES))
-    for file in range((data := trainer.data(0)).files):
-        _write_records(data, file)
-    sizes = {r"/\d+-\d+$": data.size / data.files, **_CHECKPOINTS}
+    data = trainer.data(0)
+    # Its cells are merged once, before the epochs, so their merged files are written here.
+    bounds = 4 * np.arange(data._strip_tiles + 1)
+    strip = pieces.cut(np.zeros(bounds[-1], np.uint8), bounds)
+    for item in data.merges:
+        data.folder.create("{}-{}".format(*divmod(item, data._strips)), strip)
+    sizes = {TILE_FILE: data.size / len(data.merges), **_CHECKPOINTS}
     return sizes, partial(rotate, job, trainer, [()] * (rounds or 3))
 
 

@@ -18,6 +18,7 @@ CONNECTIONS = 128
 # An object store lists or deletes this many files in one request.
 _PAGE = 1000
 
+TILE_FILE = r"/\d+-\d+$"
 COUNTS = Counter()
 SETTINGS = {"stretch": 0.0, "sizes": {}}
 """stretch: what every sleep is multiplied by. sizes: by pattern, a file's bytes at full size."""
@@ -66,9 +67,14 @@ class SlowFileSystem(AbstractFileSystem):
 
     def _read(self, path, start=None, end=None):
         with open(path, "rb") as file:
+            # The offsets at the start of a file of tiles have their true size.
+            head = int.from_bytes(file.read(8), "little") if re.search(TILE_FILE, path) else 0
             size = file.seek(0, 2)
             data = file.read((size if end is None else end) - file.seek(start or 0))
-        _moved(path, len(data), size)
+        if (start or 0) < head:
+            count(stored=len(data))
+        else:
+            _moved(path, len(data), size - head)
         return data
 
     def cat_file(self, path, start=None, end=None, **_):
