@@ -19,7 +19,8 @@ from semdist.spaces.space import Space
 from semdist.spaces.topics import inference
 from semdist.store.matrix import Matrix
 from semdist.vectors.columns import Column, cell_text, cells, is_batch
-from semdist.vectors.search import Best, search_threads
+from semdist.vectors.products import search_threads
+from semdist.vectors.search import Best
 
 RELEVANCE = 0.6
 _LISTED = 20
