@@ -13,6 +13,8 @@ FEW_QUERIES = 3
 _CACHED_CELLS = 2**23
 _RUN_CELLS = 2**15
 _STREAMS = 4
+# Streams take a call of BLAS for every few rows, which narrower rows do not repay.
+_STREAMED_COLUMNS = 200
 _MAX_THREADS = 8
 
 
@@ -26,15 +28,22 @@ def with_one(matrix: Matrix, query: np.ndarray) -> np.ndarray:
     """`matrix @ query`. Threads share the parts of a large matrix."""
     if len(matrix.parts) == 1:
         return matrix.part(0) @ query
-    if len(matrix) * len(query) < _CACHED_CELLS:
-        return np.concatenate([part @ query for _, part in matrix.blocks()])
+    products = np.empty(len(matrix), np.float32)
+    is_small = len(matrix) * len(query) < _CACHED_CELLS
+    if not matrix.sparse and (is_small or len(query) < _STREAMED_COLUMNS):
+        for start, part in matrix.blocks():
+            np.dot(part, query, out=products[start : start + len(part)])
+        return products
 
-    def multiply(index: int) -> np.ndarray:
-        part = matrix.part(index)
-        return part @ query if matrix.sparse else _streamed(part, query)
+    def multiply(index: int) -> None:
+        part, out = matrix.part(index), products[matrix.starts[index] : matrix.starts[index + 1]]
+        if matrix.sparse:
+            out[:] = part @ query
+        else:
+            _stream(part, query, out)
 
-    threads = search_threads(os.getpid())
-    return np.concatenate(list(threads.map(multiply, range(len(matrix.parts)))))
+    list(search_threads(os.getpid()).map(multiply, range(len(matrix.parts))))
+    return products
 
 
 def with_few(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -48,11 +57,11 @@ def with_few(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return np.hstack([runs.swapaxes(0, 1).reshape(len(queries), even), queries @ rows[even:].T])
 
 
-def _streamed(rows: np.ndarray, query: np.ndarray) -> np.ndarray:
-    """`rows @ query`, half again as fast where the rows are in no cache.
+def _stream(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+    """Write `rows @ query`, half again as fast where the rows are in no cache.
 
     They are read from several distant addresses at once, which the processor fetches side by side.
     """
     even = len(rows) // _STREAMS * _STREAMS
     streams = rows[:even].reshape(_STREAMS, -1, len(query)).transpose(1, 0, 2)
-    return np.concatenate([(streams @ query).T.ravel(), rows[even:] @ query])
+    out[:even].reshape(_STREAMS, -1)[:], out[even:] = (streams @ query).T, rows[even:] @ query

@@ -33,6 +33,7 @@ def test_batches_over_many_blocks_equal_brute_force(
     monkeypatch.setattr(search, "BLOCK_CELLS", 64)
     monkeypatch.setattr(search, "BATCH_QUERIES", 8)
     monkeypatch.setattr(products, "_CACHED_CELLS", cached_cells)
+    monkeypatch.setattr(products, "_STREAMED_COLUMNS", 0)
     monkeypatch.setattr(products, "_RUN_CELLS", 64)
     random = np.random.default_rng(0)
     rows = (random.normal(size=(200, 5)) * random.choice([0, 1e-12, 1, 1e6], (200, 1))).astype("f")
