@@ -1,8 +1,8 @@
 """Float32 lanes as a Numba value: eight, unless a kernel asks for more.
 
 Numba's own vectoriser needs `fastmath` for a sum, and then picks the order of additions by CPU.
-Here the order is written out, and LLVM maps the lanes to AVX-512, AVX, NEON or plain scalars.
-So the size of the CPU's registers changes no result.
+Here the order is written out, so it is the same whether LLVM maps the lanes to AVX-512, AVX, NEON
+or plain scalars.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
 """
 

@@ -19,7 +19,7 @@ from semdist.spaces.kernels.negatives import BATCH, ExampleBatch, Noise, descend
 
 # A word's input is fetched this many positions ahead, just before most windows reach it.
 _AHEAD = 6
-# A window's words are gone through once for this many elements, which stay in registers.
+# A mean or a step is held in registers this many elements at a time.
 _RUN = 4 * LANES
 
 
@@ -101,7 +101,8 @@ def _train(
     stride = (len(middles) + BATCH - 1) // BATCH
     for number in range(stride + 1):
         size = (len(middles) - number + stride - 1) // stride if number < stride else 0
-        # A lane's next window has much the same words as its last, so they are still in cache.
+        # Each lane applies its last window's step and then takes its next mean, while the words
+        # that the two have in common are in cache. One more turn applies the final steps.
         for lane in range(BATCH):
             for i in range(0, runs, _RUN):
                 _scatter(inputs, windows, lane, i, _RUN)

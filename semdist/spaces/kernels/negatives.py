@@ -8,7 +8,7 @@ the 16 registers of AVX2. AVX-512 does the same operations on each number, two r
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from numba.core.codegen import get_host_cpu_features
 
 from semdist.kernels.compiling import kernel
 from semdist.kernels.random import below, bits, unit
@@ -36,7 +36,7 @@ BATCH = 16
 GROUP = 5
 # The floats in a cache line, and in a register of AVX-512.
 LINE = 16
-_HAS_AVX512 = get_host_cpu_features().get("avx512f", False)
+_HAS_AVX512 = "+avx512f" in get_host_cpu_features()
 _LEAST_CHANCE = 1e-7
 _LANE_NUMBERS = np.arange(BATCH, dtype=np.float32)
 
@@ -76,7 +76,7 @@ def row_length(dimensions: int) -> int:
     """How many floats apart the vectors must lie.
 
     A batch is moved column by column. If its rows were a multiple of four lines apart, a column
-    would crowd into a few sets of the cache, which takes three times as long at 512 dimensions.
+    would crowd into a few sets of the cache, and a step could take three times as long.
     """
     width = padded(dimensions)
     return width if width % (4 * LINE) else width + LINE
@@ -121,7 +121,7 @@ def _score(inputs: np.ndarray, outputs: np.ndarray, batch: ExampleBatch) -> None
         for k, d in (0, d0), (1, d1), (2, d2), (3, d3), (4, d4), (GROUP, d5):
             store(batch.products, (k * BATCH + lane) * LANES, d)
         batch.targets[lane], batch.targets[lane + 1] = v, q
-        # The outputs' turns in `_move` may miss their last line.
+        # `_move` prefetches the next outputs, but may miss their last line.
         prefetch(outputs, batch.outputs[BATCH + lane] + batch.width - 1)
         prefetch(outputs, batch.outputs[BATCH + lane + 1] + batch.width - 1)
 
@@ -227,7 +227,7 @@ def descend(
         for i in range(0, batch.lines, LINE):
             _move(inputs, outputs, batch, i, LINE, sides)
         for i in range(batch.lines, batch.width, LANES):
-            # The sides take turns, so that each line is asked for once.
+            # Half a line prefetches the inputs, and the other half the outputs.
             _move(inputs, outputs, batch, i, LANES, (sides[1] if i & LANES else sides[0],))
         likelihood = 1.0
         for k in range(GROUP + 1):

@@ -52,7 +52,7 @@ class Cbow(Word2Vec):
         return 1, min(text, max(ROUND_WORDS, _WORDS_PER_ROW * words))
 
     def seconds(self, words: float) -> float:
-        window = 2e-10 * self.dimensions * (2 * self.window + self.negative + 2)
+        window = 1.7e-10 * self.dimensions * (2 * self.window + self.negative + 2)
         return self.kept_words(words) * window
 
     def trainer(self) -> type[Word2VecTrainer]:
