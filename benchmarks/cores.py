@@ -1,10 +1,11 @@
 """One core against two for each trainer, at its default settings, on the default local cluster.
 
-    python -m benchmarks.cores [--words 4] [--models skipgram glove lda] [--repeats 1]
+    python -m benchmarks.cores [--words 4] [--models skipgram glove lda] [--repeats 1] [--sweeps N]
 
 `--words` is in millions of Wikipedia's, up to 65. The time is the whole stage's, on a cluster that
 has just started, once the kernels are compiled. With one core, the client and the scheduler still
-have the other. It fails if two cores are under 1.8 times as fast, or give other bytes.
+have the other. It fails if two cores are under 1.8 times as fast, or give other bytes. `--sweeps`
+shortens LDA, which leaves a larger share to the steps that one core runs alone.
 """
 
 import argparse
@@ -48,6 +49,7 @@ def main():
     parser.add_argument("--words", type=float, default=4)
     parser.add_argument("--models", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--repeats", type=int, default=1, help="The best time counts.")
+    parser.add_argument("--sweeps", type=int)
     args = parser.parse_args()
     passed = True
     print("model     partitions  one core  two cores  ratio  bytes")
@@ -57,6 +59,8 @@ def main():
             (folder / "compile").mkdir(parents=True)
             build(folder / "compile" / "r.toml", recipe(30_000, model), SerialExecutor())
             text = recipe(1e6 * args.words, model)
+            if model == "lda" and args.sweeps:
+                text += f"iterations = {args.sweeps}\n"
             runs = [train(folder, text, model, cores) for cores in (2, 1) * args.repeats]
             two, one = (min(seconds for seconds, _ in runs[first::2]) for first in (0, 1))
             same = len({artifact.digest for _, artifact in runs}) == 1
