@@ -115,15 +115,19 @@ def sample_topics(
             if found < SEARCHED or place >= size:
                 return place
 
+    def clear_weights(at: int) -> None:
+        """Whole groups are summed, so a list's last one must hold nothing of an earlier list."""
+        for level in range(4):
+            store(weights, at + level * LANES, splat(0.0))
+
     def accumulate(values: np.ndarray, size: int) -> Any:
         """Each lane's sum. `running` gets those that come before each group."""
         total = splat(0.0)
         for group in range((size + _GROUP - 1) // _GROUP):
             at = group * _GROUP
             low = add(load(values, at), load(values, at + LANES))
-            total = add(
-                total, add(low, add(load(values, at + 2 * LANES), load(values, at + 3 * LANES)))
-            )
+            high = add(load(values, at + 2 * LANES), load(values, at + 3 * LANES))
+            total = add(total, add(low, high))
             store(running, (group + 1) * LANES, total)
         return total
 
@@ -178,12 +182,10 @@ def sample_topics(
             if base != last_base:
                 at = 0
                 while at < size:
-                    store(
-                        weights, at, multiply(load(uses, base + at), gather(q, listed, base + at))
-                    )
+                    own = gather(q, listed, base + at)
+                    store(weights, at, multiply(load(uses, base + at), own))
                     at += LANES
-                for padding in range(4):
-                    store(weights, at + padding * LANES, splat(0.0))
+                clear_weights(at)
             place = find(base, size, old)
             bump(uses, base + place, -1)
             put(weights, place, f32(uses[u64(base + place)]) * q[u64(old)])
@@ -204,7 +206,10 @@ def sample_topics(
                 k = draw_from_prior(bits(random, 1))
                 place = min(find(base, size, k), size)
                 listed[u64(base + place)] = k
-                size += place == size
+                if place == size:
+                    if not size % _GROUP:
+                        clear_weights(size)
+                    size += 1
             move(k, 1)
             bump(uses, base + place, 1)
             put(weights, place, f32(uses[u64(base + place)]) * q[u64(k)])

@@ -129,6 +129,18 @@ def test_all_counts_keep_in_step_with_the_topics(kind, count):
     assert sorted(held) == sorted((*cell, n) for cell, n in uses.items())
 
 
+def test_a_list_that_grows_while_a_word_repeats_takes_no_weights_from_a_longer_one():
+    # The word is once in a document that uses every topic, and then 100 times in another.
+    owners = np.repeat(np.uint32([0, 1, 0]), [1, 100, 60_000])
+    topics = np.append(np.zeros(101, np.uint16), np.arange(60_000, dtype=np.uint16) % 300)
+    starts, totals = np.array([0, 101]), np.full(300, 10**6)
+    tile = count_topics(starts, topics, 300), starts, owners[:101], topics[:101]
+    by_document = counted(SparseCounts, owners, topics, 300)
+    drawn, _ = sweep(by_document, totals, *tile, np.full(300, 10.0), 1e3, 1e3, 0)
+    # The priors make all topics about as likely, and 100 even draws give 85 distinct ones.
+    assert len(set(drawn[1:])) > 70
+
+
 def test_fitted_priors_are_those_of_greatest_likelihood():
     random = np.random.default_rng(0)
     lengths = random.integers(1, 60, 300)
