@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 
 from semdist.cluster import forks
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
-from semdist.flows.server import prefect_server
+from semdist.flows.server import prefect_server, start_early
 
 
 @contextmanager
@@ -16,6 +17,9 @@ def launched(options: ClusterOptions) -> Iterator[None]:
 
     # Before the workers' parent starts, since it inherits the limit.
     require_open_files(local_workers(options))
+    if start_early():
+        # The server takes longest. On two cores, a third process would slow it from the start.
+        import_module("prefect")
     if options.is_local:
         forks.prepare()
     with quiet_server():
