@@ -57,7 +57,7 @@ def main():
         for model in args.models:
             folder = Path(name, model)
             (folder / "compile").mkdir(parents=True)
-            build(folder / "compile" / "r.toml", recipe(30_000, model), SerialExecutor())
+            build(folder / "compile" / "r.toml", recipe(100_000, model), SerialExecutor())
             text = recipe(1e6 * args.words, model)
             if model == "lda" and args.sweeps:
                 text += f"iterations = {args.sweeps}\n"

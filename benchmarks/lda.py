@@ -2,7 +2,7 @@
 
     python -m benchmarks.lda peer [--topics 100] [--sweeps 100] [--words 8] [--modelled 20000]
     python -m benchmarks.lda warplda [--topics 100 1000 10000] [--sweeps 300] [--words 4]
-    python -m benchmarks.lda partitions [--topics 100] [--sweeps 20] [--words 8] [--seeds 3]
+    python -m benchmarks.lda partitions [--topics 100] [--sweeps 16] [--words 8] [--seeds 3]
 
 `--words` is in millions of Wikipedia's. All keep alpha = 0.1 and beta = 0.01, and the likelihood is
 log p(words, topics) for each token. semdist's time is its whole stage on two warm workers, from
@@ -190,7 +190,7 @@ if __name__ == "__main__":
     for case, topics, sweeps, words in (
         (peer, [100], 100, 8),
         (warplda, [100, 1000, 10_000], 300, 4),
-        (partitions, [100], 20, 8),
+        (partitions, [100], 16, 8),
     ):
         options = cases.add_parser(case.__name__)
         options.add_argument("--topics", type=int, nargs="+", default=topics)
