@@ -1,26 +1,11 @@
-"""Drawing LDA's first topics: at random, or from an earlier model."""
+"""Drawing LDA's first topics from an earlier model."""
 
 import numpy as np
 
 from semdist.kernels.compiling import kernel
-from semdist.kernels.random import below, bits, unit
+from semdist.kernels.random import bits, unit
 
 u64 = np.uint64
-
-
-@kernel()
-def random_topics(
-    starts: np.ndarray, documents: np.ndarray, count: int, key: np.uint64
-) -> np.ndarray:
-    """One of `count` topics for each token, which is the same for a word's tokens in a document.
-
-    The chain then reaches a higher likelihood, and sooner, than from independent topics.
-    """
-    topics = np.empty(len(documents), np.uint16)
-    for word in range(len(starts) - 1):
-        for token in range(starts[word], starts[word + 1]):
-            topics[token] = below(bits(key, (word << 32) + documents[token]), count)
-    return topics
 
 
 @kernel()

@@ -174,12 +174,11 @@ class DocumentBlocks:
     ) -> np.ndarray:
         """rows: each passage's in the reference's mixtures, or -1."""
         from semdist.kernels.random import stream
-        from semdist.spaces.kernels.topic_start import random_topics
 
-        key = stream(self.seed, START, block)
         if not self.earlier:
-            return random_topics(starts, passages, self.topics, key)
-        ids, numbers = self._numbers()
+            random = np.random.default_rng([self.seed, START, block])
+            return random.integers(self.topics, size=len(passages), dtype=np.uint16)
+        (ids, numbers), key = self._numbers(), stream(self.seed, START, block)
         bounds = starts[numbers], starts[numbers + 1]
         return self.earlier.draw(self.vocabulary, ids, *bounds, passages, rows, key)
 
