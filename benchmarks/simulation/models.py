@@ -24,7 +24,7 @@ from semdist.store.folder import Folder
 WORD_TYPES, CELLS, TOKENS = 1.8e6, 1.6e9, 2.2e9
 SIDE_BYTES = 4 * 300 * WORD_TYPES
 # One core's seconds, from the builds of 650M words in docs/results.md and from `semdist plan`.
-SKIPGRAM_ROUND, GLOVE_EPOCH, LDA_SWEEP, SVD_PRODUCT = 1130, 340, 165, 152
+SKIPGRAM_ROUND, GLOVE_EPOCH, LDA_SWEEP, SVD_PRODUCT = 1130, 340, 140, 152
 PREPARING = 0.17
 ROUND_FILES, ROUND_BYTES, COUNT_FILES = 667, 4 * 4.8e9, 1800
 PANELS, SKETCH_WIDTH = 480, 320
