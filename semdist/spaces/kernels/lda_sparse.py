@@ -101,12 +101,12 @@ def sample_topics(
         prior_sums[u64(k) // u64(_RANGE)] += change
         prior_sums[u64(ranges)] += change
 
-    def move(k: int, step: int) -> None:
+    def move(k: Any, step: int) -> None:
         of_word[u64(k)] += step
         totals[u64(k)] += step
         refresh(k)
 
-    def find(base: int, size: int, k: int) -> int:
+    def find(base: int, size: int, k: Any) -> int:
         """A topic's place in a list, or at least `size`."""
         place = 0
         while True:
@@ -201,7 +201,7 @@ def sample_topics(
             point = unit(random) * (mass + f32(max(prior_sums[u64(ranges)], 0)))
             if point < mass:
                 place = locate(weights, size, total, point)
-                k = np.int64(listed[u64(base + place)])
+                k: Any = np.int64(listed[u64(base + place)])
             else:
                 k = draw_from_prior(bits(random, 1))
                 place = min(find(base, size, k), size)

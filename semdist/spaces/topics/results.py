@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard, left_out_name
 from semdist.pipeline.job import Job, Task
 from semdist.pipeline.ranges import cut
@@ -24,7 +23,6 @@ from semdist.store.words import read_column, read_words
 TOP_WORDS = 10
 TASK_HELD_OUT_WORDS = 200_000
 _ROLES = "dev", "test"
-_NO_ROWS = np.empty(0, np.int64)
 
 
 def write_results(job: Job, sampler: Sampler, documents: int) -> Json:
@@ -143,12 +141,12 @@ class _Results:
                     first, end = bounds[document["document"] :][:2]
                     documents[document["role"]].append(rows[ids[first:end]])
         stored = matrix.Matrix(Folder(task.out.url), **vectors)
-        return {
-            role: inference.complete(
-                stored, self.alpha, np.hstack([_NO_ROWS, *texts]), offsets_of([*map(len, texts)])
-            ).tolist()
-            for role, texts in documents.items()
-        }
+        sums = {}
+        for role, texts in documents.items():
+            bounds = np.cumsum([0, *map(len, texts)])
+            tokens = np.concatenate([np.empty(0, np.int64), *texts])
+            sums[role] = inference.complete(stored, self.alpha, tokens, bounds).tolist()
+        return sums
 
 
 def _top(counts: Counts) -> Counts:

@@ -171,10 +171,10 @@ class TopicSpace(Space, DocumentRows):
         """
         if is_batch(text):
             index, (texts,) = cells(text)
-            mixtures, unknown, known = self._infer([*map(cell_text, texts)])
+            mixtures, left_out, known = self._infer([*map(cell_text, texts)])
             names = [f"v{topic}" for topic in range(len(self.alpha))]
             return pd.DataFrame(mixtures, index, names, copy=False).assign(
-                unknown=[*map(", ".join, unknown)],
+                unknown=[*map(", ".join, left_out)],
                 problem=["" if has_words else "no modelled words" for has_words in known],
             )
         (mixture,), (unknown,), _ = self._infer([text])
