@@ -17,6 +17,7 @@ from semdist.pipeline.trainer import Trainer
 from semdist.spaces import word_blocks
 from semdist.spaces.counted.sketch import Sketch
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles, write_tiles
+from semdist.spaces.topics.lda import FIT_EVERY
 from semdist.spaces.word_blocks import SIDES, Assignment, SavedSide
 from semdist.store import pieces
 from semdist.store.folder import Folder
@@ -185,11 +186,11 @@ def glove(job, partitions, rounds):
 
 
 def lda(job, partitions, rounds):
-    """One round of `rounds` sweeps. A real one has 20."""
+    """One round of `rounds` sweeps."""
     for name in "small", "tokens", "words":
         job.scratch.create(name, b"0")
     partitions, rows, columns = partitions or 128, 6 * TOKENS + _PASSAGE_BYTES, 600 * WORD_TYPES
-    trainer = _Lda(job.scratch, partitions, LDA_SWEEP, (rows, columns), rounds or 10)
+    trainer = _Lda(job.scratch, partitions, LDA_SWEEP, (rows, columns), rounds or FIT_EVERY)
     sizes = {"tokens": 2 * TOKENS / partitions, "words$": columns / partitions}
     return sizes, partial(rotate, job, trainer, [()])
 
