@@ -34,7 +34,7 @@ def find_uses(shard: Shard, selected: np.ndarray, phrases: Sequence[list[str]]) 
     lengths = np.array([len(phrase) for phrase in phrases])
     for length in np.unique(lengths):
         own = np.flatnonzero(lengths == length)
-        tokens = pa.array([token for index in own for token in phrases[index]], pa.string())
+        tokens = pa.array([token for n in own.tolist() for token in phrases[n]], pa.string())
         ids = pc.index_in(tokens, dictionary).fill_null(-1).to_numpy().reshape(-1, length)
         if (known := ids.min(axis=1) >= 0).any():
             text = text or shard.own_tokens()
@@ -57,5 +57,5 @@ def _matches(text: Tokens, words: int, ids: np.ndarray) -> np.ndarray:
     fits = starts + ids.shape[1] <= text.sentences[sentences + 1]
     starts, sentences = starts[fits], sentences[fits]
     seen = [text.ids[starts + offset] for offset in range(ids.shape[1])]
-    rows = pd.MultiIndex.from_arrays(ids.T).get_indexer(pd.MultiIndex.from_arrays(seen))
+    rows = pd.MultiIndex.from_arrays(list(ids.T)).get_indexer(pd.MultiIndex.from_arrays(seen))
     return np.stack([rows, starts, sentences])[:, rows >= 0]
