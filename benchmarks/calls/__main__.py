@@ -25,10 +25,10 @@ from benchmarks.calls.coverage import public_names
 from semdist.errors import NotFoundError
 
 MOST_RUNS = 5
-SECONDS_A_CASE = 0.6
+SECONDS_A_CASE = 0.4
 """No further run starts after this long."""
-SECONDS_A_SIDE = 1.5
-"""But a second one does, unless the first took longer than this."""
+SECONDS_A_RACE = 3
+"""But beside a peer a second one does, unless the first took longer than this."""
 
 
 def cpu_time():
@@ -47,7 +47,7 @@ def measure(case, subject, clock):
             started = clock()
             results[side] = side()
             seconds[side].append(clock() - started)
-        if clock() - began > (SECONDS_A_CASE if run else SECONDS_A_SIDE * len(sides)):
+        if clock() - began > (SECONDS_A_RACE if race.theirs and not run else SECONDS_A_CASE):
             break
     ours, *theirs = ([1e3 * s / race.calls for s in seconds[side]] for side in sides)
     row = {"call": case.name, "store": subject.store.name, "first": ours[0], "best": min(ours)}

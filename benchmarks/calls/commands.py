@@ -99,7 +99,7 @@ def _(subject):
 
 
 def unchanged(name, subject):
-    """The first run makes what this version of semdist would make otherwise."""
+    """An untimed run comes first, since the store may be from another version or command."""
     (run := command(subject, name, copied(subject)[1]))()
     return run
 
@@ -119,12 +119,12 @@ def in_turn(subject, *commands):
     return Race(lambda: [run() for run in runs], calls=len(runs))
 
 
-@case("semdist pin, semdist unpin")
+@case("semdist pin, semdist unpin", once=True)
 def _(subject):
     return in_turn(subject, ["pin", "timed"], ["unpin", "timed"])
 
 
-@case("semdist rollback, semdist promote")
+@case("semdist rollback, semdist promote", once=True)
 def _(subject):
     return in_turn(subject, ["rollback"], ["promote", subject.build.id])
 
