@@ -83,10 +83,11 @@ def row_length(dimensions: int) -> int:
 
 
 def new_batch(dimensions: int) -> ExampleBatch:
-    offsets = np.zeros((3, 2 * BATCH), np.int64)
-    floats, width = aligned_zeros(3 + LANES, (GROUP + 1) * BATCH), padded(dimensions)
+    inputs, outputs, drawn = np.zeros((3, 2 * BATCH), np.int64)
+    cells, width = (GROUP + 1) * BATCH, padded(dimensions)
+    (targets, errors, steps), products = aligned_zeros(3, cells), aligned_zeros(cells, LANES)
     lines = width // LINE * LINE if _HAS_AVX512 else 0
-    return ExampleBatch(*offsets, *floats[:3], floats[3:].ravel(), width, lines)
+    return ExampleBatch(inputs, outputs, drawn, targets, errors, steps, products, width, lines)
 
 
 @kernel(inline="always")
