@@ -61,8 +61,13 @@ def prefect_server(*, persistent: bool = False) -> Iterator[str]:
     with _turn_to_start():
         server.open()
     pages = server.url.removesuffix("/api")
-    settings = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.login}
-    with temporary_settings(settings | {PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
+    with temporary_settings(
+        {
+            PREFECT_API_URL: server.url,
+            PREFECT_API_AUTH_STRING: server.login,
+            PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
+        }
+    ):
         yield f"{pages}, with the login in {server.write_login()}" if persistent else pages
 
 
