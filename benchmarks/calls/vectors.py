@@ -62,6 +62,10 @@ def same_cosines(found, expected):
     same_numbers(found["similarity"], expected)
 
 
+def same_means(found, expected):
+    same_numbers(np.divide(found, 2), expected)
+
+
 def same_numbers(found, expected):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -147,6 +151,12 @@ def _(subject):
 def _(subject):
     texts = sentences_of(subject, BATCH)
     return Race(each(space_of(subject).compose, texts), means(subject, texts), len(texts))
+
+
+@case("Space.compose", "one phrase of two words", peer="gensim", target=0.5)
+def _(subject):
+    texts = list(map("{} {}".format, subject.words(BATCH), subject.words(BATCH, 1)))
+    return Race(each(space_of(subject).compose, texts), means(subject, texts), BATCH, same_means)
 
 
 def race_sentences(subject, call, **options):

@@ -89,6 +89,12 @@ class Composer:
         is_plain = kind.compose in _KEEPING_WORDS and kind.cosines is Composition.cosines
         return is_plain and not (function.normalize or function.token_rules)
 
+    @cached_property
+    def _adds_rows(self) -> bool:
+        """Whether a text's vector is the sum of its words' dense rows, whatever its tree."""
+        is_additive = type(self.function).compose is Additive.compose
+        return is_additive and self.keeps_words and not self.space.matrix.sparse
+
     def given_vectors(self, query: object) -> np.ndarray | None:
         """A query as a float32 vector, or a row for each of several. None if it is text."""
         return None if isinstance(query, str) else given_vectors(query, self.width, self.owner)
@@ -97,7 +103,7 @@ class Composer:
         """A copy with other values of tuned parameters, which shares what was prepared."""
         other = copy(self)
         other.function, other.state = self.function.model_copy(update=parameters), self.state
-        for name in "keeps_words", "_may_invent":
+        for name in "keeps_words", "_adds_rows", "_may_invent":
             vars(other).pop(name, None)
         return other
 
@@ -274,6 +280,9 @@ class Composer:
         if (row := self._word_row(text, relation)) >= 0:
             return self.space.matrix.row(row).copy()
         read = self.checked(text, relation, stacklevel)
+        if self._adds_rows and not self._may_invent:
+            rows = [row for row in self.space.lexicon.rows(read.tokens) if row >= 0]
+            return np.add.reduce(self.space.matrix.take(rows))
         trees = {0: shape} if (shape := read.shape()) else {}
         texts = Texts.of([read], [read.tokens], trees, self.space.lexicon, self.invents)
         return dense(self._composed(texts))[0]

@@ -29,7 +29,8 @@ def nearest_words(words: list[str], scores: np.ndarray) -> pd.DataFrame:
     names, text = _header()
     if text is None or not words:
         return pd.DataFrame({"word": words, "similarity": scores})
-    blocks = [(text.__from_arrow__(pa.array(words, _STRING)), _FIRST), (scores[None], _SECOND)]
+    column = pd.arrays.ArrowStringArray(pa.array(words, _STRING), dtype=text)
+    blocks = [(column, _FIRST), (scores[None], _SECOND)]
     index = pd.RangeIndex.from_range(range(len(words)))
-    # Arrow's arrays never change, so a slice of the names is as good as a copy.
-    return create_dataframe_from_blocks(blocks, index, names[:])
+    # Arrow's arrays never change, so a view of the names is as good as a copy.
+    return create_dataframe_from_blocks(blocks, index, names.view())

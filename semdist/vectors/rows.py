@@ -1,5 +1,7 @@
 """Arithmetic on the rows of a matrix, dense or sparse."""
 
+import math
+
 import numpy as np
 
 from semdist.store.matrix import Rows, dense
@@ -21,6 +23,13 @@ def unit(rows: Rows) -> Rows:
     rows = rows * (1 / np.where(length > 0, length, 1))[:, None]
     # SciPy gives that product as COO, which it would sort to change its type.
     return (rows if isinstance(rows, np.ndarray) else rows.tocsr()).astype(np.float32)
+
+
+def unit_vector(vector: np.ndarray) -> np.ndarray:
+    """`unit` for one dense row, which starts several times as fast."""
+    wide = vector.astype(np.float64)
+    wide *= 1 / (math.sqrt(wide.dot(wide)) or 1)
+    return wide.astype(np.float32)
 
 
 def has_direction(rows: Rows) -> np.ndarray:

@@ -28,8 +28,8 @@ from semdist.vectors.columns import cell_text, is_batch
 from semdist.vectors.export import export_vectors
 from semdist.vectors.frames import nearest_words
 from semdist.vectors.lexicon import CompoundLexicon, Lexicon, PhraseLexicon
-from semdist.vectors.rows import unit
-from semdist.vectors.search import Best, Search, require_count
+from semdist.vectors.rows import unit_vector
+from semdist.vectors.search import Search, best_rows, require_count
 from semdist.vectors.typos import Typos
 
 USUAL_WORDS = 30_000
@@ -190,20 +190,19 @@ class WordVectors:
         for word, row in zip((a, b, c), rows, strict=True):
             if row < 0 and not all(map(self.resembles_words, self.lexicon.tokens(word))):
                 raise self.lexicon.unknown(word)
-        vectors = unit(np.array(list(map(self._vector, (a, b, c)))))
+        vectors = list(map(unit_vector, map(self._vector, (a, b, c))))
         for word, vector in zip((a, b, c), vectors, strict=True):
             if not np.count_nonzero(vector):
                 raise self.lexicon.zero(word)
         if name == "3cosadd":
             target = vectors[1] - vectors[0] + vectors[2]
             return self._frame(*self.search.nearest(target, k, rows, candidates))
-        to_a, to_b, to_c = (1 + self.search.cosines(vectors).clip(-1, 1)) / 2
-        best, scores = Best(k, [rows]), (to_b * to_c / (to_a + _EPSILON))[:, None]
-        if candidates is None:
-            best.add(0, scores)
-        else:
-            best.add(candidates, scores[candidates])
-        return self._frame(*best.result()[1:])
+        to_a, to_b, to_c = (1 + self.search.cosines(np.array(vectors)).clip(-1, 1)) / 2
+        scores = to_b * to_c / (to_a + _EPSILON)
+        if candidates is not None:
+            scores[np.isin(np.arange(len(scores)), candidates, invert=True)] = np.nan
+        best = best_rows(scores, k, rows)
+        return self._frame(best, scores[best])
 
     def top_contexts(self, word: str, k: int = 10) -> pd.DataFrame:
         """A word's `k` heaviest dimensions in an explicit space. Columns: context, weight.

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, layout, write_part
 from semdist.vectors import products, search
-from semdist.vectors.search import Best, Search
+from semdist.vectors.search import Best, Search, best_rows
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12), st.lists(st.integers(0, 40), max_size=4))
@@ -23,6 +23,7 @@ def test_the_best_rows_equal_a_full_sort_with_ties_and_gaps(seed, k, cuts):
         allowed = [r for r in range(40) if r not in exclude[query] and scores[r, query] > -9]
         expected = sorted(allowed, key=lambda row: -scores[row, query])[:k]
         assert found.rows[found.queries == query].tolist() == expected
+        assert best_rows(scores[:, query], k, exclude[query]).tolist() == expected
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
