@@ -1,4 +1,4 @@
-"""Products of many rows with one query or a few, where the time goes to waiting for memory."""
+"""Products of many rows with one query, where the time goes to waiting for memory."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +8,8 @@ import numpy as np
 
 from semdist.store.matrix import Matrix
 
-FEW_QUERIES = 3
-# A smaller matrix stays in the processor's last cache between queries, and a run in a nearer one.
+# A smaller matrix stays in the processor's last cache between queries.
 _CACHED_CELLS = 2**23
-_RUN_CELLS = 2**15
 _STREAMS = 4
 # Streams take a call of BLAS for every few rows, which narrower rows do not repay.
 _STREAMED_COLUMNS = 200
@@ -44,17 +42,6 @@ def with_one(matrix: Matrix, query: np.ndarray) -> np.ndarray:
 
     list(search_threads(os.getpid()).map(multiply, range(len(matrix.parts))))
     return products
-
-
-def with_few(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """`queries @ rows.T` for up to FEW_QUERIES, where BLAS would mostly be copying the rows.
-
-    Each run of rows meets all the queries while it is in the processor's cache.
-    """
-    size = max(1, _RUN_CELLS // rows.shape[1])
-    even = len(rows) // size * size
-    runs = rows[:even].reshape(-1, 1, size, rows.shape[1]) @ queries[:, :, None]
-    return np.hstack([runs.swapaxes(0, 1).reshape(len(queries), even), queries @ rows[even:].T])
 
 
 def _stream(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
-from semdist.vectors.products import FEW_QUERIES, with_few, with_one
+from semdist.vectors.products import with_one
 from semdist.vectors.rows import clipped, lengths, paired_cosines, unit, unit_vector
 
 # A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
@@ -146,14 +146,18 @@ class Search:
 
     def cosines(self, queries: Rows) -> np.ndarray:
         """Float32 (queries, rows). NaN for a zero row."""
-        queries, count = unit(queries), queries.shape[0]
-        result = np.empty((count, len(self._matrix)), np.float32)
-        is_few = count <= FEW_QUERIES and not self._matrix.sparse
+        queries = unit(queries)
+        result = np.empty((queries.shape[0], len(self._matrix)), np.float32)
         for start, block in self._matrix.blocks():
-            products = with_few(block, dense(queries)) if is_few else dense(block @ queries.T).T
-            result[:, start : start + block.shape[0]] = products
+            result[:, start : start + block.shape[0]] = dense(block @ queries.T).T
         result *= self.scales
         return result
+
+    def cosines_with(self, vector: np.ndarray) -> np.ndarray:
+        """`cosines` for one query. For up to three, this is the quicker way."""
+        cosines = with_one(self._matrix, unit_vector(vector))
+        cosines *= self.scales
+        return cosines
 
     def pairs(self, rows: np.ndarray) -> np.ndarray:
         """Float64: the cosine of each of (n, 2) pairs of rows. NaN for a zero row."""
@@ -180,8 +184,7 @@ class Search:
         """The `k` nearest rows, other than those in `exclude`, and their cosines."""
         if among is not None:
             return self.nearest_each(vector[None], k, [exclude], among)[1:]
-        cosines = with_one(self._matrix, unit_vector(vector))
-        cosines *= self.scales
+        cosines = self.cosines_with(vector)
         rows = best_rows(cosines, k, exclude)
         return rows, clipped(cosines[rows])
 

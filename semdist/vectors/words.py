@@ -197,8 +197,9 @@ class WordVectors:
         if name == "3cosadd":
             target = vectors[1] - vectors[0] + vectors[2]
             return self._frame(*self.search.nearest(target, k, rows, candidates))
-        to_a, to_b, to_c = (1 + self.search.cosines(np.array(vectors)).clip(-1, 1)) / 2
-        scores = to_b * to_c / (to_a + _EPSILON)
+        to_a, to_b, to_c = (self.search.cosines_with(vector) + 1 for vector in vectors)
+        # Each is twice its cosine on the scale from 0 to 1. Rounding may leave one below zero.
+        scores = to_b * to_c / (2 * np.abs(to_a) + 4 * _EPSILON)
         if candidates is not None:
             scores[np.isin(np.arange(len(scores)), candidates, invert=True)] = np.nan
         best = best_rows(scores, k, rows)

@@ -27,7 +27,7 @@ def test_the_best_rows_equal_a_full_sort_with_ties_and_gaps(seed, k, cuts):
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
-@pytest.mark.parametrize(("count", "cached_cells"), [(1, 0), (1, 10**6), (3, 0), (20, 0)])
+@pytest.mark.parametrize(("count", "cached_cells"), [(1, 0), (1, 10**6), (20, 0)])
 def test_batches_over_many_blocks_equal_brute_force(
     monkeypatch, tmp_path, form, count, cached_cells
 ):
@@ -35,7 +35,6 @@ def test_batches_over_many_blocks_equal_brute_force(
     monkeypatch.setattr(search, "BATCH_QUERIES", 8)
     monkeypatch.setattr(products, "_CACHED_CELLS", cached_cells)
     monkeypatch.setattr(products, "_STREAMED_COLUMNS", 0)
-    monkeypatch.setattr(products, "_RUN_CELLS", 64)
     random = np.random.default_rng(0)
     rows = (random.normal(size=(200, 5)) * random.choice([0, 1e-12, 1, 1e6], (200, 1))).astype("f")
     queries = random.normal(size=(count, 5))
@@ -51,5 +50,6 @@ def test_batches_over_many_blocks_equal_brute_force(
         queries @ rows.T / np.linalg.norm(queries, axis=1)[:, None] / np.where(sizes, sizes, np.nan)
     )
     np.testing.assert_allclose(Search(matrix).cosines(queries), cosines, atol=1e-6)
+    np.testing.assert_allclose(Search(matrix).cosines_with(queries[0]), cosines[0], atol=1e-6)
     np.testing.assert_array_equal(found.rows.reshape(count, 7), np.argsort(-cosines)[:, :7])
     np.testing.assert_allclose(found.scores, cosines[found.queries, found.rows], atol=1e-6)
