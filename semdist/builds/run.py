@@ -16,7 +16,7 @@ from semdist.pipeline.executor import Executor, WorkLost
 from semdist.pipeline.job import Job, Progress
 from semdist.pipeline.stage import Stage
 from semdist.store.artifact import Artifact, Json, Spec
-from semdist.store.folder import MissingFromStore
+from semdist.store.byte_folder import MissingFromStore
 from semdist.store.store import Store
 from semdist.store.verify import verify
 

@@ -10,8 +10,9 @@ from functools import lru_cache
 from typing import Any
 
 from semdist.errors import DamagedError
-from semdist.store.folder import MANIFEST as MANIFEST
-from semdist.store.folder import Folder, MissingFromStore
+from semdist.store.byte_folder import MANIFEST as MANIFEST
+from semdist.store.byte_folder import MissingFromStore
+from semdist.store.folder import Folder
 
 FORMAT = 1
 SHARDS = "artifacts/shards/"

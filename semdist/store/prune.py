@@ -16,7 +16,8 @@ from semdist.settings import Settings
 from semdist.store import cache
 from semdist.store.address import Address
 from semdist.store.artifact import MANIFEST, Artifact, Json
-from semdist.store.folder import Folder, Stat
+from semdist.store.byte_folder import Stat
+from semdist.store.folder import Folder
 from semdist.store.history import FAILED_NIGHT, History
 from semdist.store.ledger import Ledger
 from semdist.store.store import Store

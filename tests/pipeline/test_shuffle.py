@@ -12,7 +12,7 @@ from semdist.errors import DamagedError
 from semdist.pipeline.job import Job
 from semdist.pipeline.shuffle import partition
 from semdist.store.artifact import Spec
-from semdist.store.folder import MissingFromStore
+from semdist.store.byte_folder import MissingFromStore
 from semdist.store.store import Store
 from tests.support import Pickling
 

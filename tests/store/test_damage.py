@@ -15,7 +15,7 @@ import pytest
 import semdist
 from semdist.cli import verifying
 from semdist.errors import DamagedError, SemdistError
-from semdist.store import cache, folder, matrix
+from semdist.store import byte_folder, cache, matrix
 from semdist.store.artifact import Artifact, Spec
 from semdist.store.folder import Folder, Output
 from semdist.store.store import Store
@@ -83,8 +83,8 @@ def test_every_reader_refuses_a_changed_bit_until_it_is_restored(stored, reader,
 
 def test_a_file_is_checked_once_in_each_run(stored, monkeypatch):
     stored().folder.local("table")
-    hashed, hash_file = [], folder.hash_file
-    for module in folder, cache:
+    hashed, hash_file = [], byte_folder.hash_file
+    for module in byte_folder, cache:
         monkeypatch.setattr(module, "hash_file", lambda url: hashed.append(url) or hash_file(url))
     for runs, artifact in enumerate([stored(), stored()], 1):
         for _ in range(3):

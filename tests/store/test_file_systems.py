@@ -72,7 +72,7 @@ def test_pruning_counts_only_what_was_deleted(bucket, monkeypatch, caplog, refus
 
     monkeypatch.setattr(MemoryFileSystem, "rm", rm_as_s3fs_does)
     # This file system lists no times of change.
-    monkeypatch.setattr("semdist.store.folder._modified", lambda _: 0)
+    monkeypatch.setattr("semdist.store.byte_folder._modified", lambda _: 0)
     caplog.set_level("WARNING")
     pruned = prune(store, store.history("recipe"), Retention(days=0))
     assert (pruned.artifacts, pruned.bytes) == ([], sum(before[name].size for name in freed))
