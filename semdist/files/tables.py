@@ -12,21 +12,18 @@ import numpy as np
 from semdist.errors import SemdistError, suggest
 from semdist.files.access import decode
 from semdist.files.cells import MISSING, is_number, number, ungrouped
-from semdist.files.rows import (
+from semdist.files.layouts import (
     SAMPLE_ROWS,
-    WORKBOOK_STARTS,
     CountNames,
     Layout,
-    Row,
     filled,
     find_header,
     has_columns,
     header_by_contents,
     likely_layouts,
-    read_sheets,
-    split_rows,
     usual_width,
 )
+from semdist.files.rows import WORKBOOK_STARTS, Row, read_sheets, split_rows
 
 Named = Mapping[str, Any]
 """What a user says of a table: its `sheet`, and by role a column or a list of columns.

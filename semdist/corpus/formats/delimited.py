@@ -13,14 +13,8 @@ from semdist.corpus.formats.rows import find_columns, lacks_column, passage
 from semdist.corpus.tally import FileTally
 from semdist.errors import SemdistError
 from semdist.files.cells import is_number
-from semdist.files.rows import (
-    SAMPLE_ROWS,
-    Row,
-    likely_layouts,
-    read_sheets,
-    split_rows,
-    usual_width,
-)
+from semdist.files.layouts import SAMPLE_ROWS, likely_layouts, usual_width
+from semdist.files.rows import Row, read_sheets, split_rows
 
 DELIMITERS = {"tsv": "\t", "csv": ",;|"}
 _COLUMN_NAME = re.compile(r"([^\W\d][\w.:-]*( [\w.:-]+){0,2})?")
