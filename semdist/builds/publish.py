@@ -2,11 +2,10 @@
 
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from semdist.builds.graph import Graph
-from semdist.builds.reporting.failures import reported_if_overdue
 from semdist.builds.run import Outcome
 from semdist.builds.unaligned import unaligned
 from semdist.corpus.tally import entry_accounts
@@ -26,8 +25,7 @@ def writing(recipe: Recipe, nightly: bool = False) -> Iterator[Lease]:
     """Make the recipe's store if it is new, and be the recipe's only writer."""
     store = Store.at(recipe.store)
     store.create()
-    watched = reported_if_overdue(recipe.name) if nightly else nullcontext()
-    with claim(store.history(recipe.name), nightly) as lease, watched:
+    with claim(store.history(recipe.name), nightly) as lease:
         yield lease
 
 

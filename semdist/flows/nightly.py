@@ -66,9 +66,11 @@ def nightly(
     logger = get_run_logger()
     # A command reports its night itself.
     report = failures.report if not FROM_COMMAND.get() else lambda *_: None
+    flags = {"workers": workers, "memory": memory, "scheduler": scheduler}
     try:
-        _skip_missed_runs()
-        message, result = _night(recipe, full, workers=workers, memory=memory, scheduler=scheduler)
+        with failures.reported_if_overdue(Path(recipe)):
+            _skip_missed_runs()
+            message, result = _night(recipe, full, **flags)
     except Exception as error:
         if isinstance(error, BusyError) and runtime.deployment.id:
             # A work pool starts every missed night at once, and one of them is enough.

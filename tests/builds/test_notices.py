@@ -151,15 +151,12 @@ def test_a_night_that_finds_another_running_is_no_failure(heard, tmp_path, monke
 
 def test_a_night_that_hangs_says_so(heard, tmp_path, monkeypatch):
     monkeypatch.setattr(failures, "OVERDUE_SECONDS", 0.01)
-    (path := tmp_path / "recipe.toml").write_text(CORPUS)
-    with writing(load_recipe(path)):
-        time.sleep(0.05)
-    assert not heard
+    (path := tmp_path / "recipe.toml").write_text(f'name = "owls"\n{CORPUS}')
     deadline = time.monotonic() + 60
-    with writing(load_recipe(path), nightly=True):
+    with failures.reported_if_overdue(path):
         while not heard and time.monotonic() < deadline:
             time.sleep(0.01)
-    assert heard[0]["title"] == "semdist recipe: a night is overdue"
+    assert heard[0]["title"] == "semdist owls: a night is overdue"
     assert f"24 hours, as process {os.getpid()}" in heard[0]["message"]
 
 

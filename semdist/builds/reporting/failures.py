@@ -81,8 +81,8 @@ def reported(recipe: Path) -> Iterator[None]:
 
 
 @contextmanager
-def reported_if_overdue(name: str) -> Iterator[None]:
-    """Send a notice for each day that a night of the recipe `name` goes on.
+def reported_if_overdue(recipe: Path) -> Iterator[None]:
+    """Send a notice for each day that a night goes on.
 
     If it hangs, nothing else would: later nights are skipped, and a schedule does not start them.
     """
@@ -96,7 +96,7 @@ def reported_if_overdue(name: str) -> Iterator[None]:
                 f"A night has run for {24 * days} hours, as {holder()}, and no other can start "
                 "before it ends. If its log shows no progress, stop it. The next run resumes it."
             )
-            announce(name, "overdue", message)
+            announce(_destination(recipe)[0], "overdue", message)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
