@@ -19,7 +19,6 @@ _LANGUAGE_BATCHES = 24
 
 
 def find(paths: list[str], settings: dict[str, Any]) -> tuple[list[Found], dict[str, str], Reader]:
-
     parsed = ReadingSettings.parse(settings, "--set")
     files, skipped = find_files([(resolve(path), "train") for path in paths], parsed)
     return files, skipped, Reader.of(parsed, [(file.match.url, file.kind) for file in files])
@@ -27,7 +26,6 @@ def find(paths: list[str], settings: dict[str, Any]) -> tuple[list[Found], dict[
 
 def sample(files: list[Found], reader: Reader) -> tuple[pa.ListArray, FileTally, bool]:
     """The first sentences' tokens, their tally, and whether they are all that there are."""
-
     reader = reader.without_parser()
     total, words, parts = FileTally(), 0, [pa.array([], pa.list_(pa.string()))]
     for file in files:
@@ -46,7 +44,6 @@ def sample(files: list[Found], reader: Reader) -> tuple[pa.ListArray, FileTally,
 
 def language_of(files: list[Found], reader: Reader) -> str | None:
     """The language that the starts of files from all over the corpus are plainly in."""
-
     reader, chosen = reader.without_parser(), files[:: len(files) // _LANGUAGE_BATCHES + 1]
     batches = _LANGUAGE_BATCHES // len(chosen)
     parts = [

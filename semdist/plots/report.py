@@ -25,7 +25,7 @@ from semdist.query.build import Build
 from semdist.query.composed import Composed
 from semdist.query.language import LanguageModel
 from semdist.spaces.space import Space
-from semdist.spaces.summary import nearest_words, sample_words
+from semdist.spaces.summary import neighbors_by_word, sample_words
 from semdist.spaces.topics.view import TopicSpace
 from semdist.store.artifact import Json
 from semdist.store.outline import SECTIONS
@@ -139,7 +139,7 @@ def _neighbours(build: Build) -> dict[str, dict[str, list[str]]]:
     """By word and then by space."""
     table = read_word_table(build.artifact("vocabulary").folder, "word", "content")
     words = sample_words(table.filter(table["content"])["word"].to_pylist(), _SAMPLE_WORDS)
-    found = {name: nearest_words(build.space(name), words) for name in build.names("spaces")}
+    found = {name: neighbors_by_word(build.space(name), words) for name in build.names("spaces")}
     rows = {w: {name: nearest[w] for name, nearest in found.items() if w in nearest} for w in words}
     return {word: row for word, row in rows.items() if row}
 

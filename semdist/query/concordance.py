@@ -9,6 +9,7 @@ from semdist.corpus.documents import TrainingDocuments, with_source
 from semdist.corpus.shards import offsets_of
 from semdist.corpus.training import Shard
 from semdist.corpus.where import Where
+from semdist.pipeline.ranges import run_indices
 from semdist.query.documents import selected_shards
 from semdist.query.uses import Uses, find_uses
 
@@ -51,6 +52,5 @@ def _lines(shard: Shard, uses: Uses, length: int, k: int | None, width: int) -> 
 def _joined(uses: Uses, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
     """The tokens of each span, with blanks between them."""
     offsets = offsets_of(ends - starts)
-    places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
-    words = uses.dictionary.take(uses.text.ids[places])
+    words = uses.dictionary.take(uses.text.ids[run_indices(starts, ends - starts)])
     return pc.binary_join(pa.LargeListArray.from_arrays(offsets, words), " ")

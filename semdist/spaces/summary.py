@@ -9,7 +9,8 @@ from semdist.vectors.words import WordVectors
 
 
 def space_html(space: WordVectors) -> str:
-    return render("space", space=space, samples=nearest_words(space, sample_words(space.words, 5)))
+    samples = neighbors_by_word(space, sample_words(space.words, 5))
+    return render("space", space=space, samples=samples)
 
 
 def sample_words(words: Sequence[str], count: int) -> list[str]:
@@ -19,7 +20,7 @@ def sample_words(words: Sequence[str], count: int) -> list[str]:
     return [words[rank] for rank in np.unique(ranks)] if words else []
 
 
-def nearest_words(space: WordVectors, words: list[str], k: int = 8) -> dict[str, list[str]]:
+def neighbors_by_word(space: WordVectors, words: list[str], k: int = 8) -> dict[str, list[str]]:
     """The neighbours of those `words` that have any."""
     if space.artifact.folder.is_left_out("vectors/"):
         return {}
