@@ -25,6 +25,8 @@ _GRACE_SECONDS = 2.0
 
 # By gang and member, what takes the messages for each task of this process.
 _listeners: dict[tuple[str, int], Callable[[Any], None]] = {}
+# The links of the members that are running in this process.
+_links: set["_Link"] = set()
 
 
 class GangBroken(SemdistError):
@@ -64,6 +66,7 @@ class Member:
             secede()
         link = _Link(self, worker)
         try:
+            link.open()
             result = self.function(link)
         except Exception as error:
             # Its last messages would otherwise wait for a member that has failed too.
@@ -86,6 +89,16 @@ class _Link:
         self._state = worker.state.tasks[worker.get_current_task()]
         self._outbox: queue.Queue[Any] = queue.Queue(threads.count())
         self._sender: threading.Thread | None = None
+        self._closed = threading.Event()
+
+    def open(self) -> None:
+        """Wait for members that were called off. One that is loading or saving holds its blocks."""
+        with threads.waiting():
+            for other in _links.copy():
+                if other._is_called_off():
+                    other._closed.wait()
+        self._require_wanted()
+        _links.add(self)
 
     def listen(self, receive: Callable[[Any], None], fail: Callable[[Exception], None]) -> None:
         def take(message: Any) -> None:
@@ -111,6 +124,8 @@ class _Link:
             with threads.waiting():
                 self._outbox.put(None)
                 self._sender.join()
+        _links.discard(self)
+        self._closed.set()
 
     def _send_all(self, fail: Callable[[Exception], None]) -> None:
         is_open = True
@@ -157,8 +172,11 @@ class _Link:
         finally:
             reply.cancel()
 
-    def _require_wanted(self) -> None:
+    def _is_called_off(self) -> bool:
         """Dask marks a running task that its client has released, or has left behind."""
         is_closing = self._worker.status.name in ("closing", "closed")
-        if self._state.state == "cancelled" or is_closing or self.error:
+        return self._state.state == "cancelled" or is_closing or bool(self.error)
+
+    def _require_wanted(self) -> None:
+        if self._is_called_off():
             raise GangBroken(f"The task on the worker {self._worker.address} was called off.")

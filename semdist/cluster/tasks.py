@@ -140,8 +140,10 @@ class DaskExecutor:
         before = [departures[worker] for worker in workers]
 
         def require_whole() -> None:
-            if [departures[worker] for worker in workers] != before:
-                raise GangBroken("One of its workers is gone.")
+            # A worker may come back at its old address, between two looks.
+            has_left = [departures[worker] for worker in workers] != before
+            if has_left or not self._watch.workers().keys() >= set(workers):
+                raise GangBroken("One of its workers is gone, paused or retiring.")
 
         members = [
             call._replace(function=Member(call.function, gang, workers, number))

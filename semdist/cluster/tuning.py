@@ -6,6 +6,7 @@ client leaves, however it ends. So a worker is tuned for as long as it holds a t
 
 import ctypes
 import gc
+import math
 import os
 import platform
 import threading
@@ -86,10 +87,11 @@ def _uses_accelerate() -> bool:
 def _apply(worker: Any, undo: ExitStack) -> None:
     undo.callback(gc.set_threshold, *gc.get_threshold())
     gc.set_threshold(_COLLECTOR_THRESHOLD)
-    # Dask cannot spill a running task's memory, so a paused worker might never go on.
+    # Dask cannot spill a running task's memory, so a paused worker might never go on. Unlike
+    # False, infinity also resumes one that paused while this task was importing.
     memory = worker.memory_manager
     undo.callback(setattr, memory, "memory_pause_fraction", memory.memory_pause_fraction)
-    memory.memory_pause_fraction = False
+    memory.memory_pause_fraction = math.inf
     # A nanny has freed pages handed back at 64 kB, and tasks would fault them in again. Without
     # its variable glibc adapts these thresholds, which setting them would end for good.
     if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" in os.environ:

@@ -62,7 +62,7 @@ class Watch:
         self._has_lost = False
 
     def workers(self) -> dict[str, Worker]:
-        """By address, those that were there at the last look."""
+        """By address, those that took tasks at the last look: none that is paused or retiring."""
         return self._workers
 
     def stop(self) -> None:
@@ -107,12 +107,13 @@ class Watch:
         self._most_workers = max(self._most_workers, len(workers))
         self._stalls.check(workers)
         self.deaths.report(self._most_workers)
-        lost = not self._workers.keys() <= workers.keys()
+        lost = not self._admissions.keys() <= workers.keys()
         self._workers = {
             address: Worker(
                 workers[address]["nthreads"], workers[address]["memory_limit"] or math.inf
             )
             for address in sorted(workers)
+            if workers[address]["status"] == "running"
         }
         # At later looks too, since a task may be on its way to the scheduler for any time.
         self._has_lost |= lost
@@ -128,16 +129,16 @@ class Watch:
                 raise lacking(f"The worker {worker}", error)
             if isinstance(error, SemdistError):
                 raise SemdistError(str(error))
-        if workers:
+        if self._workers:
             self._had_workers_at, self._said_waiting = time.monotonic(), False
         elif not self._said_waiting and time.monotonic() > self._had_workers_at + _QUIET_SECONDS:
             self._said_waiting = True
             logging.getLogger(__name__).warning("Waiting up to %g s for a worker.", self._wait)
         elif time.monotonic() > self._had_workers_at + self._wait:
-            death = f" {self.deaths.latest}".rstrip()
+            cause = "Those that it has are paused or retiring." if workers else self.deaths.latest
             raise SemdistError(
-                f"The cluster at {self._address} has had no worker for {self._wait:g} s.{death} "
-                "Start workers, or raise [cluster] wait."
+                f"The cluster at {self._address} has had no worker for {self._wait:g} s. "
+                + f"{cause} Start workers, or raise [cluster] wait.".lstrip()
             )
 
     def _free_stranded_tasks(self, only_ready: bool) -> None:

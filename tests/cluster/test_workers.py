@@ -422,7 +422,10 @@ def test_a_gang_starts_again_without_a_member_that_died_and_ends_at_an_error(
         elif len(workers[-1]) > 1:
             link.send(1, "go")
             assert isinstance(inbox.get(), GangBroken)
+            time.sleep(0.5)
             (tmp_path / f"called-off-{len(workers)}").touch()
+        else:
+            assert (tmp_path / "called-off-2").exists(), "two tries held their blocks at once"
         return "alone"
 
     def fail():
@@ -441,8 +444,34 @@ def test_a_gang_starts_again_without_a_member_that_died_and_ends_at_an_error(
             executor.run_gang("t", partial(plan, fail), int)
         wait_until((tmp_path / "called-off-1").exists, 20)
         assert executor.run_gang("t", partial(plan, partial(os._exit, 1)), int) == ["alone"]
-        wait_until((tmp_path / "called-off-2").exists, 20)
     assert [len(gang) for gang in workers] == [2, 2, 1]
+
+
+def test_a_gang_does_without_workers_that_are_paused_or_retiring(shared_cluster):
+    def plan():
+        """The second of its workers retires before its task arrives, but stays connected."""
+        gangs.append(list(executor.threads()))
+        if len(gangs) == 1:
+            client.retire_workers(gangs[0][1:], close_workers=False, remove=False)
+        return [Call(lambda link: link.member, "train", worker) for worker in gangs[-1]]
+
+    def statuses():
+        return sorted(worker["status"] for worker in client.scheduler_info()["workers"].values())
+
+    (client, cluster, start), gangs = shared_cluster, []
+    start("--no-nanny", "--memory-limit", "1MB")
+    wait_until(lambda: statuses() == ["paused"])
+    with (
+        pytest.raises(SemdistError, match=r"no worker for 0\.1 s\. Those .* are paused"),
+        connect(cluster.model_copy(update={"wait": 0.1})) as executor,
+    ):
+        run(executor, int)
+    for _ in range(2):
+        start("--no-nanny")
+    wait_until(lambda: statuses() == ["paused", "running", "running"])
+    with connect(cluster) as executor:
+        assert executor.run_gang("t", plan, int) == [0]
+    assert [len(gang) for gang in gangs] == [2, 1]
 
 
 def test_a_worker_whose_blas_cannot_be_limited_is_refused(shared_cluster):
