@@ -94,7 +94,11 @@ def place(
     cores = np.cumsum(threads)
 
     def fits(size: float, count: int) -> bool:
-        each = _THREAD_BYTES + (EXCHANGE_FACTOR if count > 1 else 1) * size / cores[count - 1]
+        if count > 1:
+            # A worker that falls behind is sent the columns of one partner for each bit of its
+            # number, before the others have to wait. Columns are about half of what cannot stream.
+            size = EXCHANGE_FACTOR * size + log2(count / 2) * (size - demand.streamed) / 2
+        each = _THREAD_BYTES + size / cores[count - 1]
         return bool(_WORKER_BYTES + each * max(threads[:count]) <= _USABLE_MEMORY * memory)
 
     # Past this number, another worker adds more time in handing over than it saves in training.

@@ -230,6 +230,9 @@ def test_two_trainers_part_the_workers_between_them():
         ([8] * 7, inf, Demand(1700, 2.4e9), [5, 4, 5, 4, 5, 4, 5], False),
         ([8] * 32, 16e9, Demand(1, 1e8), [2] * 8, False),
         ([1], 2e9, Demand(1700, 2.4e9), [16], True),
+        # Each has 1.3 GB for blocks. One that lags holds its rows, and four workers' columns.
+        ([1] * 8, 2e9, Demand(1700, 4e9), [1] * 8, False),
+        ([1] * 8, 2e9, Demand(1700, 5e9), [4] * 8, True),
         ([2, 2], 4e9, Demand(100, 9e9, streamed=8e9), [1], True),
     ],
 )
