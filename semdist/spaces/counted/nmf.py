@@ -12,7 +12,7 @@ from semdist.pipeline.job import Job, Task
 from semdist.pipeline.reference import REFERENCE
 from semdist.settings import Seed
 from semdist.spaces.alignment import reference_rows
-from semdist.spaces.counted.panels import add_up, read_panel, write_array, write_panel
+from semdist.spaces.counted.panels import add_up, read_panel, write_panel
 from semdist.spaces.counted.sketch import Sketch, power, sketch_cost
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
 from semdist.spaces.counted.view import NmfSpace
@@ -171,7 +171,7 @@ class _Factors:
         _write(_panels(task.scratch, 0, side), panel, half)
 
     def _gram(self, folder: Folder, side: int) -> np.ndarray:
-        return add_up(folder, "gram", self.tiles.panels(side))
+        return add_up(folder, "gram", self.tiles.panels(side), self.rank)
 
     def _problem(
         self, scratch: Folder, side: int, panel: int, iteration: int, other: int
@@ -224,8 +224,7 @@ def _panels(scratch: Folder, iteration: int, side: int) -> Folder:
 
 
 def _write(folder: Folder, panel: int, rows: np.ndarray) -> None:
-    write_panel(folder, panel, rows)
-    write_array(folder, f"gram-{panel}.npy", (rows.T @ rows).astype(np.float64))
+    write_panel(folder, panel, rows, gram=(rows.T @ rows).astype(np.float64))
 
 
 def _measure_halves(rows: partial[np.ndarray], task: Task, panel: int) -> list[list[float]]:

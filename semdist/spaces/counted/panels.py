@@ -5,12 +5,12 @@ Every task of a product reads all of them. So a worker fetches them once, for al
 
 import mmap
 import threading
-import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from math import prod
 
 import numpy as np
 
@@ -29,10 +29,10 @@ _FETCHES = 4
 _SUM_BYTES = 2**26
 
 
-def write_panel(folder: Folder, panel: int, rows: np.ndarray) -> None:
+def write_panel(folder: Folder, panel: int, rows: np.ndarray, **small: np.ndarray) -> None:
     from semdist.spaces.kernels.svd import to_strips
 
-    write_strips(folder, panel, to_strips(rows))
+    write_strips(folder, panel, to_strips(rows), **small)
 
 
 def read_panel(folder: Folder, panel: int, width: int) -> np.ndarray:
@@ -41,8 +41,10 @@ def read_panel(folder: Folder, panel: int, width: int) -> np.ndarray:
     return from_strips(read_strips(folder, panel), width)
 
 
-def write_strips(folder: Folder, panel: int, strips: np.ndarray) -> None:
-    write_array(folder, f"{panel}.npy", strips)
+def write_strips(folder: Folder, panel: int, strips: np.ndarray, **small: np.ndarray) -> None:
+    """small: by name, the panel's terms of the sums that `add_up` gives."""
+    terms = {f"{name}-{panel}.npy": array for name, array in small.items()}
+    write_arrays(folder, {f"{panel}.npy": strips, **terms})
 
 
 def read_strips(folder: Folder, panel: int) -> np.ndarray:
@@ -50,9 +52,10 @@ def read_strips(folder: Folder, panel: int) -> np.ndarray:
         return folder.read_array(f"{panel}.npy")
 
 
-def write_array(folder: Folder, name: str, array: np.ndarray) -> None:
-    with threads.waiting():
-        folder.write_array(name, array)
+def write_arrays(folder: Folder, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write these files at once. A step's last task keeps the whole cluster waiting for them."""
+    with threads.waiting(), ThreadPoolExecutor(len(arrays)) as pool:
+        list(pool.map(folder.write_array, arrays, arrays.values()))
 
 
 @lru_cache(4)
@@ -63,16 +66,19 @@ def read_shared(folder: Folder, name: str) -> np.ndarray:
 
 
 @lru_cache(2)
-def add_up(folder: Folder, name: str, parts: range) -> np.ndarray:
-    """The sum of the small arrays `name`-0, -1, ..., in a fixed order. It must not be changed."""
+def add_up(folder: Folder, name: str, parts: range, width: int) -> np.ndarray:
+    """The sum of the small arrays `name`-0, -1, ..., in a fixed order. It must not be changed.
+
+    width: each has about this many rows and columns at most, of float64.
+    """
     names = [f"{name}-{part}.npy" for part in parts]
-    with threads.waiting():
-        total = np.array(folder.read_array(names[0]))
-        at_once = max(1, min(_SUM_BYTES // total.nbytes, 64))
-        with ThreadPoolExecutor(at_once) as pool:
-            for first in range(1, len(names), at_once):
-                for array in pool.map(folder.read_array, names[first : first + at_once]):
-                    total += array
+    at_once = max(1, min(_SUM_BYTES // (8 * width**2), 64))
+    with threads.waiting(), ThreadPoolExecutor(at_once) as pool:
+        batches = (names[first : first + at_once] for first in range(0, len(names), at_once))
+        arrays = (array for batch in batches for array in pool.map(folder.read_array, batch))
+        total = np.array(next(arrays))
+        for array in arrays:
+            total += array
     return total
 
 
@@ -81,7 +87,8 @@ class _Copy:
 
     def __init__(self, folder: Folder, sizes: Sequence[int]) -> None:
         self.folder = folder
-        self.used = 0.0
+        self.users = 0
+        self.expiry: threading.Timer | None = None
         # A file without a name leaves nothing behind, however the worker ends.
         self._file = None if folder.is_local else cache.temporary_file()
         if self._file:
@@ -123,7 +130,7 @@ class _Copy:
         if not self._file:
             return self.folder.read_array(f"{panel}.npy")
         skip = start % mmap.ALLOCATIONGRANULARITY
-        size, descriptor = self._starts[panel + 1] - start + skip, self._file.fileno()
+        size, descriptor = 4 * prod(found) + skip, self._file.fileno()
         pages = mmap.mmap(descriptor, size, access=mmap.ACCESS_READ, offset=start - skip)
         return np.frombuffer(pages, np.float32, offset=skip).reshape(found)
 
@@ -137,12 +144,16 @@ _copies: dict[Folder, _Copy] = {}
 def shared_panels(
     scratch: Folder, folder: Folder, sizes: Sequence[int]
 ) -> Iterator[Callable[[int], np.ndarray]]:
-    """Gives a function from a panel's number to its strips. sizes: the bytes of each panel."""
+    """Gives a function from a panel's number to its strips. sizes: each panel's most bytes."""
     with _lock:
-        if scratch in _copies and _copies[scratch].folder != folder:
-            del _copies[scratch]
-        copy = _copies[scratch] = _copies.get(scratch) or _Copy(folder, sizes)
-        copy.used = time.monotonic()
+        if (copy := _copies.get(scratch)) and copy.expiry:
+            copy.expiry.cancel()
+        if not copy or copy.folder != folder:
+            # The old matrix is freed before the new one arrives.
+            copy = None
+            _copies.pop(scratch, None)
+            copy = _copies[scratch] = _Copy(folder, sizes)
+        copy.users += 1
     try:
         yield copy
     except Exception:
@@ -150,14 +161,15 @@ def shared_panels(
         with _lock:
             _copies.pop(scratch, None)
         raise
-    copy.used = time.monotonic()
-    timer = threading.Timer(KEPT_SECONDS, _forget, (scratch, copy.used))
-    timer.daemon = True
-    timer.start()
-
-
-def _forget(scratch: Folder, used: float) -> None:
-    """Unless a task has begun or ended since."""
     with _lock:
-        if scratch in _copies and _copies[scratch].used == used:
+        copy.users -= 1
+        if not copy.users:
+            copy.expiry = threading.Timer(KEPT_SECONDS, _forget, (scratch, folder))
+            copy.expiry.daemon = True
+            copy.expiry.start()
+
+
+def _forget(scratch: Folder, folder: Folder) -> None:
+    with _lock:
+        if (copy := _copies.get(scratch)) and copy.folder == folder and not copy.users:
             del _copies[scratch]

@@ -16,7 +16,7 @@ from semdist.spaces.counted.panels import (
     read_panel,
     read_shared,
     read_strips,
-    write_array,
+    write_arrays,
     write_strips,
 )
 from semdist.spaces.counted.tiles import CONTEXTS, WORDS, Tiles
@@ -118,7 +118,7 @@ class Sketch:
         from semdist.spaces.kernels.svd import from_strips
 
         axes = (task.scratch.read_array("axes.npy") * factors).astype(np.float32)
-        product = self._times(task.scratch, self._last + 1, panel, len(axes))
+        product = self._times(task.scratch, self._last + 1, panel)
         return from_strips(product, len(axes)) @ axes
 
     def _right_axes(self, scratch: Folder) -> np.ndarray:
@@ -143,12 +143,12 @@ class Sketch:
             noise *= (shares * contexts).clip(*_START_WEIGHTS).astype(np.float32)[:, None]
         self._write(task.scratch, 0, panel, to_strips(noise), self.width)
 
-    def _times(self, scratch: Folder, step: int, panel: int, width: int) -> np.ndarray:
+    def _times(self, scratch: Folder, step: int, panel: int) -> np.ndarray:
         """A panel of a step's product, in strips."""
         from semdist.spaces.kernels.svd import to_strips
 
         source, side = _panels(scratch, step - 1), _side(step)
-        product = self.tiles.multiply_strips(scratch, side, panel, source, width)
+        product = self.tiles.multiply_strips(scratch, side, panel, source, self.width)
         # On the way back the centred columns sum to zero, so the means take nothing away.
         if self.center and side == WORDS:
             product -= to_strips(read_shared(source, "sums.npy")[None])
@@ -159,17 +159,15 @@ class Sketch:
         from semdist.spaces.kernels.svd import change_basis
 
         origin = _panels(task.scratch, step - (2 if shift else 1))
+        product = self._times(task.scratch, step, panel)
         basis = read_shared(origin, "basis.npy")
-        product = self._times(task.scratch, step, panel, len(basis))
         if shift:
             for strip, before in zip(product, read_strips(origin, panel), strict=True):
                 strip -= np.float32(shift) * before
         self._write(task.scratch, step, panel, change_basis(product, basis), basis.shape[1])
 
     def _flat_odd(self, step: int, task: Task, panel: int) -> None:
-        width = len(read_shared(_panels(task.scratch, step - 1), "basis.npy"))
-        product = self._times(task.scratch, step, panel, width)
-        write_strips(_panels(task.scratch, step), panel, product)
+        write_strips(_panels(task.scratch, step), panel, self._times(task.scratch, step, panel))
 
     def _write(
         self, scratch: Folder, step: int, panel: int, strips: np.ndarray, width: int
@@ -184,8 +182,7 @@ class Sketch:
             weights = 1 / (self.tiles.rows(side, panel) + 1)
         else:
             weights = scratch.read_array(f"means-{panel}.npy")
-        write_strips(target, panel, strips)
-        write_array(target, f"moments-{panel}.npy", moments(strips, width, weights))
+        write_strips(target, panel, strips, moments=moments(strips, width, weights))
 
     def _runs(self, step: int) -> list[range]:
         """The runs of a step's panels whose moments are added first, if they are many."""
@@ -194,21 +191,26 @@ class Sketch:
 
     def _add_moments(self, job: Job, step: int) -> None:
         if len(runs := self._runs(step)) > 1:
-            job.map(f"moments {step + 1} of {self._last + 1}", partial(_add_run, step), runs)
+            job.map(f"moments {step + 1} of {self._last + 1}", partial(self._add_run, step), runs)
+
+    def _add_run(self, step: int, task: Task, panels: range) -> None:
+        folder = _panels(task.scratch, step)
+        task_sum = add_up(folder, "moments", panels, self.width)
+        write_arrays(folder, {f"run-{task.index}.npy": task_sum})
 
     def _moments(self, scratch: Folder, step: int) -> np.ndarray:
         folder, runs = _panels(scratch, step), self._runs(step)
         if len(runs) > 1:
-            return add_up(folder, "run", range(len(runs)))
-        return add_up(folder, "moments", runs[0])
+            return add_up(folder, "run", range(len(runs)), self.width)
+        return add_up(folder, "moments", runs[0], self.width)
 
     def _orthonormalise(self, task: Task, step: int) -> list[float]:
         from semdist.spaces.kernels.svd import principal_axes
 
         moments, folder = self._moments(task.scratch, step), _panels(task.scratch, step)
         values, axes = principal_axes(moments[_GRAM])
-        folder.write_array("basis.npy", (axes / values).astype(np.float32))
-        folder.write_array("sums.npy", moments[_SUMS].astype(np.float32))
+        found = {"basis.npy": axes / values, "sums.npy": moments[_SUMS]}
+        write_arrays(folder, {name: array.astype(np.float32) for name, array in found.items()})
         return [*values[:1].tolist(), *values[-1:].tolist()]
 
     def _find_axes(self, task: Task, rank: int) -> list[float]:
@@ -242,11 +244,6 @@ def sketch_cost(size: Size, core: Size, width: float, iterations: int) -> Cost:
 def power(values: np.ndarray, exponent: float) -> np.ndarray:
     """Singular values to a power, with zeros left as they are."""
     return np.power(values, exponent, out=np.zeros(len(values)), where=values > 0)
-
-
-def _add_run(step: int, task: Task, panels: range) -> None:
-    folder = _panels(task.scratch, step)
-    write_array(folder, f"run-{task.index}.npy", add_up(folder, "moments", panels))
 
 
 def _side(step: int) -> int:

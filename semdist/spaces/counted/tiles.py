@@ -106,14 +106,14 @@ class Tiles:
     def multiply_strips(
         self, scratch: Folder, side: int, panel: int, source: Folder, width: int
     ) -> np.ndarray:
-        """`multiply`, with the result in strips."""
+        """`multiply`, with the result in strips. `source` may be narrower than `width`."""
         from semdist.kernels.simd import aligned_zeros
         from semdist.spaces.kernels import svd
 
-        rows, strips = len(self.rows(side, panel)), -(-width // svd.STRIP)
-        sizes = np.diff(self.bounds[1 - side]) * (4 * strips * svd.STRIP)
+        sizes = np.diff(self.bounds[1 - side]) * (4 * -(-width // svd.STRIP) * svd.STRIP)
         with shared_panels(scratch, source, sizes.tolist()) as dense:
             ends, columns, values = self._read(scratch, side, panel)
+            rows, strips = len(self.rows(side, panel)), len(dense(0))
             out = aligned_zeros(strips * rows, svd.STRIP).reshape(strips, rows, svd.STRIP)
             others = np.flatnonzero(ends[:, -1] > ends[:, 0]).tolist()
             for other in others if scratch.is_local else threads.giving_way(others):

@@ -1,3 +1,4 @@
+import threading
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -100,6 +101,13 @@ def test_threads_share_one_copy_of_a_remote_matrix(monkeypatch):
         found = list(pool.map(lambda panel: multiply(panel, scratch / "dense", 5), range(4)))
     np.testing.assert_allclose(np.vstack(found), matrix @ dense, rtol=1e-5)
     assert list(reads.values()) == [1] * 8
+
+    # Short tasks must not leave a thread each, to wait for the copy's end.
+    before = threading.active_count()
+    for _ in range(50):
+        multiply(0, scratch / "dense", 5)
+    assert threading.active_count() < before + 10
+    assert reads["0.npy"] == 1
 
 
 @pytest.mark.parametrize("name", ["plmi", "simple"])
