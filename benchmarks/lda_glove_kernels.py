@@ -4,8 +4,8 @@
     NUMBA_CPU_NAME=znver4 NUMBA_CPU_FEATURES= python -m benchmarks.lda_glove_kernels --assembly
 
 Each kernel is timed inside its real stage: LDA's on 8M words, and GloVe's on 16M. The peak is the
-measured rate of independent 8-lane multiply-adds. `--assembly` runs nothing, so it works for
-another CPU.
+measured rate of independent multiply-adds in the CPU's widest registers. `--assembly` runs nothing,
+so it works for another CPU.
 """
 
 import re
@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks import glove, lda
 from benchmarks.harness import build
-from benchmarks.word2vec_kernels import loops_of, nanoseconds, ten_chains
+from benchmarks.word2vec_kernels import loops_of, peak_gflops
 from semdist.kernels.simd import LANES
 from semdist.pipeline.serial import SerialExecutor
 from semdist.spaces.kernels import glove as glove_kernels
@@ -47,7 +47,7 @@ def fitting(words, contexts, cells, *rest):
 
 
 def measure(folder, model=""):
-    peak = 2 * LANES / nanoseconds(1e7, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
+    peak = peak_gflops()
     print(f"Peak: {peak:.0f} GFLOP/s\n{'':18}ns at peak   best  median  share of peak")
     cases = {
         "lda 100": (lda_dense, "sample_topics", dense, lda.recipe(100, 4)),

@@ -3,7 +3,7 @@
     python -m benchmarks.word2vec_kernels [--dimensions 100 300]
     NUMBA_CPU_NAME=znver4 NUMBA_CPU_FEATURES= python -m benchmarks.word2vec_kernels --assembly
 
-The peak is the measured rate of independent 8-lane multiply-adds, which AVX-512 may double. The
+The peak is the measured rate of independent multiply-adds in the CPU's widest registers. The
 text is random, with Zipf's frequencies over 80,000 words. The digest of the trained vectors must be
 alike on all CPUs that fuse multiply-adds. `--assembly` runs nothing, so it works for another CPU.
 """
@@ -18,20 +18,24 @@ import numba
 import numpy as np
 
 from semdist.kernels.random import alias_table, stream
-from semdist.kernels.simd import LANES, add, aligned_copy, fma, load, padded, store
+from semdist.kernels.simd import LANES, add, aligned_copy, fma, load_many, padded, store
 from semdist.spaces.kernels.cbow import train_windows
-from semdist.spaces.kernels.negatives import Noise, descend, new_batch, row_length
+from semdist.spaces.kernels.negatives import HAS_AVX512, LINE, Noise, descend, new_batch, row_length
 from semdist.spaces.kernels.skipgram import train_pairs
 from semdist.spaces.kernels.windows import subsample
 
 WORDS, BLOCKS, EXAMPLES = 80_000, 16, 60_000
+REGISTER = LINE if HAS_AVX512 else LANES
 
 
 @numba.njit
 def ten_chains(cells, steps):
-    x = load(cells, 0)
-    a, b, c, d, e = load(cells, 1), load(cells, 2), load(cells, 3), load(cells, 4), load(cells, 5)
-    f, g, h, i, j = load(cells, 6), load(cells, 7), load(cells, 8), load(cells, 9), load(cells, 10)
+    def at(i):
+        return load_many(cells, i, REGISTER)
+
+    x = at(0)
+    a, b, c, d, e = at(1), at(2), at(3), at(4), at(5)
+    f, g, h, i, j = at(6), at(7), at(8), at(9), at(10)
     for _ in range(steps):
         a, b, c, d, e = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e)
         f, g, h, i, j = fma(x, x, f), fma(x, x, g), fma(x, x, h), fma(x, x, i), fma(x, x, j)
@@ -46,6 +50,10 @@ def nanoseconds(count, function, *args):
         function(*args)
         times.append((time.thread_time() - started) / count * 1e9)
     return min(times[1:]), np.median(times[1:])
+
+
+def peak_gflops():
+    return 2 / nanoseconds(1e7 * REGISTER, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
 
 
 def model(step, dimensions):
@@ -78,12 +86,12 @@ def cbow(dimensions):
 
 
 def measure(sizes):
-    peak = nanoseconds(1e7 * LANES, ten_chains, np.zeros(32, np.float32), 1_000_000)[0]
-    print(f"Peak: {2 / peak:.0f} GFLOP/s\n{'':16}ns at peak   best  median  share of peak  digest")
+    peak = peak_gflops()
+    print(f"Peak: {peak:.0f} GFLOP/s\n{'':16}ns at peak   best  median  share of peak  digest")
     for dimensions in sizes:
         for case in skipgram, cbow:
             vectors, (best, median), operations = case(dimensions)
-            floor = peak * operations * padded(dimensions)
+            floor = 2 * operations * padded(dimensions) / peak
             times = (
                 f"{floor:13.0f}{best:7.0f}{median:8.0f}{floor / median:8.0%} to {floor / best:.0%}"
             )
