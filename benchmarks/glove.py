@@ -1,7 +1,7 @@
 """GloVe on 16M words: against Stanford's, on one worker and two, and in 1 partition and 32.
 
     python -m benchmarks.glove peer [--epochs 10]
-    python -m benchmarks.glove partitions [--epochs 10] [--seeds 3]
+    python -m benchmarks.glove partitions [--epochs 10] [--seeds 3] [--few 1] [--many 32]
 
 Both fit the same counts (window 5, harmonic weights) in 100 dimensions, with x_max = 10 and their
 own default rates, and are scored by semdist on their summed vectors. semdist's time is its whole
@@ -94,9 +94,9 @@ def peer(folder, args):
 
 
 def partitions(folder, args):
-    one, many = compare_partitions(folder, recipe(args.epochs), args.seeds)
-    return np.abs(many - one)[1:].max() < 0.02
+    few, many = compare_partitions(folder, recipe(args.epochs), args)
+    return np.abs(many - few)[1:].max() < 0.02
 
 
 if __name__ == "__main__":
-    run_case(__doc__, [peer, partitions], epochs=10, seeds=3)
+    run_case(__doc__, [peer, partitions], epochs=10, seeds=3, few=1, many=32)

@@ -1,4 +1,4 @@
-"""What the benchmarks on 16M words share: the text, its scores, and 1 partition against 32."""
+"""What the benchmarks on 16M words share: the text, its scores, and few partitions against many."""
 
 import argparse
 import sys
@@ -21,13 +21,13 @@ def headlines(built, model):
     return scores.groupby("benchmark")["score"].first()[BENCHMARKS].to_numpy()
 
 
-def compare_partitions(folder, recipe, seeds):
-    """The mean loss and scores with 1 partition and with 32. `recipe` ends in [spaces.s]."""
+def compare_partitions(folder, recipe, args):
+    """The mean loss and scores with few partitions and with many. `recipe` ends in [spaces.s]."""
     means = []
     print("partitions  seed       loss", *BENCHMARKS)
-    for count in 1, 32:
+    for count in args.few, args.many:
         runs = []
-        for seed in range(seeds):
+        for seed in range(args.seeds):
             text = f"{recipe}partitions = {count}\nseed = {seed}\n{EVALUATION}"
             built, _ = build(folder / "r.toml", text, SerialExecutor())
             runs.append([built.space("s").info["loss"]["values"][-1], *headlines(built, "s")])

@@ -2,7 +2,7 @@
 
     python -m benchmarks.word2vec gensim [--model cbow] [--dimensions 300] [--seeds 3]
     python -m benchmarks.word2vec psgnscc [--dimensions 300]
-    python -m benchmarks.word2vec partitions
+    python -m benchmarks.word2vec partitions [--seeds 3] [--few 1] [--many 32]
 
 semdist's time is its whole training stage on warm workers, from token shards to stored vectors.
 gensim's is its `train` call with `corpus_file=`, its fast path. pSGNScc (Rengasamy et al. 2017;
@@ -134,9 +134,9 @@ def against(train_peer, args):
 def by_partitions(args):
     recipe = f"[corpus]\npaths = {args.paths}\n[spaces.s]\n{as_toml(table_of(args))}"
     with tempfile.TemporaryDirectory() as name:
-        one, many = compare_partitions(Path(name), recipe, seeds=3)
-    print(f"The scores differ by at most {max(abs(many - one)[1:]):.3f}")
-    return max(abs(many - one)[1:]) <= 0.02
+        few, many = compare_partitions(Path(name), recipe, args)
+    print(f"The scores differ by at most {max(abs(many - few)[1:]):.3f}")
+    return max(abs(many - few)[1:]) <= 0.02
 
 
 def main():
@@ -150,6 +150,8 @@ def main():
     parser.add_argument("--model", choices=["skipgram", "cbow"], default="skipgram")
     parser.add_argument("--dimensions", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--few", type=int, default=1)
+    parser.add_argument("--many", type=int, default=32)
     parser.add_argument("--paths", nargs="+", default=PATHS)
     args = parser.parse_args()
     if args.case == "psgnscc" and args.model != "skipgram":
