@@ -33,6 +33,9 @@ MAX_THREADS = 64
 _LOOPBACK = "127.0.0.1:0"
 # A nanny brings a crashed worker back under the same name well within this.
 _LOST_SECONDS = 10
+# The client's least time between messages. A step's tasks follow the release of the step before,
+# so at Dask's 10 ms the workers would idle that long between steps.
+_BATCH_SECONDS = 0.001
 _LOCAL_CONFIG = {
     # Sampling every worker's stack costs a few percent, and nothing here reads the samples.
     "distributed.worker.profile.enabled": False,
@@ -102,11 +105,13 @@ def access_to(client: Any) -> dict[str, Any]:
 
 def _open_client(cluster: Any, security: Security | None = None) -> Client:
     try:
-        return Client(cluster, security=security, set_as_default=False)
+        client: Any = Client(cluster, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         address = getattr(cluster, "scheduler_address", cluster)
         hint = " It needs Dask's TLS settings too." if address.startswith("tls") else ""
         raise SemdistError(f"No Dask scheduler answers at {address}: {error}.{hint}") from None
+    client.scheduler_comm.interval = _BATCH_SECONDS
+    return client
 
 
 @contextmanager
