@@ -9,7 +9,18 @@ import numpy as np
 
 from semdist.kernels.compiling import kernel
 from semdist.kernels.random import below, bits
-from semdist.kernels.simd import LANES, add, fma, load, prefetch, running_sums, splat, store
+from semdist.kernels.simd import (
+    LANES,
+    add,
+    fma,
+    load,
+    load_many,
+    prefetch,
+    running_sums,
+    splat,
+    splat_many,
+    store,
+)
 from semdist.kernels.single_lanes import last_lane
 
 STEPS, LOWEST, LEVELS = 1024, -24, 2**16
@@ -18,6 +29,7 @@ BIAS, BIAS_SUM, VECTOR_SUM, SQUARE = range(4)
 
 _LOGS = np.arange(LEVELS) / STEPS + LOWEST
 _AHEAD = 6
+# The floats in a cache line, and in a register of AVX-512.
 _LINE = 16
 u64 = np.uint64
 f32 = np.float32
@@ -66,6 +78,16 @@ def sort_cells(
     return cells, bounds[:-1]
 
 
+@kernel(inline="always")
+def _move(
+    left: np.ndarray, w: int, to_word: f32, right: np.ndarray, c: int, to_context: f32, count: int
+) -> None:
+    """Add to `count` elements of each vector its multiple of the other's."""
+    word, context = load_many(left, w, count), load_many(right, c, count)
+    store(left, w, fma(splat_many(to_word, count), context, word))
+    store(right, c, fma(splat_many(to_context, count), word, context))
+
+
 @kernel(error_model="numpy")
 def train_cells(
     words: np.ndarray,
@@ -89,6 +111,7 @@ def train_cells(
         cells[u64(i)], cells[u64(j)] = cells[u64(j)], cells[u64(i)]
     width, full_rate, mean = words.shape[1], f32(rate), f32(1 / dimensions)
     size, left, right, loss = width - LANES, words.ravel(), contexts.ravel(), 0.0
+    lines = size // _LINE * _LINE
 
     def offsets(i: int) -> tuple[int, int]:
         cell = cells[u64(i)]
@@ -123,10 +146,10 @@ def train_cells(
         loss += slope * error
         squares = left[u64(w + size + SQUARE)], right[u64(c + size + SQUARE)]
         step = slope * min(full_rate, f32(1) / (weight * (squares[0] + squares[1])))
-        to_word = splat(adapt(left, w + size, slope, step, dot, squares[1]))
-        to_context = splat(adapt(right, c + size, slope, step, dot, squares[0]))
-        for lane in range(size // LANES):
-            word, context = load(left, w + lane * LANES), load(right, c + lane * LANES)
-            store(left, w + lane * LANES, fma(to_word, context, word))
-            store(right, c + lane * LANES, fma(to_context, word, context))
+        to_word = adapt(left, w + size, slope, step, dot, squares[1])
+        to_context = adapt(right, c + size, slope, step, dot, squares[0])
+        for at in range(0, lines, _LINE):
+            _move(left, w + at, to_word, right, c + at, to_context, _LINE)
+        if lines < size:
+            _move(left, w + lines, to_word, right, c + lines, to_context, LANES)
     return loss / 2
