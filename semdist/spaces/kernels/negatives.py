@@ -8,6 +8,7 @@ the 16 registers of AVX2. AVX-512 does the same operations on each number, two r
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import config
 from numba.core.codegen import get_host_cpu_features
 
 from semdist.kernels.compiling import kernel
@@ -36,7 +37,9 @@ BATCH = 16
 GROUP = 5
 # The floats in a cache line, and in a register of AVX-512.
 LINE = 16
-_HAS_AVX512 = "+avx512f" in get_host_cpu_features()
+# NUMBA_CPU_FEATURES, if it is set, replaces the machine's own.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES
 _LEAST_CHANCE = 1e-7
 _LANE_NUMBERS = np.arange(BATCH, dtype=np.float32)
 
@@ -86,7 +89,7 @@ def new_batch(dimensions: int) -> ExampleBatch:
     inputs, outputs, drawn = np.zeros((3, 2 * BATCH), np.int64)
     cells, width = (GROUP + 1) * BATCH, padded(dimensions)
     (targets, errors, steps), products = aligned_zeros(3, cells), aligned_zeros(cells, LANES)
-    lines = width // LINE * LINE if _HAS_AVX512 else 0
+    lines = width // LINE * LINE if HAS_AVX512 else 0
     return ExampleBatch(inputs, outputs, drawn, targets, errors, steps, products, width, lines)
 
 

@@ -298,7 +298,9 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
 
         inputs, outputs = threads.map_in_threads(read, (ROWS, COLUMNS))
         ids, starts = self.assignment(COLUMNS, round).words_in(blocks)
-        weights = frequencies(self.text.vocabulary, self.model.sample)[0][ids] ** 0.75
+        counts = frequencies(self.text.vocabulary, self.model.sample)[0][ids]
+        # The power 0.75, from roots, since NumPy rounds a power differently with AVX-512.
+        weights = np.sqrt(counts * np.sqrt(counts))
         tables = map(alias_table, np.split(weights, starts[1:-1]))
         return (
             [Inputs(vectors, slot_type) for vectors in inputs],
