@@ -1,7 +1,8 @@
 """Queries on a spreadsheet's columns, where a bad row is marked and stops no other."""
 
 from collections.abc import Sequence
-from itertools import compress, pairwise, starmap
+from itertools import compress, count, pairwise, repeat, starmap
+from operator import contains
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,8 +61,9 @@ class TextColumns:
         if set(map(type, column)) <= {str} and set(map(type, relations)) <= {type(None)}:
             # Few strings may be trees or arithmetic, and the others need no closer look.
             joined = "\n".join(column)
-            signs = filter(joined.__contains__, SIGNS)
-            found = {n for sign in signs for n, text in enumerate(column) if sign in text}
+            found = set[int]()
+            for sign in filter(joined.__contains__, SIGNS):
+                found.update(compress(count(), map(contains, column, repeat(sign))))
             if "(" in joined:
                 found |= {n for n, text in enumerate(column) if text.lstrip()[:1] == "("}
             rows = sorted(found)
@@ -204,7 +206,9 @@ class Pairs(TextColumns):
         """A pair of stored words needs no reading, which would take most of its time."""
         words = np.full((len(rows), 2), -1)
         if len(self._sides) == 2 and self._composer.keeps_words:
-            plain = [text if isinstance(text, str) else "" for text in typed]
+            plain: list[Any] = typed
+            if set(map(type, typed)) != {str}:
+                plain = [text if isinstance(text, str) else "" for text in typed]
             words = self._composer.space.lexicon.stored_rows(plain).reshape(-1, 2)
         are_words = (words[:, 0] >= 0) & (words[:, 1] >= 0)
         self._word_pairs, self._words = rows[are_words], words[are_words]

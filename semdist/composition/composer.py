@@ -32,12 +32,8 @@ from semdist.vectors.rows import scaled, spread, unit
 from semdist.vectors.words import WordVectors
 
 BATCH_CELLS = 2**20
-# A sum is so quick that the time would go to memory, if its batch did not fit in the cache.
-_SUM_CELLS = 2**17
-# But each batch reads from every part of the space, so it grows with their number, up to this.
-_SUM_PARTS = 32
-# Where each distinct word takes long, a batch is as large as memory allows.
-_PREPARED_CELLS = 2**23
+# Where much of the time goes to each distinct word, a batch is as large as memory allows.
+_LARGE_BATCH_CELLS = 2**23
 # These give a text of one word that word's vector.
 _KEEPING_WORDS = Additive.compose, Binary.compose
 
@@ -379,11 +375,9 @@ class Composer:
     @cached_property
     def _batch_size(self) -> int:
         """An even number of texts, so that no pair is split."""
-        matrix, cells = self.space.matrix, BATCH_CELLS
-        if self.function.prepares_words or (self.function.is_sum and self.space.can_infer):
-            cells = _PREPARED_CELLS
-        elif self.function.is_sum and not matrix.sparse:
-            cells = _SUM_CELLS * min(len(matrix.parts), _SUM_PARTS)
+        matrix, function = self.space.matrix, self.function
+        is_large = function.prepares_words or (function.is_sum and not matrix.sparse)
+        cells = _LARGE_BATCH_CELLS if is_large else BATCH_CELLS
         return 2 * max(8, cells // (2 * max(matrix.columns, self.width)))
 
     def _batches(self, texts: Texts, cut: bool = True) -> Iterator[tuple[Words, Units]]:

@@ -173,6 +173,12 @@ class Matrix:
 
         return csr_array(arrays, shape=(self.parts[index][1], self.columns))
 
+    @cached_property
+    def _is_never_sampled(self) -> bool:
+        """Whether a query checks each part that it touches, and keeps it mapped."""
+        is_listed = self._keeps_all and bool(self.folder.digest)
+        return is_listed and self._bytes(range(len(self.parts))) <= SAMPLED_BYTES
+
     def _is_sample(self, parts: np.ndarray) -> bool:
         """Whether a query for one row of each of `parts` only samples a large table."""
         if not (self.folder.cached and self.folder.digest):
@@ -206,7 +212,8 @@ class Matrix:
         """A copy of these rows, in this order; sparse if the matrix is."""
         rows = np.asarray(rows, np.int64)
         is_mapped = len(self._mapped) == len(self.parts)
-        if is_mapped and len(rows) and not self.sparse and rows[rows.argmin()] >= 0:
+        is_at_hand = is_mapped or (0 in self._mapped and self._is_never_sampled)
+        if is_at_hand and len(rows) and not self.sparse and rows[rows.argmin()] >= 0:
             # Most words of a text are frequent, and so in the first part.
             later = (rows >= self._starts[1]).nonzero()[0]
             if len(later) <= _FEW and self._starts[1] and rows[rows.argmax()] < len(self):

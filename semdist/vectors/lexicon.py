@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, compress, count, filterfalse, islice, repeat
+from operator import not_
 from typing import TypeAlias
 
 import numpy as np
@@ -60,15 +61,15 @@ class Lexicon:
 
     def split(self, texts: Sequence[str]) -> list[Split]:
         """The `tokens` of many texts, at a fraction of the cost."""
-        stored = self._rows
-        others = [text for text in texts if text.strip() not in stored]
+        are_words = list(map(self._rows.__contains__, map(str.strip, texts)))
+        others = list(compress(texts, map(not_, are_words)))
         lines: list[Split] = []
         for first in range(0, len(others), _BATCH_TEXTS):
             lines += self._lines(others[first : first + _BATCH_TEXTS])
         if len(others) == len(texts):
             return lines
-        rest = iter(lines)
-        return [(word,) if word in stored else next(rest) for word in map(str.strip, texts)]
+        rest, pairs = iter(lines), zip(texts, are_words, strict=True)
+        return [(text.strip(),) if is_word else next(rest) for text, is_word in pairs]
 
     def _lines(self, texts: Sequence[str]) -> list[str]:
         """Each text's tokens, between blanks."""

@@ -8,6 +8,8 @@ from semdist.store.matrix import Rows, dense
 
 WIDE = 4096
 """Past this many dimensions, the vectors of a sparse space are kept sparse where they can be."""
+CACHED_CELLS = 2**15
+"""The float64 copies of this many numbers stay in the processor's cache."""
 
 
 def lengths(rows: Rows) -> np.ndarray:
@@ -40,6 +42,10 @@ def has_direction(rows: Rows) -> np.ndarray:
 
 def paired_cosines(a: Rows, b: Rows) -> np.ndarray:
     """The cosine of each row of `a` with the same row of `b`; NaN where either is zero."""
+    step = max(1, CACHED_CELLS // max(1, a.shape[1]))
+    if isinstance(a, np.ndarray) and a.shape == b.shape and len(a) > step:
+        runs = (slice(first, first + step) for first in range(0, len(a), step))
+        return np.concatenate([paired_cosines(a[run], b[run]) for run in runs])
     a = a.astype(np.float64, copy=False)
     b = b.astype(np.float64, copy=False) if isinstance(b, np.ndarray) else b
     scale = lengths(a) * lengths(b)

@@ -9,7 +9,7 @@ import numpy as np
 from semdist.errors import SemdistError
 from semdist.store.matrix import Matrix, Rows, dense
 from semdist.vectors.products import with_one
-from semdist.vectors.rows import clipped, lengths, paired_cosines, unit, unit_vector
+from semdist.vectors.rows import CACHED_CELLS, clipped, lengths, paired_cosines, unit, unit_vector
 
 # A block's cosines with a batch of queries stay in the processor's cache while they are sifted.
 BLOCK_CELLS = 2**21
@@ -17,7 +17,6 @@ BATCH_QUERIES = 1024
 _QUERY_CELLS = 2**24
 # To search more than this share of the rows, scanning all is quicker than copying those.
 _GATHERED_SHARE = 0.1
-_PAIRED_CELLS = 2**16
 _WHOLE_NUMBERS = int, np.integer
 
 
@@ -162,7 +161,7 @@ class Search:
     def pairs(self, rows: np.ndarray) -> np.ndarray:
         """Float64: the cosine of each of (n, 2) pairs of rows. NaN for a zero row."""
         matrix, result = self._matrix, np.empty(len(rows))
-        step = max(8, (BLOCK_CELLS if matrix.sparse else _PAIRED_CELLS) // (2 * matrix.columns))
+        step = max(8, (BLOCK_CELLS // 2 if matrix.sparse else CACHED_CELLS) // matrix.columns)
         for first in range(0, len(rows), step):
             block = matrix.take(rows[first : first + step].T.ravel()).astype(np.float64)
             a, b = block[: block.shape[0] // 2], block[block.shape[0] // 2 :]

@@ -56,6 +56,23 @@ def test_pairs_of_words_have_the_cosines_of_their_vectors_among_other_rows(whole
     assert table["unknown"].sum() == "zzz"
 
 
+@pytest.mark.parametrize("name", ["svd", "simple"])
+def test_one_text_has_the_bits_that_it_has_in_a_batch(whole, name):
+    space, random = whole[0].space(name), np.random.default_rng(0)
+    texts = [" ".join(random.choice(space.words, size)) for size in range(1, 40)]
+    np.testing.assert_array_equal(list(map(space.compose, texts)), space.encode(texts))
+
+
+def test_many_pairs_of_phrases_have_the_cosines_of_their_sums(whole, monkeypatch):
+    monkeypatch.setattr("semdist.vectors.rows.CACHED_CELLS", 50)
+    space = whole[0].space("svd")
+    sides = np.random.default_rng(0).integers(len(space), size=(2, 37, 3))
+    u, v = space.vectors[sides].sum(axis=2, dtype=float)
+    expected = (u * v).sum(axis=1) / np.linalg.norm(u, axis=1) / np.linalg.norm(v, axis=1)
+    a, b = (list(map(" ".join, side)) for side in np.array(space.words)[sides])
+    np.testing.assert_allclose(space.similarity(a, b)["similarity"], expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("odd", [Text(["owl", "egg"]), Text(["hawk nest", "egg"])], ids=str)
 def test_a_long_batch_composes_as_short_ones_do(whole, odd):
     space = whole[0].space("svd")

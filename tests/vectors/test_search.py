@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from semdist.store.folder import Folder
 from semdist.store.matrix import Matrix, layout, write_part
-from semdist.vectors import products, search
+from semdist.vectors import search
 from semdist.vectors.search import Best, Search, best_rows
 
 
@@ -27,14 +27,10 @@ def test_the_best_rows_equal_a_full_sort_with_ties_and_gaps(seed, k, cuts):
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
-@pytest.mark.parametrize(("count", "cached_cells"), [(1, 0), (1, 10**6), (20, 0)])
-def test_batches_over_many_blocks_equal_brute_force(
-    monkeypatch, tmp_path, form, count, cached_cells
-):
+@pytest.mark.parametrize("count", [1, 20])
+def test_batches_over_many_blocks_equal_brute_force(monkeypatch, tmp_path, form, count):
     monkeypatch.setattr(search, "BLOCK_CELLS", 64)
     monkeypatch.setattr(search, "BATCH_QUERIES", 8)
-    monkeypatch.setattr(products, "_CACHED_CELLS", cached_cells)
-    monkeypatch.setattr(products, "_STREAMED_COLUMNS", 0)
     random = np.random.default_rng(0)
     rows = (random.normal(size=(200, 5)) * random.choice([0, 1e-12, 1, 1e6], (200, 1))).astype("f")
     queries = random.normal(size=(count, 5))
