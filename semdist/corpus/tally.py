@@ -26,7 +26,8 @@ class FileTally(Tally):
 
     def require_sound(self, name: str) -> None:
         """Refuse the file whose whole tally this is, if too much of it is malformed."""
-        for unit, (read, _, dropped) in self.by_unit().items():
+        for unit in (key.partition(".")[0] for key in self if key.endswith(".dropped.malformed")):
+            read, _, dropped = self.outcome(unit)
             # The alternatives of an n-best list are never looked at.
             broken, tried = dropped.get("malformed", 0), read - dropped.get("alternative", 0)
             if broken > max(FREE_MALFORMED, MAX_MALFORMED_SHARE * tried) or 0 < broken == tried:

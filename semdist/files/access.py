@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from fsspec import url_to_fs
 from fsspec.config import conf
@@ -20,6 +20,7 @@ T = TypeVar("T")
 RETRY_SECONDS = 60
 CONNECTIONS = 128
 _MIN_ATTEMPTS = 3
+_LOCAL = LocalFileSystem()
 # Errors are known by their classes' names, since the object stores' libraries are optional.
 _STORAGE_CLASSES = {
     "OSError",
@@ -55,7 +56,7 @@ def locate(url: str) -> tuple[Any, str]:
     """The file system of a URL or local path, and the path on it."""
     if "://" not in url:
         # fsspec would take "::" in a file's name for a chain of protocols.
-        return LocalFileSystem(), LocalFileSystem._strip_protocol(url)
+        return _LOCAL, _LOCAL._strip_protocol(url)
     try:
         # Other writers add files all the time, so a cached listing would be wrong.
         return url_to_fs(url, use_listings_cache=False, **_pooling(url))
@@ -70,6 +71,12 @@ def _pooling(url: str) -> dict[str, Any]:
         return {}
     given = conf.get("s3", {}).get("config_kwargs", {})
     return {"config_kwargs": {"max_pool_connections": CONNECTIONS, **given}}
+
+
+def open_bytes(url: str, **remote_options: Any) -> BinaryIO:
+    """Open a file for reading. For a small local one, fsspec would take longer than the reading."""
+    filesystem, path = locate(url)
+    return open(path, "rb") if filesystem is _LOCAL else filesystem.open(path, **remote_options)
 
 
 def read_bytes(url: str) -> bytes:
@@ -87,11 +94,10 @@ def decode(url: str, data: bytes) -> str:
 
 def hash_file(url: str) -> tuple[str, int]:
     """A file's SHA-256 and size."""
-    filesystem, path = locate(url)
 
     def read() -> tuple[str, int]:
         digest, size = hashlib.sha256(), 0
-        with filesystem.open(path) as file:
+        with open_bytes(url) as file:
             while block := file.read(2**20):
                 digest.update(block)
                 size += len(block)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from semdist.errors import SemdistError
 from semdist.text import brackets
 from semdist.text.leaves import recall_leaves
@@ -11,8 +13,10 @@ from semdist.text.tokenizer import Tokenizer
 COMMENTS = ("*x*", "#", "<", "%", ";")
 """How the lines between trees start that are not trees."""
 
-_COMMENT = re.compile(rf"\n(?:{'|'.join(map(re.escape, COMMENTS))}).*")
+_INDENT = r"\n *+[^\S\n]*+"
+_COMMENT = re.compile(rf"{_INDENT}(?:{'|'.join(map(re.escape, COMMENTS))}).*")
 _NESTED = re.compile(r"\(\s*+[^\s()]*+\s*+\(")
+_NESTED_LINE = re.compile(_INDENT + _NESTED.pattern)
 _WORDS_FIRST = re.compile(r"\(\s*(?:[A-Z][^\sa-z()]*|\d)\s++[^()]++\(")
 # Without inner brackets, only a treebank's label tells a tree from "(I loved it)" or "(NOT good)".
 _PENN = (
@@ -56,12 +60,14 @@ def looks_like_trees(head: str) -> bool:
     """Whether the start of a file is mostly nested, labelled brackets."""
     if "(" not in head:
         return False
-    body = _COMMENT.sub("", "\n".join(["", *map(str.strip, head.split("\n"))]))
-    opens = any(_NESTED.match(body, line.start() + 1) for line in re.finditer(r"\n\(", body))
-    opened = body.count("(")
+    body = _COMMENT.sub("", f"\n{head}")
+    if not _NESTED_LINE.search(body):
+        return False
+    data = np.frombuffer(body.encode(errors="replace"), np.uint8)
+    opened, printed = np.count_nonzero(data == brackets.OPEN), data > ord(" ")
+    words = np.count_nonzero(printed[1:] > printed[:-1])
     # The head of a very deep tree holds no preterminal.
-    labelled = opened > 100 or bool(_PRETERMINAL.search(body))
-    return opens and labelled and len(body.split()) <= 3 * opened
+    return bool(words <= 3 * opened and (opened > 100 or _PRETERMINAL.search(body)))
 
 
 def _parse(text: str, tokenizer: Tokenizer) -> Tree:

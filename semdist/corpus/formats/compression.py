@@ -12,12 +12,12 @@ import pyarrow as pa
 from semdist.corpus.formats import bzip
 
 _READ_BYTES = 2**14
-_MAGIC = {
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "gzip": rb"\x1f\x8b",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-}
+_MAGIC = re.compile(
+    rb"(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
+    rb"|(?P<gzip>\x1f\x8b)"
+    rb"|(?P<xz>\xfd7zXZ\x00)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+)
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     "bz2": lambda stream: _Bz2(stream),
     "gzip": gzip.open,
@@ -29,7 +29,7 @@ DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 
 def find_compression(head: bytes) -> str | None:
     """The key in DECOMPRESSORS for a stream that starts with these bytes."""
-    return next((name for name, magic in _MAGIC.items() if re.match(magic, head)), None)
+    return found.lastgroup if (found := _MAGIC.match(head)) else None
 
 
 class _Bz2:

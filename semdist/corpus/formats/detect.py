@@ -102,6 +102,10 @@ class Kind:
     overruled: bool = False
     """Whether `exclude`, or the corpus's other files, changed which of those are read."""
 
+    def to_json(self) -> Json:
+        members = [{**vars(m), "kind": m.kind.to_json()} for m in self.members]
+        return {**vars(self), "members": members}
+
     @classmethod
     def from_json(cls, fields: Json) -> "Kind":
         members = (Member(**{**m, "kind": cls.from_json(m["kind"])}) for m in fields["members"])
@@ -159,12 +163,8 @@ def refusal(url: str, reason: str) -> str:
 
 
 def head_text(file: File, settings: ReadingSettings) -> str:
-    return (
-        file.head.decode(settings.encoding, "replace")
-        .lstrip("\ufeff")
-        .replace("\r\n", "\n")
-        .replace("\r", "\n")
-    )
+    text = file.head.decode(settings.encoding, "replace").lstrip("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from zipfile import BadZipFile
 
 from semdist.corpus.formats.compression import DECOMPRESSORS, find_compression
 from semdist.errors import DamagedError, SemdistError, StorageError, UnreadableError
-from semdist.files.access import is_transient, locate
+from semdist.files.access import is_transient, open_bytes
 
 HEAD_BYTES = 16_384
 # How far a remote file is fetched ahead. The default of an object store is far more.
@@ -93,12 +93,7 @@ def _is_utf8(head: bytes) -> bool:
 @contextmanager
 def open_file(url: str, read_ahead: int = _REMOTE_BYTES) -> Iterator[File]:
     """Open a file, and decompress it if need be. Failures to read it name it."""
-    filesystem, path = locate(url)
-    with (
-        explained(url),
-        filesystem.open(path, "rb", block_size=read_ahead) as raw,
-        unpacked(url, raw) as file,
-    ):
+    with explained(url), open_bytes(url, block_size=read_ahead) as raw, unpacked(url, raw) as file:
         yield file
 
 

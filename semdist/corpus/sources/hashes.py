@@ -1,11 +1,13 @@
 """A recipe's corpus files, each known by the hash of its content."""
 
+import hashlib
+import json
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -25,13 +27,6 @@ READING_VERSION = 3
 # Raise it whenever the same file would be recognised otherwise.
 _RECOGNITION_VERSION = 4
 
-# A file's listing proves that it is unchanged only if it has a time of change or a checksum.
-_VERSION_FIELDS = (
-    *("mtime", "ETag", "etag", "LastModified", "Last-Modified"),
-    *("blob_id", "xet_hash"),  # Hugging Face
-    *("Content-MD5", "Digest"),  # HTTP
-)
-_STAT_FIELDS = ("size", "created", "ino", *_VERSION_FIELDS)
 # A second write within one tick of the file system's clock leaves the same times.
 _CLOCK_TICK_SECONDS = 2
 _HARMLESS = INDEX, EXCLUDED, COPY, UNFINISHED
@@ -66,7 +61,7 @@ class Source:
     def is_unchanged(self, quick: bool = False) -> bool:
         """quick: compare only the size of a file that has no `stamp`, rather than download it."""
         match = with_retries(self.url, partial(match_files, self.url))[0]
-        if quick and not _has_version(match):
+        if quick and not match.has_version:
             return match.info["size"] in (self.size, None)
         now = stamp(match)
         if now is None:
@@ -74,17 +69,11 @@ class Source:
         return now == self.stamp or _hash_at(self.url, now) == self.sha256
 
 
-def _has_version(match: Match) -> bool:
-    return any(match.info.get(name) for name in _VERSION_FIELDS)
-
-
 def stamp(match: Match) -> str | None:
-    """A hash of a file's size, times and inode, or ETag. None if those could miss a change."""
+    """A file's `fingerprint`, or None if that could miss a change."""
     changed = match.info.get("created")
     fresh = isinstance(changed, float) and abs(time.time() - changed) < _CLOCK_TICK_SECONDS
-    if fresh or not _has_version(match):
-        return None
-    return fingerprint([match.url, *(str(match.info.get(name)) for name in _STAT_FIELDS)])
+    return None if fresh or not match.has_version else match.fingerprint
 
 
 @lru_cache(maxsize=64)
@@ -137,17 +126,20 @@ class HashCache:
     def kind(self, match: Match, settings: ReadingSettings) -> Kind:
         def find() -> Json:
             with reading_corpus():
-                return asdict(recognize(match.url, match.named, settings))
+                return recognize(match.url, match.named, settings).to_json()
 
-        asked = settings.model_dump(include={"format", "encoding", "text_column", "exclude"})
+        asked = settings.format, settings.encoding, settings.text_column, settings.exclude
         before = stamp(match)
-        key = before and fingerprint([before, _RECOGNITION_VERSION, match.named, asked])
+        key = before and f"{before} {_RECOGNITION_VERSION} {match.named} {asked}"
         return Kind.from_json(self.recall(key, partial(with_retries, match.url, find)))
 
     def save(self) -> None:
-        if self._folder and (digest := fingerprint(self._used)) != fingerprint(self._saved):
-            self._folder.write_json(f"{digest}.json", self._used)
-            for stale in set(self._folder.names()) - {f"{digest}.json"}:
+        if self._folder and self._used != self._saved:
+            # `write_json` indents, which takes several times as long.
+            data = json.dumps(self._used).encode()
+            name = f"{hashlib.sha256(data).hexdigest()[:32]}.json"
+            self._folder.create(name, data)
+            for stale in set(self._folder.names()) - {name}:
                 self._folder.remove(stale)
 
     def _hash(self, url: str, stamp: str | None) -> tuple[str, int]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from glob import has_magic
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,15 @@ from fsspec.implementations.local import LocalFileSystem
 from semdist.corpus.formats.opening import explained, file_name
 from semdist.errors import SemdistError
 from semdist.files.access import is_transient, locate
+from semdist.store.artifact import fingerprint
+
+# A file's listing proves that it is unchanged only if it has a time of change or a checksum.
+_VERSION_FIELDS = (
+    *("mtime", "ETag", "etag", "LastModified", "Last-Modified"),
+    *("blob_id", "xet_hash"),  # Hugging Face
+    *("Content-MD5", "Digest"),  # HTTP
+)
+_STAT_FIELDS = ("size", "created", "ino", *_VERSION_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,15 @@ class Match:
     """Whether the entry named this very file, rather than its folder or a pattern."""
     info: dict[str, Any]
     """What fsspec knows of it."""
+
+    @property
+    def has_version(self) -> bool:
+        return any(map(self.info.get, _VERSION_FIELDS))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of its size, times and inode, or ETag."""
+        return fingerprint([self.url, *map(str, map(self.info.get, _STAT_FIELDS))])
 
 
 def match_files(entry: str) -> list[Match]:
