@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from semdist.corpus.ingest.language import excerpts, plain_language
-from semdist.corpus.ingest.reader import Reader
+from semdist.corpus.ingest.reader import Input, Reader
 from semdist.corpus.ingest.readings import Readings
 from semdist.corpus.settings import ReadingSettings
 from semdist.corpus.sources.hashes import Found, find_files
@@ -28,15 +28,14 @@ def sample(files: list[Found], reader: Reader) -> tuple[pa.ListArray, FileTally,
     """The first sentences' tokens, their tally, and whether they are all that there are."""
     reader = reader.without_parser()
     total, words, parts = FileTally(), 0, [pa.array([], pa.list_(pa.string()))]
-    for file in files:
-        tally = FileTally()
-        for batch in reader.read(file.match.url, file.kind, tally):
+    for input, batch in reader.read_all(Input.at(file.match.url, file.kind) for file in files):
+        if batch:
             parts += batch.sentences["tokens"].chunks
-            if (words := words + len(parts[-1].flatten())) >= _SAMPLE_WORDS:
-                break
-        total.update(tally)
-        if tally.first_fault and not total.first_fault:
-            total.first_fault = f"in {file.match.url}, {tally.first_fault}"
+            if (words := words + batch.words) < _SAMPLE_WORDS:
+                continue
+        total.update(input.tally)
+        if input.tally.first_fault and not total.first_fault:
+            total.first_fault = f"in {input.name}, {input.tally.first_fault}"
         if words >= _SAMPLE_WORDS:
             break
     return pa.concat_arrays(parts), total, words < _SAMPLE_WORDS

@@ -35,6 +35,16 @@ def test_preview_shows_format_sentences_and_drops(run, tmp_path):
     assert "README" in lines[-1]
 
 
+def test_preview_counts_only_the_files_that_it_sampled(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("semdist.cli.samples._SAMPLE_WORDS", 3)
+    for name, rest in {"a": "", "b": "(S1 (NP", "c": ""}.items():
+        (tmp_path / f"{name}.mrg").write_text(f"(S1 (NN {name}) (VBZ hunts))\n{rest}")
+    shown = " ".join(run("preview", ".").split())
+    assert "a hunts b hunts In the first 4 words" in shown
+    assert "trees 3 2 1 malformed" in shown
+    assert "b.mrg, on line 2" in shown
+
+
 def test_init_writes_a_recipe_that_builds(run, build, tmp_path):
     folder = tmp_path / 'my "old" téxts'
     folder.mkdir()
