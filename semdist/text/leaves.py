@@ -15,8 +15,11 @@ _ESCAPES = ("\\/", "/"), ("\\*", "*"), ("``", '"'), ("''", '"')
 
 def read_leaves(words: Sequence[str], tokenizer: Tokenizer) -> list[Leaf]:
     """Undo each word's Penn escapes, and tokenise it as plain text would be. Best given many."""
-    shown, leaves = [_unescape(word) for word in words], []
-    for text, line in zip(shown, tokenizer.spelled(shown), strict=True):
+    simple = list(map(tokenizer.simple_word, words))
+    shown = [_unescape(word) for word, token in zip(words, simple, strict=True) if not token]
+    others, leaves = zip(shown, tokenizer.spelled(shown), strict=True), []
+    for word, token in zip(words, simple, strict=True):
+        text, line = (word, token) if token else next(others)
         tokens = line.split()
         if not tokens and ADDRESS.fullmatch(text):
             # It has a place in its tree, so it stays, whole.

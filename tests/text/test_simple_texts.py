@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from semdist.text.leaves import read_leaves
 from semdist.text.tokenizer import Tokenizer
 
 WORDS = "Can", "not", "gonna", "n't", "'S", "-lrb-", "com", "http"
@@ -27,3 +28,9 @@ def test_simple_texts_get_the_tokens_that_the_full_rules_give(options):
     assert tokenizer.tokens_each(texts) == expected
     for text, tokens in zip(texts, expected, strict=True):
         assert tokenizer.simple_word(text) in (None, " ".join(tokens))
+
+
+def test_simple_leaves_keep_their_places_among_the_others():
+    leaves = read_leaves(["Owl", "-LRB-", "Cannot", "1\\/2", "a"], Tokenizer(clitics=True))
+    assert [text for text, _ in leaves] == ["Owl", "(", "Cannot", "1/2", "a"]
+    assert [tokens for _, tokens in leaves] == [["owl"], [], ["can", "not"], ["1", "2"], ["a"]]

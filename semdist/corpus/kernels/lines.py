@@ -7,6 +7,7 @@ from semdist.kernels.compiling import kernel
 GOES_ON, STARTS, ASIDE = range(3)
 """A line's role: it continues a record, starts one, or belongs to none."""
 
+_BLANK = ord(" ")
 # The ideographic space is the last of Unicode's white space.
 _IS_SPACE = np.array([chr(point).isspace() for point in range(ord("\u3000") + 1)])
 
@@ -38,6 +39,9 @@ def strip_lines(data: np.ndarray, breaks: np.ndarray, begin: int, out: np.ndarra
         whole = data[start:end]
         for at in range(whole.size):
             size += whole[at] & 0xC0 != 0x80
+        # Half of an indented treebank is blanks, and a call for each would be slow.
+        while start < end and data[start] == _BLANK:
+            start, indent = start + 1, indent + 1
         while start < end:
             width = space_at(data, start)
             if width:

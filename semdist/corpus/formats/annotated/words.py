@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -50,8 +50,9 @@ class _Table:
         ids, known = np.empty(len(offsets) - 1, np.int32), self._count
         self._count = intern(data, offsets, self._slots, self._keys, self._key_offsets, known, ids)
         if self._count > known:
-            keys, spans = self._keys.data, pairwise(self._key_offsets[known : self._count + 1])
-            leaves = read_leaves([str(keys[a:b], "utf-8") for a, b in spans], self.tokenizer)
+            buffers = pa.py_buffer(self._key_offsets[known:]), pa.py_buffer(self._keys)
+            new = pa.StringArray.from_buffers(self._count - known, *buffers)
+            leaves = read_leaves(new.to_numpy(zero_copy_only=False).tolist(), self.tokenizer)
             self._texts.extend([text for text, _ in leaves])
             self._tokens.extend([token for _, tokens in leaves for token in tokens])
             _extend(self._token_bounds, [len(tokens) for _, tokens in leaves])
