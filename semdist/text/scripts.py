@@ -1,5 +1,6 @@
 """Scripts that are written without spaces, in which the default rules would find no words."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,7 +22,7 @@ def unspaced(name: str, language: str = "ja") -> SemdistError:
 
 def require_spaces(name: str, tokens: pa.Array) -> None:
     """Refuse a text that lies mostly in tokens too long to be words of their script."""
-    sample = tokens.take(pa.array(range(0, len(tokens), len(tokens) // _SAMPLE_TOKENS + 1)))
+    sample = tokens.take(np.arange(0, len(tokens), len(tokens) // _SAMPLE_TOKENS + 1))
     lengths = pc.utf8_length(sample)
     for script, length in _SCRIPTS.items():
         long = pc.and_(

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -54,7 +55,7 @@ class DocumentBatch:
     documents: pa.Table
     sentences: pa.Table
 
-    @property
+    @cached_property
     def words(self) -> int:
         offsets = (chunk.offsets.to_numpy() for chunk in self.sentences["tokens"].chunks)
         return sum(int(bounds[-1] - bounds[0]) for bounds in offsets)
@@ -113,12 +114,12 @@ def document_table(documents: Sequence[tuple[Described, int]], tally: Tally) -> 
 
 def _token_lists(lines: str) -> pa.ListArray:
     """Lines of tokens as list<string>, faster than by Arrow's own splitting."""
-    encoded = lines.encode()
-    data = np.frombuffer(encoded, np.uint8)
-    blanks = np.flatnonzero(data <= ord(" "))
+    data = np.frombuffer(lines.encode(), np.uint8)
+    is_blank = data <= ord(" ")
+    blanks = np.flatnonzero(is_blank)
     offsets = np.zeros(blanks.size + 1, np.int32)
     offsets[1:] = blanks - np.arange(blanks.size)
-    letters = pa.py_buffer(encoded.translate(None, b" \n"))
+    letters = pa.py_buffer(data.compress(~is_blank))
     tokens = pa.StringArray.from_buffers(blanks.size, pa.py_buffer(offsets), letters)
     line_ends = np.flatnonzero(data[blanks] == ord("\n")) + 1
     return pa.ListArray.from_arrays(np.append(0, line_ends).astype(np.int32), tokens)
