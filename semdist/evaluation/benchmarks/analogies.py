@@ -72,19 +72,25 @@ def _improve(
     No sum in a run of columns exceeds that of its two maxima, so few runs need to be added up.
     """
     x, y = (rows.reshape(len(rows), -1, _RUN) for rows in (x, y))
-    x_tops, y_tops = x.max(axis=2), y.max(axis=2)
+    x_tops, y_tops = _tops(x), _tops(y)
     batch = max(1, _BATCH_CELLS // max(x.shape[1:]))
     for at in range(0, len(best), batch):
         i, j, floors = x_of[at : at + batch], y_of[at : at + batch], best[at : at + batch]
         bounds = x_tops[i] + y_tops[j]
         runs = bounds.argmax(axis=1)
-        reached = np.maximum(floors, (x[i, runs] + y[j, runs]).max(axis=1))
+        reached = np.maximum(floors, _tops(x[i, runs] + y[j, runs]))
         rows, runs = np.divmod(np.flatnonzero(bounds >= reached[:, None]), bounds.shape[1])
-        bounds[rows, runs] = (x[i[rows], runs] + y[j[rows], runs]).max(axis=1)
+        bounds[rows, runs] = _tops(x[i[rows], runs] + y[j[rows], runs])
         better = np.flatnonzero(bounds.max(axis=1) > floors)
         runs = bounds[better].argmax(axis=1)
         floors[better] = bounds[better, runs]
         yield at + better, runs * _RUN + (x[i[better], runs] + y[j[better], runs]).argmax(axis=1)
+
+
+def _tops(runs: np.ndarray) -> np.ndarray:
+    """`runs.max(axis=-1)`, in a third of the time that it takes over so short an axis."""
+    starts = np.arange(0, runs.size, _RUN)
+    return np.maximum.reduceat(runs.ravel(), starts).reshape(runs.shape[:-1])
 
 
 def _cosines_with(queries: Rows) -> Callable[[Rows], tuple[np.ndarray, np.ndarray]]:
