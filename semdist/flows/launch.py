@@ -8,7 +8,7 @@ from importlib import import_module
 from semdist.cluster import forks
 from semdist.cluster.open_files import require_open_files
 from semdist.cluster.options import ClusterOptions
-from semdist.flows.server import prefect_server, start_early
+from semdist.flows.server import prefect_server, start_early, stop_early
 
 
 @contextmanager
@@ -24,6 +24,8 @@ def launched(options: ClusterOptions) -> Iterator[None]:
         forks.prepare()
     with quiet_server():
         yield
+    # It ends while the command prints its results.
+    stop_early()
 
 
 def quiet_server() -> AbstractContextManager[str]:

@@ -86,6 +86,19 @@ def start_early(persistent: bool = False) -> "_Server | None":
     return _started[persistent]
 
 
+def stop_early() -> None:
+    """Tell the temporary server to end, and do not wait for it. A later run starts another."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    if server := _started.pop(False, None):
+        # These threads still hold the last of a run's records.
+        EventsWorker.drain_all()
+        APILogWorker.drain_all()
+        assert server.process.stdin
+        server.process.stdin.close()
+
+
 @contextmanager
 def _turn_to_start() -> Iterator[None]:
     """Servers that make or migrate one database at the same time fail."""
