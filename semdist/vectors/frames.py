@@ -29,7 +29,7 @@ def nearest_words(words: list[str], scores: np.ndarray) -> pd.DataFrame:
     names, text = _header()
     if text is None or not words:
         return pd.DataFrame({"word": words, "similarity": scores})
-    column = pd.arrays.ArrowStringArray(pa.array(words, _STRING), dtype=text)
+    column = pd.arrays.ArrowStringArray(pa.array(words, _STRING), dtype=text)  # type: ignore[call-arg]
     blocks = [(column, _FIRST), (scores[None], _SECOND)]
     index = pd.RangeIndex.from_range(range(len(words)))
     # Arrow's arrays never change, so a view of the names is as good as a copy.

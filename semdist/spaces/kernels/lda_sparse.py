@@ -150,7 +150,7 @@ def sample_topics(
         total = accumulate(choices, size)
         return locate(choices, size, total, unit(random) * last_lane(sums_and_total(total)[1]))
 
-    def draw_from_prior(random: np.uint64) -> int:
+    def draw_from_prior(random: np.uint64) -> Any:
         for index in range(_RANGE):
             choices[index] = 0
         for index in range(ranges):
@@ -160,9 +160,9 @@ def sample_topics(
             store(choices, at, multiply(load(prior, low + at), load(q, low + at)))
         return min(low + choose(_RANGE, random >> u64(32)), count - 1)
 
-    for k in range(count):
-        prior[k] = alpha[k]
-        refresh(k)
+    for topic in range(count):
+        prior[topic] = alpha[topic]
+        refresh(topic)
     for word in range(len(starts) - 1):
         first, stop = starts[word], starts[word + 1]
         if first < stop:
@@ -201,7 +201,7 @@ def sample_topics(
             point = unit(random) * (mass + f32(max(prior_sums[u64(ranges)], 0)))
             if point < mass:
                 place = locate(weights, size, total, point)
-                k: Any = np.int64(listed[u64(base + place)])
+                k = np.int64(listed[u64(base + place)])
             else:
                 k = draw_from_prior(bits(random, 1))
                 place = min(find(base, size, k), size)
