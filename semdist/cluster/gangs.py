@@ -50,16 +50,21 @@ async def _deliver(gang: str, member: int, messages: list[Any]) -> bool:
 
 @dataclass(frozen=True)
 class Member:
-    """One of a gang's tasks. workers: the address of each member, of which this has `number`."""
+    """One of a gang's tasks. workers: the address of each member, of which this has `number`.
+
+    process: Dask's id of its worker. One that comes back at the same address has another, and must
+    not run the task again: the other members have gone on with what they were sent the first time.
+    """
 
     function: Callable[[Link], Any]
     gang: str
     workers: Sequence[str]
     number: int
+    process: str
 
     def __call__(self) -> Any:
         worker: Any = get_worker()
-        if worker.contact_address != self.workers[self.number]:
+        if worker.id != self.process:
             raise GangBroken(f"The worker {self.workers[self.number]} is gone.")
         if len(self.workers) > 1:
             # Two gangs could otherwise each hold a thread that the other is waiting for.

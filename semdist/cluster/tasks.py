@@ -58,7 +58,8 @@ class DaskExecutor:
         self._client = client
         self._needs = needs
         self._most = most
-        self._keep, self._reserved, self._reserving = keep, 0, threading.Lock()
+        self._keep, self._reserving = keep, threading.Lock()
+        self._reserved_cores = self._kept_workers = 0
         self._run = uuid.uuid4().hex
         self._numbers = itertools.count()
         self._watch = Watch(client, self._run, self._admit, wait, checks)
@@ -73,6 +74,8 @@ class DaskExecutor:
 
     def threads(self) -> dict[str, int]:
         self._watch.look()
+        # A worker's threads are known only once the first has come.
+        self._reserve_more(0)
         return {address: worker.threads for address, worker in self._watch.workers().items()}
 
     def memory(self) -> float:
@@ -81,17 +84,19 @@ class DaskExecutor:
 
     @contextmanager
     def reserve(self, cores: int) -> Iterator[None]:
-        def change(by: int) -> None:
-            threads = max((worker.threads for worker in self._watch.workers().values()), default=1)
-            with self._reserving:
-                self._reserved += by
-                self._keep(math.ceil(self._reserved / threads))
-
-        change(cores)
+        self._reserve_more(cores)
         try:
             yield
         finally:
-            change(-cores)
+            self._reserve_more(-cores)
+
+    def _reserve_more(self, cores: int) -> None:
+        threads = max((worker.threads for worker in self._watch.workers().values()), default=1)
+        with self._reserving:
+            self._reserved_cores += cores
+            if (workers := math.ceil(self._reserved_cores / threads)) != self._kept_workers:
+                self._keep(workers)
+                self._kept_workers = workers
 
     def stop(self) -> None:
         """Make every job that waits or submits raise."""
@@ -128,8 +133,10 @@ class DaskExecutor:
                 return self._try_gang(label, plan(), meanwhile)
             except GangBroken as error:
                 self._watch.look(now=True)
-                unreachable = str(error) if isinstance(error, Unreachable) else ""
-        raise SemdistError(unreachable) if unreachable else self._watch.deaths.explain_lost_task()
+                last = error
+        if isinstance(last, Unreachable) or not self._watch.deaths.latest:
+            raise SemdistError(f"Training was broken off {_GANG_TRIES} times in a row. {last}")
+        raise self._watch.deaths.explain_lost_task()
 
     def _try_gang(
         self, label: str, calls: Sequence[Call], meanwhile: Callable[[], object]
@@ -145,10 +152,12 @@ class DaskExecutor:
             if has_left or not self._watch.workers().keys() >= set(workers):
                 raise GangBroken("One of its workers is gone, paused or retiring.")
 
-        members = [
-            call._replace(function=Member(call.function, gang, workers, number))
-            for number, call in enumerate(calls)
-        ]
+        processes, members = self._watch.processes(), []
+        for number, (call, worker) in enumerate(zip(calls, workers, strict=True)):
+            if worker not in processes:
+                raise GangBroken(f"The worker {worker} is gone.")
+            member = Member(call.function, gang, workers, number, processes[worker])
+            members.append(call._replace(function=member))
         futures = self.submit_all(label, members, releases_gil=True)
         try:
             meanwhile()

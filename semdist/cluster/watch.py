@@ -65,6 +65,18 @@ class Watch:
         """By address, those that took tasks at the last look: none that is paused or retiring."""
         return self._workers
 
+    def processes(self) -> dict[str, str]:
+        """By address, Dask's id of each worker that is there now. A restart changes it."""
+
+        def ids(dask_scheduler: Any) -> dict[str, str]:
+            return {address: own.server_id for address, own in dask_scheduler.workers.items()}
+
+        try:
+            return self._client.run_on_scheduler(ids)
+        except Exception as error:
+            self.look(now=True)
+            raise self.lost_scheduler() from error
+
     def stop(self) -> None:
         self._failure = self._failure or Stopped("Another stage failed, or the run was ended.")
 

@@ -33,14 +33,14 @@ def _keep_diary(path):
         with open(path, "a") as file:
             file.write(f"{scratch.url}/receipts/{receipt}\n")
 
-    def run(code, plugins, pickled, *args):
+    def run(code, plugins, pickled):
         function = pickle.loads(pickled).function
         if isinstance(function, job._Work):
             note(function.scratch, function.receipt)
         elif isinstance(function, gangs.Member):
             trainer, round, _ = function.function.args
             note(trainer.scratch, f"round-{round}.json")
-        return plain(code, plugins, pickled, *args)
+        return plain(code, plugins, pickled)
 
     plain, worker.run = worker.run, run
 
@@ -69,13 +69,13 @@ def _set_traps(traps):
             spring()
         return created
 
-    def run(code, plugins, pickled, *args):
+    def run(code, plugins, pickled):
         envelope = pickle.loads(pickled)
         if probe := envelope.needs.probe:
             probes.add(probe.url)
         armed[get_ident()] = [trap for trap in traps.iterdir() if _text(trap) in envelope.about]
         try:
-            result = plain(code, plugins, pickled, *args)
+            result = plain(code, plugins, pickled)
             spring()
             return result
         finally:

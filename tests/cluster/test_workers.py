@@ -38,7 +38,7 @@ from semdist.spaces.topics import lda
 from semdist.spaces.trained import glove
 from tests import harness
 from tests.pipeline.test_rotation import make_job
-from tests.servers import dask_worker, wait_until
+from tests.servers import dask_worker, free_port, wait_until
 from tests.support import CORPUS, hashes, write_planted
 
 WORKER = r"The worker \w+://127\.0\.0\.1:\d+"
@@ -472,6 +472,72 @@ def test_a_gang_does_without_workers_that_are_paused_or_retiring(shared_cluster)
     with connect(cluster) as executor:
         assert executor.run_gang("t", plan, int) == [0]
     assert [len(gang) for gang in gangs] == [2, 1]
+
+
+def test_a_worker_that_comes_back_at_its_address_does_not_run_its_member_again(
+    shared_cluster, tmp_path
+):
+    def train(link):
+        with open(tmp_path / "diary", "a") as diary:
+            diary.write(f"{link._task.gang}\n")
+        first_time(tmp_path / "died", partial(os._exit, 1))()
+        return "trained"
+
+    def restart():
+        """The client does not look at the cluster meanwhile."""
+        if not restarted:
+            worker.wait()
+            wait_until(lambda: not client.scheduler_info()["workers"])
+            restarted.append(start(*flags))
+            wait_until(lambda: client.scheduler_info()["workers"])
+            wait_until(lambda: not any(client.processing().values()))
+
+    def plan():
+        return [Call(train, "train", address) for address in wait_until(executor.threads)]
+
+    (client, cluster, start), port, restarted = shared_cluster, free_port(), []
+    # The scheduler knows the worker by another name than it does itself.
+    flags = ["--no-nanny", "--host", "", "--listen-address", f"tcp://127.0.0.1:{port}"]
+    flags += ["--contact-address", f"tcp://localhost:{port}"]
+    worker = start(*flags)
+    with connect(cluster) as executor:
+        assert executor.run_gang("t", plan, restart) == ["trained"]
+    assert len(set((tmp_path / "diary").read_text().split())) == 2
+
+
+def test_a_gang_that_breaks_with_no_death_says_why(shared_cluster):
+    def send(link):
+        inbox = queue.SimpleQueue()
+        link.listen(inbox.put, inbox.put)
+        link._task.workers[0] = closed
+        link.send(0, "go")
+        raise inbox.get()
+
+    def plan():
+        return [Call(send, "train", address) for address in wait_until(executor.threads)]
+
+    (_, cluster, start), closed = shared_cluster, f"tcp://127.0.0.1:{free_port()}"
+    hurry = "from semdist.cluster import gangs; gangs._GRACE_SECONDS = 0; import dask; "
+    start(
+        "--no-nanny",
+        "--preload",
+        hurry + "dask.config.set({'distributed.comm.timeouts.connect': '0.1s'})",
+    )
+    with (
+        connect(cluster) as executor,
+        pytest.raises(SemdistError, match=f"cannot reach .*{closed}"),
+    ):
+        executor.run_gang("t", plan, int)
+
+
+def test_reserved_cores_are_counted_in_workers_of_the_size_that_comes(shared_cluster):
+    (_, cluster, start), kept = shared_cluster, []
+    with connect(cluster) as executor:
+        executor._keep = kept.append
+        with executor.reserve(8):
+            start("--no-nanny", "--nthreads", 4)
+            wait_until(executor.threads)
+    assert kept == [8, 2, 0]
 
 
 def test_a_worker_whose_blas_cannot_be_limited_is_refused(shared_cluster):
