@@ -140,7 +140,7 @@ class Matrix:
     def part(self, index: int) -> Rows:
         if (rows := self._mapped.get(index)) is None:
             rows = self._map(index, check=self.checked)
-            if self._keeps_all or (self.kept and len(self._mapped) < _MAPPED):
+            if self.keeps_all or (self.kept and len(self._mapped) < _MAPPED):
                 self._mapped[index] = rows
         return rows
 
@@ -149,7 +149,7 @@ class Matrix:
         return len(self.parts) * (len(_CSR) if self.sparse else 1)
 
     @cached_property
-    def _keeps_all(self) -> bool:
+    def keeps_all(self) -> bool:
         if not self.folder.cached or self._file_count <= _MAPPED:
             return self.folder.cached
         is_listed = bool(self.folder.digest) and self._file_count <= _KEPT_FILES
@@ -164,7 +164,7 @@ class Matrix:
 
     def _map(self, index: int, *, check: bool = True) -> Rows:
         arrays = tuple(self.folder.read_array(name, check=check) for name in self._files(index))
-        if self._keeps_all and self._file_count > _MAPPED:
+        if self.keeps_all and self._file_count > _MAPPED:
             paths = (self.folder.local(name, check=False) for name in self._files(index))
             arrays = tuple(map(npy.mapped_and_closed, paths))
         if not self.sparse:
@@ -176,7 +176,7 @@ class Matrix:
     @cached_property
     def _is_never_sampled(self) -> bool:
         """Whether a query checks each part that it touches, and keeps it mapped."""
-        is_listed = self._keeps_all and bool(self.folder.digest)
+        is_listed = self.keeps_all and bool(self.folder.digest)
         return is_listed and self._bytes(range(len(self.parts))) <= SAMPLED_BYTES
 
     def _is_sample(self, parts: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Approximate search: a scan of compact codes, and then exact cosines for the best rows."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -60,6 +61,15 @@ class IndexedSearch(Search):
             scanner.orig_codes = None
             scanners.append((starts[parts[0]], scanner))
         return scanners
+
+    def nearest(
+        self,
+        vector: np.ndarray,
+        k: int,
+        exclude: Sequence[int] = (),
+        among: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.nearest_each(vector[None], k, [exclude], among)[1:]
 
     def _search(self, queries: np.ndarray, k: int, exclude: Any, among: np.ndarray | None) -> Found:
         count = max(RESCORED, _RESCORED_EACH * k) + max(map(len, exclude))

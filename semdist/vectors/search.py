@@ -129,6 +129,16 @@ def scales_of(rows: Rows) -> np.ndarray:
     return (1 / np.where(norms > 1e-38, norms, np.nan)).astype(np.float32)
 
 
+def _cosines_of(a: Rows, b: Rows) -> np.ndarray:
+    """Float64: that of each row with its counterpart."""
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    if not isinstance(a, np.ndarray):
+        return paired_cosines(a, b)
+    # Twice as fast as `paired_cosines`, whose bits do not depend on BLAS.
+    scale = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
+    return np.vecdot(a, b) / np.where(scale, scale, np.nan)
+
+
 class Search:
     """Exact cosine search of a matrix. It holds four bytes a row, and only maps the rows."""
 
@@ -160,18 +170,17 @@ class Search:
 
     def pairs(self, rows: np.ndarray) -> np.ndarray:
         """Float64: the cosine of each of (n, 2) pairs of rows. NaN for a zero row."""
-        matrix, result = self._matrix, np.empty(len(rows))
+        matrix, cosines = self._matrix, [np.empty(0)]
         step = max(8, (BLOCK_CELLS // 2 if matrix.sparse else CACHED_CELLS) // matrix.columns)
-        for first in range(0, len(rows), step):
-            block = matrix.take(rows[first : first + step].T.ravel()).astype(np.float64)
-            a, b = block[: block.shape[0] // 2], block[block.shape[0] // 2 :]
-            if matrix.sparse:
-                result[first : first + step] = paired_cosines(a, b)
-            else:
-                # Twice as fast as `paired_cosines`, whose bits do not depend on BLAS.
-                scale = np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
-                result[first : first + step] = np.vecdot(a, b) / np.where(scale, scale, np.nan)
-        return clipped(result)
+        # Parts that do not stay mapped are mapped again for each read.
+        read = step if matrix.keeps_all else max(step, _QUERY_CELLS // 4 // matrix.columns)
+        for first in range(0, len(rows), read):
+            block = matrix.take(rows[first : first + read].T.ravel())
+            size = block.shape[0] // 2
+            for start in range(0, size, step):
+                end = min(start + step, size)
+                cosines.append(_cosines_of(block[start:end], block[size + start : size + end]))
+        return clipped(np.concatenate(cosines))
 
     def nearest(
         self,
