@@ -64,7 +64,7 @@ class _Repeating(Composer):
 
     def __init__(self, space: WordVectors, function: Tuned) -> None:
         super().__init__(space, function)
-        self._is_isotropic = type(function) in _ISOTROPIC
+        self._is_isotropic = type(function) in _ISOTROPIC and not space.matrix.not_finite
         self._texts: dict[tuple[str, str | None], Text] = {}
         self._words: dict[tuple[str, ...], Words] = {}
 

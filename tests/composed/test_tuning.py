@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -127,6 +129,16 @@ def test_a_given_parameter_is_never_tuned(tuned):
         (space.compose("owl hull", "dilation", relation="adjective-noun", lam=8), 8),
     ]:
         np.testing.assert_allclose(found, (u @ u) * v + (lam - 1) * (u @ v) * u, rtol=1e-5)
+
+
+def test_tuning_goes_on_past_a_vector_that_is_not_finite():
+    vectors = np.random.default_rng(0).random((4, 100), np.float32)
+    vectors[0, 0] = np.nan
+    space, sides = space_in_memory("s", list("abcd"), vectors), [["a b", "b c"], ["c d", "d c"]]
+    space.matrix = replace(space.matrix, not_finite=1)
+    expected, found = (c(space, Dilation()).similarities(*sides) for c in (Composer, _Repeating))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert np.isfinite(found[1])
 
 
 @pytest.mark.parametrize("function", [Dilation(), WeightedAdditive(), Combined()])
