@@ -28,6 +28,8 @@ _BATCH_CELLS = 2**18
 _THREAD_CELLS = 2**16
 # Vectors are read for texts of about this many at a time.
 _READ_CELLS = 2**25
+# For a perplexity, the mixtures of about this many texts times topics are held at a time.
+_MIXTURE_CELLS = 2**22
 
 
 def mixtures(
@@ -51,6 +53,16 @@ def complete(
     It has the arguments of `mixtures`. Returns sums for `perplexity`, which may be added to those
     of other texts.
     """
+    step, sums = max(1, _MIXTURE_CELLS // len(alpha)), np.zeros(8)
+    for first in range(0, len(bounds) - 1, step):
+        run = bounds[first : first + step + 1]
+        sums += _complete(vectors, alpha, rows[run[0] : run[-1]], run - run[0], each)
+    return sums
+
+
+def _complete(
+    vectors: Matrix, alpha: np.ndarray, rows: np.ndarray, bounds: np.ndarray, each: Map
+) -> np.ndarray:
     places = np.flatnonzero(rows >= 0)
     lengths = np.diff(np.searchsorted(places, bounds))
     owners, words = np.repeat(np.arange(len(lengths)), lengths), rows[places]

@@ -64,7 +64,8 @@ def test_mixtures_are_those_of_plain_passes_whatever_else_is_in_the_batch(
         np.testing.assert_array_equal(alone[0], mixture)
 
 
-def test_perplexity_is_that_of_each_second_half_given_the_first(model):
+def test_perplexity_is_that_of_each_second_half_given_the_first(model, monkeypatch):
+    monkeypatch.setattr(inference, "_MIXTURE_CELLS", 12 * 7)
     (vectors, rows, bounds, texts), alpha, chances = model, np.full(12, 0.1), []
     for text in texts:
         mixture = plain_mixture(vectors.rows, text[: len(text) // 2], alpha, 1e-3)
