@@ -77,7 +77,7 @@ _started: dict[bool, "_Server"] = {}
 def start_early(persistent: bool = False) -> "_Server | None":
     """Start the process that `prefect_server` may need, and do not wait for it.
 
-    One server does for all the runs of this process.
+    It serves every run of this process until `stop_early`.
     """
     if os.environ.get("PREFECT_API_URL"):
         return None

@@ -23,7 +23,7 @@ from semdist.store.artifact import Json, fingerprint
 from semdist.store.folder import Folder
 
 # Raise it whenever the same file in the same format would give other shards.
-READING_VERSION = 3
+READING_VERSION = 4
 # Raise it whenever the same file would be recognised otherwise.
 _RECOGNITION_VERSION = 4
 

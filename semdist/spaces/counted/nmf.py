@@ -41,7 +41,7 @@ class Nmf(WeightedSpace):
     """
 
     kind: ClassVar[str] = "nmf"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     view = NmfSpace
     seed_spread: ClassVar[float] = 0.04
     least_agreement: ClassVar[float] = 0.6

@@ -20,6 +20,7 @@ from semdist.spaces.model import write_matrix
 from semdist.store.artifact import Artifact, Json
 
 # The sketch is at least this much wider than the rank sought, and fills the product's last strip.
+# That is the kernel's `STRIP`, whose import would load Numba into every query.
 _OVERSAMPLING, _STRIP = 20, 64
 
 
@@ -27,7 +28,7 @@ class Svd(WeightedSpace):
     """For the weighted matrix A ≈ U Σ Vᵀ, the word vectors are the rows of U Σ^exponent."""
 
     kind: ClassVar[str] = "svd"
-    version: ClassVar[int] = 4
+    version: ClassVar[int] = 5
     rotated = "vectors/*.npy", "projection/*.npy", "document_vectors/*.npy", "offset.npy"
 
     dimensions: PositiveInt = 300

@@ -54,7 +54,7 @@ class Lda(SpaceModel):
     """A content word's vector is p(word | topic) over the topics."""
 
     kind: ClassVar[str] = "lda"
-    version: ClassVar[int] = 4
+    version: ClassVar[int] = 5
     update_cost: ClassVar[float] = 0.06
     view = TopicSpace
     seed_spread: ClassVar[float] = 0.08

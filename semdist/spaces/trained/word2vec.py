@@ -235,7 +235,9 @@ class Word2VecTrainer(Trainer[Inputs, Outputs]):
         return self.rounds[round].is_durable
 
     def demand(self, round: int) -> Demand:
-        size = 2 * 4 * self.words * self.model.dimensions
+        from semdist.spaces.kernels.negatives import row_length
+
+        size = 2 * 4 * self.words * row_length(self.model.dimensions)
         return Demand(self.model.seconds(self.rounds[round].words), size)
 
     def slot_type(self, round: int) -> type:
