@@ -18,6 +18,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pyarrow.parquet as pq
 from gensim.corpora import WikiCorpus
 from gensim.utils import simple_preprocess
@@ -131,7 +132,9 @@ def main():
             for warm in DATA / "trees/gum", DATA / "trees/ewt":
                 ours(one, warm)
             measure({name: partial(ours, one, path) for name, path in treebanks.items()})
-        os.sched_setaffinity(0, cores)
+        # The process from which workers are forked outlives its cluster, and was held too.
+        for process in psutil.Process(), *psutil.Process().children(recursive=True):
+            process.cpu_affinity(sorted(cores))
         with connect(ClusterOptions(workers=1)) as one, connect(ClusterOptions(workers=2)) as two:
             for executor in one, two:
                 ours(executor, warming / "enwiki-*")
